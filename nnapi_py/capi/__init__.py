@@ -1,0 +1,1 @@
+"""The C API: pointers become objects, and exceptions become result codes."""

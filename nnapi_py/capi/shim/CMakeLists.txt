@@ -1,0 +1,33 @@
+# libneuralnetworks.so, and the cffi module to which it forwards.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
+set(abi ${headers} abi.py bridge.h)
+set(generated ${CMAKE_CURRENT_BINARY_DIR})
+
+add_custom_command(
+    OUTPUT forward.c table.h exports.map
+    COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generate_front.py ${generated}
+    DEPENDS generate_front.py ${abi}
+    VERBATIM)
+
+execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import os, sys; print(os.path.realpath(sys._base_executable))"
+    OUTPUT_VARIABLE build_python OUTPUT_STRIP_TRAILING_WHITESPACE)
+
+find_package(Threads REQUIRED)
+add_library(neuralnetworks SHARED
+    ${generated}/forward.c attach.c call.c cpython.c errors.c gate.c locate.c)
+target_include_directories(neuralnetworks PRIVATE . ${generated} ${PROJECT_SOURCE_DIR}/include)
+# Python's types only: its functions come from dlsym.
+target_include_directories(neuralnetworks SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_compile_definitions(neuralnetworks PRIVATE
+    _GNU_SOURCE NNAPI_PY_VERSION="${PROJECT_VERSION}" BUILD_PYTHON="${build_python}"
+    MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
+target_link_libraries(neuralnetworks PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+# nodelete: Python cannot be started twice, so dlclose must leave the library loaded.
+target_link_options(neuralnetworks PRIVATE
+    LINKER:--version-script=${generated}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
+set_target_properties(neuralnetworks PROPERTIES C_VISIBILITY_PRESET default)
+install(TARGETS neuralnetworks DESTINATION nnapi_py_native/lib)
+
+nnapi_py_add_cffi_module(capi SCRIPT generate_module.py DEPENDS ${abi})
+target_include_directories(capi PRIVATE ${PROJECT_SOURCE_DIR}/include)

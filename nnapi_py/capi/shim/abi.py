@@ -1,0 +1,78 @@
+"""Reads the ABI from the headers, for the two generators beside this file. Build time only."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+_SHIM = Path(__file__).resolve().parent
+_HEADERS = _SHIM.parents[2] / "include" / "android"
+_SYMBOL_VERSIONS = {
+    "NeuralNetworks.h": "LIBNEURALNETWORKS",
+    "NeuralNetworksExtensions.h": "LIBNEURALNETWORKS_PLATFORM",
+}
+
+
+def _declarations(header: Path) -> str:
+    """The header without its comments and preprocessor lines."""
+    text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text("utf-8"), flags=re.DOTALL)
+    text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
+    return re.sub(r"^#.*", "", text, flags=re.MULTILINE)
+
+
+TYPES = _declarations(_HEADERS / "NeuralNetworksTypes.h")
+BRIDGE = _declarations(_SHIM / "bridge.h")
+_OPAQUE = re.findall(r"typedef struct (\w+) \1;", TYPES)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    type: str
+    name: str
+
+    @property
+    def python_type(self) -> str:
+        """The type that Python sees: a handle or the address of a buffer is a plain integer."""
+        pointee = "|".join([*_OPAQUE, "void"])
+        return re.sub(rf"^(const )?({pointee}) ?\*", "uintptr_t", self.type)
+
+
+@dataclass(frozen=True)
+class Function:
+    returns: str
+    name: str
+    parameters: tuple[Parameter, ...]
+    symbol_version: str
+
+    @property
+    def python_parameters(self) -> str:
+        return ", ".join(parameter.python_type for parameter in self.parameters) or "void"
+
+
+def _parameters(text: str) -> tuple[Parameter, ...]:
+    pairs = re.findall(r"([^,]*[\s*])(\w+)\s*(?:,|$)", text)
+    return tuple(Parameter(" ".join(type_.split()), name) for type_, name in pairs)
+
+
+FUNCTIONS = [
+    Function(returns, name, _parameters(parameters), symbol_version)
+    for header, symbol_version in _SYMBOL_VERSIONS.items()
+    for returns, name, parameters in re.findall(
+        r"(\w+)\s+(\w+)\s*\(([^)]*)\);", _declarations(_HEADERS / header)
+    )
+]
+
+# Tells a library and a module from different builds apart.
+CHECKSUM = zlib.crc32(repr((FUNCTIONS, TYPES.split(), BRIDGE.split())).encode())
+
+# The table of Python functions, which the module fills and the library calls.
+TABLE = "\n".join(
+    [
+        "#include <android/NeuralNetworksExtensions.h>",
+        f"#define NN_CHECKSUM {CHECKSUM}u",
+        "struct nn_table {",
+        *(f"    {f.returns} (*{f.name})({f.python_parameters});" for f in FUNCTIONS),
+        "};",
+        "",
+    ]
+)

@@ -1,0 +1,70 @@
+#include "cpython.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+
+struct nn_cpython py;
+
+bool nn_cpython_is_running(void* library) {
+    int (*is_initialized)(void) = dlsym(library, "Py_IsInitialized");
+    return is_initialized && is_initialized();
+}
+
+bool nn_cpython_bind(void* library, struct nn_refusal* refusal) {
+    const char* (*get_version)(void) = dlsym(library, "Py_GetVersion");
+    const char* version = get_version ? get_version() : "of an unknown version";
+    if (strncmp(version, NN_PYTHON_VERSION ".", strlen(NN_PYTHON_VERSION ".")) != 0) {
+        return nn_refuse(refusal,
+                         "this library is for Python " NN_PYTHON_VERSION
+                         " but the process has Python %.*s; install nnapi-py in that Python",
+                         (int)strcspn(version, " "), version);
+    }
+#define BIND(name) \
+    if (!(py.name = dlsym(library, #name))) return nn_refuse(refusal, "Python lacks " #name);
+    NN_CPYTHON_SYMBOLS(BIND)
+    return true;
+}
+
+static PyStatus initialize(const struct nn_path* python) {
+    PyPreConfig preconfig;
+    py.PyPreConfig_InitIsolatedConfig(&preconfig);
+    preconfig.utf8_mode = 1;
+    PyStatus status = py.Py_PreInitialize(&preconfig);
+    if (py.PyStatus_Exception(status)) return status;
+
+    PyConfig config;
+    py.PyConfig_InitIsolatedConfig(&config);
+    status = py.PyConfig_SetBytesString(&config, &config.program_name, python->text);
+    if (!py.PyStatus_Exception(status)) status = py.Py_InitializeFromConfig(&config);
+    py.PyConfig_Clear(&config);
+    return status;
+}
+
+bool nn_cpython_start(const struct nn_path* python, struct nn_refusal* refusal) {
+    struct sigaction host_sigint;
+    sigaction(SIGINT, NULL, &host_sigint);
+    const PyStatus status = initialize(python);
+    if (py.PyStatus_Exception(status)) {
+        return nn_refuse(refusal, "cannot start %s: %s", python->text,
+                         status.err_msg ? status.err_msg : "it exited");
+    }
+    /* The first import of _signal takes over Ctrl-C, whatever the configuration says. */
+    py.Py_DecRef(py.PyImport_ImportModule("_signal"));
+    py.PyErr_Clear();
+    sigaction(SIGINT, &host_sigint, NULL);
+    return true;
+}
+
+void nn_cpython_explain(const char* context, struct nn_refusal* refusal) {
+    PyObject *type, *value, *traceback;
+    py.PyErr_Fetch(&type, &value, &traceback);
+    py.PyErr_NormalizeException(&type, &value, &traceback);
+    PyObject* description = py.PyObject_Repr(value);
+    const char* text = description ? py.PyUnicode_AsUTF8(description) : NULL;
+    nn_refuse(refusal, "%s: %s", context, text ? text : "an unprintable exception");
+    py.PyErr_Clear();
+    py.Py_DecRef(description);
+    py.Py_DecRef(type);
+    py.Py_DecRef(value);
+    py.Py_DecRef(traceback);
+}

@@ -1,0 +1,60 @@
+/* CPython's functions, found at run time. The library does not link to libpython, because a Python
+ * host has its own copy, often inside its executable. */
+#ifndef NN_CPYTHON_H
+#define NN_CPYTHON_H
+
+#include <Python.h>
+
+#include "locate.h"
+
+#define NN_CPYTHON_SYMBOLS(X)         \
+    X(PyConfig_Clear)                 \
+    X(PyConfig_InitIsolatedConfig)    \
+    X(PyConfig_SetBytesString)        \
+    X(PyErr_Clear)                    \
+    X(PyErr_Fetch)                    \
+    X(PyErr_NormalizeException)       \
+    X(PyErr_SetNone)                  \
+    X(PyEval_SaveThread)              \
+    X(PyExc_KeyboardInterrupt)        \
+    X(PyGILState_Check)               \
+    X(PyGILState_Ensure)              \
+    X(PyGILState_Release)             \
+    X(PyImport_ImportModule)          \
+    X(PyLong_AsVoidPtr)               \
+    X(PyOS_AfterFork_Child)           \
+    X(PyOS_AfterFork_Parent)          \
+    X(PyOS_BeforeFork)                \
+    X(PyObject_Repr)                  \
+    X(PyPreConfig_InitIsolatedConfig) \
+    X(PyRun_StringFlags)              \
+    X(PyStatus_Exception)             \
+    X(PyUnicode_AsUTF8)               \
+    X(PyDict_GetItemString)           \
+    X(Py_AddPendingCall)              \
+    X(Py_AtExit)                      \
+    X(Py_BuildValue)                  \
+    X(Py_DecRef)                      \
+    X(Py_InitializeFromConfig)        \
+    X(Py_IsInitialized)               \
+    X(Py_PreInitialize)
+
+#define NN_FIELD(name) __typeof__(&name) name;
+extern struct nn_cpython {
+    NN_CPYTHON_SYMBOLS(NN_FIELD)
+} py;
+
+/* Whether a Python of any version is running in `library`, a dlopen handle or RTLD_DEFAULT. */
+bool nn_cpython_is_running(void* library);
+
+/* Fills `py` from `library`. Fails if that is not the version that we were built for. */
+bool nn_cpython_bind(void* library, struct nn_refusal* refusal);
+
+/* Starts the interpreter, deaf to the environment's PYTHON* variables. Returns with the GIL held.
+ */
+bool nn_cpython_start(const struct nn_path* python, struct nn_refusal* refusal);
+
+/* Clears the current exception, and refuses with it as the cause. */
+void nn_cpython_explain(const char* context, struct nn_refusal* refusal);
+
+#endif

@@ -1,0 +1,44 @@
+#include "errors.h"
+
+#include <android/NeuralNetworks.h>
+#include <nnapi_py.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static _Thread_local char last_error[NN_MESSAGE_SIZE];
+
+const char* nnapi_py_last_error(void) {
+    return last_error;
+}
+
+void nn_set_last_error(const char* message) {
+    size_t length = strnlen(message, sizeof last_error - 1);
+    /* Cut a long message between UTF-8 characters. */
+    while (length > 0 && (message[length] & 0xc0) == 0x80) {
+        length--;
+    }
+    memcpy(last_error, message, length);
+    last_error[length] = '\0';
+}
+
+void nn_report(const char* function, const char* cause) {
+    const char* name = function + strlen("ANeuralNetworks");
+    snprintf(last_error, sizeof last_error, "%s: %s", name + (*name == '_'), cause);
+    dprintf(STDERR_FILENO, "nnapi-py: %s\n", last_error);
+}
+
+bool nn_refuse(struct nn_refusal* refusal, const char* format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(refusal->cause, sizeof refusal->cause, format, arguments);
+    va_end(arguments);
+    refusal->code = ANEURALNETWORKS_OP_FAILED;
+    return false;
+}
+
+void nn_refuse_as_shut_down(struct nn_refusal* refusal) {
+    nn_refuse(refusal, "the runtime has shut down, because the process or its Python is exiting");
+    refusal->code = ANEURALNETWORKS_DEAD_OBJECT;
+}

@@ -1,0 +1,46 @@
+"""Writes the front library's forwarding functions, table and export list into a directory."""
+
+import sys
+from pathlib import Path
+
+from abi import FUNCTIONS, TABLE, Function
+
+# These wait for other threads or processes, perhaps for ever, so fork and exit do not wait for them.
+_WAITING = {"ANeuralNetworksEvent_wait", "ANeuralNetworksEvent_free"}
+
+
+def forwarder(function: Function) -> str:
+    parameters = ", ".join(f"{p.type} {p.name}" for p in function.parameters) or "void"
+    arguments = ", ".join(f"({p.python_type}){p.name}" for p in function.parameters)
+    kind = "NN_WAITING" if function.name in _WAITING else "NN_WORKING"
+    is_void = function.returns == "void"
+    refused = {"int": " call.refusal", "void": ""}.get(function.returns, " 0")
+    return f"""
+{function.returns} {function.name}({parameters}) {{
+    struct nn_call call = {{.name = __func__, .kind = {kind}, .frees = {int(is_void)}}};
+    const struct nn_table* table = nn_call_begin(&call);
+    if (!table) return{refused};
+    {"" if is_void else f"{function.returns} result = "}table->{function.name}({arguments});
+    nn_call_end(&call);
+    return{"" if is_void else " result"};
+}}
+"""
+
+
+def export_list() -> str:
+    versions: dict[str, list[str]] = {}
+    for function in FUNCTIONS:
+        versions.setdefault(function.symbol_version, []).append(function.name)
+    versions["NNAPI_PY_1"] = ["nnapi_py_*"]
+    return "".join(
+        f"{version} {{ global: {'; '.join(names)}; local: *; }};\n"
+        for version, names in versions.items()
+    )
+
+
+if __name__ == "__main__":
+    directory = Path(sys.argv[1])
+    forwarders = "".join(map(forwarder, FUNCTIONS))
+    (directory / "forward.c").write_text(f'#include "call.h"\n#include "table.h"\n{forwarders}')
+    (directory / "table.h").write_text(TABLE)
+    (directory / "exports.map").write_text(export_list())
