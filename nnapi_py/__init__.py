@@ -1,0 +1,1 @@
+"""Android's Neural Networks API on ordinary Linux."""

@@ -1,0 +1,1 @@
+"""The device interface, and one folder for each device."""

@@ -1,0 +1,118 @@
+"""The whole contract between the runtime and a device."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
+from nnapi_py.graph.enums import DeviceType, Op, Preference, Priority, Result, Type
+from nnapi_py.graph.errors import NnapiError, one_of
+from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.operations.node import Node, State
+from nnapi_py.operations.tensor import Tensor
+
+
+class Partition(NamedTuple):
+    """Nodes for one device, in an order in which they can run.
+
+    Only the reference is given nodes that are not READY. Constants, folded ones included, are in
+    the nodes and may borrow the caller's memory: a plan copies or packs what it keeps. An output
+    may be read inside the partition too, and a node may write a tensor that nothing reads.
+    """
+
+    nodes: Sequence[Node]
+    inputs: Sequence[Tensor]
+    outputs: Sequence[Tensor]
+
+
+class Options(NamedTuple):
+    """What the client asked of the compilation. All are hints."""
+
+    relaxed: bool = False
+    preference: Preference = Preference.FAST_SINGLE_ANSWER
+    priority: Priority = Priority.MEDIUM
+    cache_directory: str | None = None  # It need not exist.
+    cache_token: bytes = b""
+
+
+class Step(NamedTuple):
+    """A piece of a plan, as a profile shows it."""
+
+    name: str
+    operations: tuple[int, ...]  # The indices of those it covers. A transfer covers none.
+
+
+class Control:
+    """What one run must heed and report. A run with nothing of the kind gets None."""
+
+    __slots__ = ("deadline", "measure", "step_times")
+
+    def __init__(self, deadline: int | None = None, measure: bool = False) -> None:
+        self.deadline = deadline  # On the clock of time.monotonic_ns, which is CLOCK_MONOTONIC.
+        self.measure = measure
+        # If `measure`, a run appends the nanoseconds of each step, by the device's own timers.
+        self.step_times: list[tuple[Step, int]] = []
+
+    def check_deadline(self) -> None:
+        if self.deadline is not None and time.monotonic_ns() >= self.deadline:
+            raise missed_deadline()
+
+
+def missed_deadline() -> NnapiError:
+    return NnapiError(Result.MISSED_DEADLINE_TRANSIENT, "the timeout ran out, so the work stopped")
+
+
+Run = Callable[[Control | None], None]
+
+
+class Plan(ABC):
+    """A prepared partition. It is immutable: many threads bind and run it at once."""
+
+    steps: Sequence[Step]
+
+    @abstractmethod
+    def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
+        """Tie the plan to its inputs and outputs, given in the order of the partition.
+
+        The run may be called many times, one at a time, and reads the sources anew each time.
+        It checks the deadline between steps, and raises NnapiError if it fails. Only the
+        reference meets a source that is None, for an omitted input.
+        """
+
+
+class Device(ABC):
+    name: str
+    type: DeviceType
+    version: str
+    # For each operation that it may take, the types that the signature's T may have.
+    operations: Mapping[Op, Collection[Type]]
+
+    def refusal(self, node: Node) -> str | None:
+        """Why this device cannot run a node, or None if it can.
+
+        The answer for a PENDING node rests on its types, and is asked again for actual shapes.
+        """
+        if node.op not in self.operations:
+            return f"it has no {node.op.name}"
+        t, types = node.wiring.form.t, self.operations[node.op]
+        if t not in types:
+            names = one_of(code.name for code in sorted(types))
+            return f"it has {node.op.name} for {names}, not {t.name}"
+        if node.state is State.PENDING:
+            return None
+        return self.limitation(node) if node.state is State.READY else node.state.value
+
+    def limitation(self, node: Node) -> str | None:
+        """What else keeps a READY node, whose operation and type are listed, off this device."""
+        return None
+
+    @abstractmethod
+    def prepare(self, partition: Partition, options: Options) -> Plan: ...
+
+    def allocate(self, declared: OperandType) -> DeviceTensor | None:
+        """A tensor of a fully known type in the device's own memory, if it has any."""
+        return None
+
+    def wait(self) -> None:  # noqa: B027  Most devices are always there.
+        """Raise NnapiError if the device can no longer be used."""

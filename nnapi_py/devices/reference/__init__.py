@@ -1,0 +1,32 @@
+"""nnapi-reference: interprets any graph with the operations' own NumPy kernels."""
+
+from nnapi_py.devices.interface import Device, Options, Partition, Plan
+from nnapi_py.devices.reference.interpreter import Interpreter
+from nnapi_py.graph.enums import DeviceType, Op
+from nnapi_py.graph.version import VERSION
+from nnapi_py.operations.definition import DEFINITIONS
+from nnapi_py.operations.node import Node
+
+
+class ReferenceDevice(Device):
+    name = "nnapi-reference"
+    type = DeviceType.CPU
+    version = VERSION
+
+    def __init__(self) -> None:
+        self.operations = {
+            op: frozenset().union(*(signature.types for signature in definition.signatures))
+            for op, definition in DEFINITIONS.items()
+            if op is not Op.OEM_OPERATION
+        }
+
+    def refusal(self, node: Node) -> str | None:
+        # It takes even a node that will fail, since Android reports those at compute.
+        return None if node.op in self.operations else super().refusal(node)
+
+    def prepare(self, partition: Partition, options: Options) -> Plan:
+        return Interpreter(partition)
+
+
+def discover() -> list[Device]:
+    return [ReferenceDevice()]

@@ -1,0 +1,64 @@
+"""The plan of the reference device: one step for each operation."""
+
+import functools
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
+from nnapi_py.devices.transfer import Sink, Source
+from nnapi_py.graph.dtypes import Array
+from nnapi_py.operations.evaluation import evaluate
+from nnapi_py.operations.tensor import Tensor
+
+
+class Interpreter(Plan):
+    def __init__(self, partition: Partition) -> None:
+        self._partition = partition
+        nodes = partition.nodes
+        self.steps = [Step(node.op.name, (node.index,)) for node in nodes]
+        constants = {t.index: t.value for node in nodes for t in node.inputs if t.value is not None}
+        self._constants = {index: value.copy() for index, value in constants.items()}
+        last_use = {
+            tensor.index: position
+            for position, node in enumerate(nodes)
+            for tensor in (*node.inputs, *node.outputs)
+            if not tensor.omitted
+        }
+        self._dead_after: list[list[int]] = [[] for _ in nodes]
+        for index, position in last_use.items():
+            self._dead_after[position].append(index)
+
+    def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
+        by_index = {t.index: sink for t, sink in zip(self._partition.outputs, sinks, strict=True)}
+        return functools.partial(self._run, sources, by_index)
+
+    def _run(
+        self, sources: Sequence[Source | None], sinks: dict[int, Sink], control: Control | None
+    ) -> None:
+        def reserve(output: Tensor) -> None:
+            # A result that cannot fit the caller's buffer is refused before it is computed.
+            if output.index in sinks:
+                sinks[output.index].reserve(output.shape)
+
+        values: dict[int, Array | None] = dict(self._constants)
+        for tensor, source in zip(self._partition.inputs, sources, strict=True):
+            values[tensor.index] = source.array() if source else None
+        with np.errstate(all="ignore"):
+            for node, step, dead in zip(
+                self._partition.nodes, self.steps, self._dead_after, strict=True
+            ):
+                if control:
+                    control.check_deadline()
+                start = time.perf_counter_ns()
+                for tensor, result in zip(
+                    node.outputs, evaluate(node, values, reserve), strict=True
+                ):
+                    values[tensor.index] = result
+                    if tensor.index in sinks:
+                        sinks[tensor.index].write(result)
+                for index in dead:
+                    del values[index]
+                if control and control.measure:
+                    control.step_times.append((step, time.perf_counter_ns() - start))

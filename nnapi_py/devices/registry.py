@@ -1,0 +1,41 @@
+"""The devices of this process. Each folder's `discover()` lists those that it finds."""
+
+import importlib
+import importlib.util
+import threading
+
+from nnapi_py.devices.interface import Device
+
+# In order of preference, each with whether a compilation that names no device uses it.
+# The others are loaded only when a client lists the devices.
+_FOLDERS = {"cpu": True, "opencl": False, "reference": True}
+
+_found: dict[str, list[Device]] = {}
+_lock = threading.Lock()
+
+
+def _discover(folder: str) -> list[Device]:
+    if folder not in _found:
+        with _lock:
+            if folder not in _found:
+                name = f"nnapi_py.devices.{folder}"
+                present = importlib.util.find_spec(name)
+                _found[folder] = importlib.import_module(name).discover() if present else []
+    return _found[folder]
+
+
+def all_devices() -> list[Device]:
+    return [device for folder in _FOLDERS for device in _discover(folder)]
+
+
+def default_devices() -> list[Device]:
+    return [device for folder, used in _FOLDERS.items() if used for device in _discover(folder)]
+
+
+def reference_device() -> Device:
+    return _discover("reference")[0]
+
+
+def by_preference(devices: list[Device]) -> list[Device]:
+    loaded = [device for folder in _FOLDERS for device in _found.get(folder, ())]
+    return sorted(devices, key=loaded.index)

@@ -1,0 +1,141 @@
+"""Sources and sinks: the typed ends through which a caller's bytes reach a device and return.
+
+They move the tensor's size, never the buffer's length, which may be larger.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from nnapi_py.graph.buffer import Buffer
+from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape, read_array
+from nnapi_py.graph.enums import Result
+from nnapi_py.graph.errors import NnapiError, op_failed, show_dims, show_shape
+from nnapi_py.graph.operand_type import OperandType, byte_size
+
+
+class DeviceTensor(ABC):
+    """A tensor in memory that the host cannot address. The host's side is always dense."""
+
+    @property
+    @abstractmethod
+    def has_padding(self) -> bool: ...
+
+    @abstractmethod
+    def write_plain(self, host: Array) -> None:
+        """Fill a tensor without padding from a uint8 array, in one copy."""
+
+    @abstractmethod
+    def write_strided(self, host: Array) -> None:
+        """Fill a tensor with padding from a uint8 array, row by row."""
+
+    @abstractmethod
+    def read_plain(self, host: Array) -> None: ...
+
+    @abstractmethod
+    def read_strided(self, host: Array) -> None: ...
+
+    def write(self, host: Array) -> None:
+        (self.write_strided if self.has_padding else self.write_plain)(host)
+
+    def read(self, host: Array) -> None:
+        (self.read_strided if self.has_padding else self.read_plain)(host)
+
+
+Storage = Buffer | DeviceTensor
+
+
+class Source:
+    """A tensor that a plan reads.
+
+    The storage is a DeviceTensor only for the device that allocated it, and for the reference.
+    """
+
+    __slots__ = ("shape", "storage", "type")
+
+    def __init__(self, declared: OperandType, shape: Shape, storage: Storage) -> None:
+        self.type = declared
+        self.shape = shape
+        self.storage = storage
+
+    @classmethod
+    def of(cls, declared: OperandType, array: Array) -> Source:
+        dense = np.asarray(array, ELEMENTS[declared.code].dtype, order="C")
+        return cls(declared, dense.shape, Buffer.of(dense))
+
+    def host_bytes(self) -> Array:
+        size = byte_size(self.type.code, self.shape)
+        if isinstance(self.storage, Buffer):
+            return self.storage.view(size)
+        fetched = np.empty(size, np.uint8)
+        self.storage.read(fetched)
+        return fetched
+
+    def array(self) -> Array:
+        """The elements, read-only and aligned, with booleans as 0 or 1."""
+        array = read_array(self.type.code, self.shape, self.host_bytes())
+        return array if array.flags.aligned else array.copy()
+
+    def send_to(self, tensor: DeviceTensor) -> None:
+        tensor.write(self.host_bytes())
+
+
+class InsufficientSizeError(NnapiError):
+    def __init__(self, name: str, shape: Shape, needed: int, given: int) -> None:
+        super().__init__(
+            Result.OUTPUT_INSUFFICIENT_SIZE,
+            f"{name} has shape {show_shape(shape)} and needs {needed} bytes; its buffer has {given}",
+        )
+
+
+class Sink:
+    """A tensor that a plan writes. Without storage, it allocates what the shape needs.
+
+    The runtime has reserved the shape wherever the plan knows it beforehand.
+    """
+
+    __slots__ = ("_allocates", "name", "shape", "storage", "type")
+
+    def __init__(self, name: str, declared: OperandType, storage: Storage | None = None) -> None:
+        self.name = name
+        self.type = declared
+        self.storage = storage
+        self.shape: Shape | None = None
+        self._allocates = storage is None
+
+    def reserve(self, shape: Shape) -> None:
+        """Make sure that a result of this shape fits. The shape is kept even if it does not."""
+        if not self.type.admits(shape):
+            raise op_failed(
+                f"{self.name} is declared as {show_dims(self.type.dims)}, but its value has shape "
+                f"{show_shape(shape)}"
+            )
+        known, self.shape = self.shape, shape
+        size = byte_size(self.type.code, shape)
+        if self._allocates:
+            if known != shape or self.storage is None:
+                self.storage = Buffer.allocate(size)
+        elif isinstance(self.storage, Buffer) and size > self.storage.length:
+            raise InsufficientSizeError(self.name, shape, size, self.storage.length)
+
+    def write(self, array: Array) -> None:
+        self.reserve(array.shape)
+        if isinstance(self.storage, DeviceTensor):
+            self.storage.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        else:
+            np.copyto(self._host_bytes().view(array.dtype).reshape(array.shape), array)
+
+    def receive_from(self, tensor: DeviceTensor) -> None:
+        """Fill host storage. A device writes its own DeviceTensor directly."""
+        tensor.read(self._host_bytes())
+
+    def as_source(self) -> Source:
+        assert self.shape is not None
+        assert self.storage is not None
+        return Source(self.type, self.shape, self.storage)
+
+    def _host_bytes(self) -> Array:
+        assert isinstance(self.storage, Buffer)
+        return self.as_source().host_bytes()

@@ -1,0 +1,1 @@
+"""Plain data: operand types, the immutable graph, errors, limits and settings."""

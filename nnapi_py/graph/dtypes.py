@@ -1,0 +1,86 @@
+"""The one table of operand types: what an element is in NumPy, C and OpenCL."""
+
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from nnapi_py.graph.enums import FeatureLevel, Type
+
+Array = npt.NDArray[Any]
+Shape = tuple[int, ...]
+
+
+class Quantization(Enum):
+    """What the scale and zero point of an operand type mean."""
+
+    NONE = auto()
+    BIAS = auto()  # A scale may be given, for use as a quantised bias.
+    SYMMETRIC = auto()
+    ASYMMETRIC = auto()
+    PER_CHANNEL = auto()
+
+
+class Element(NamedTuple):
+    dtype: np.dtype[Any]
+    c_type: str
+    opencl_type: str
+    since: FeatureLevel
+    quantization: Quantization
+    is_tensor: bool
+
+    @property
+    def size(self) -> int:
+        return self.dtype.itemsize
+
+
+_ROWS = (
+    (Type.FLOAT32, "f4", "float", "float", 1, "NONE"),
+    (Type.INT32, "i4", "int32_t", "int", 1, "NONE"),
+    (Type.UINT32, "u4", "uint32_t", "uint", 1, "NONE"),
+    (Type.TENSOR_FLOAT32, "f4", "float", "float", 1, "NONE"),
+    (Type.TENSOR_INT32, "i4", "int32_t", "int", 1, "BIAS"),
+    (Type.TENSOR_QUANT8_ASYMM, "u1", "uint8_t", "uchar", 1, "ASYMMETRIC"),
+    (Type.BOOL, "?", "uint8_t", "uchar", 3, "NONE"),
+    (Type.TENSOR_QUANT16_SYMM, "i2", "int16_t", "short", 3, "SYMMETRIC"),
+    (Type.TENSOR_FLOAT16, "f2", "uint16_t", "half", 3, "NONE"),
+    (Type.TENSOR_BOOL8, "?", "uint8_t", "uchar", 3, "NONE"),
+    (Type.FLOAT16, "f2", "uint16_t", "half", 3, "NONE"),
+    (Type.TENSOR_QUANT8_SYMM_PER_CHANNEL, "i1", "int8_t", "char", 3, "PER_CHANNEL"),
+    (Type.TENSOR_QUANT16_ASYMM, "u2", "uint16_t", "ushort", 3, "ASYMMETRIC"),
+    (Type.TENSOR_QUANT8_SYMM, "i1", "int8_t", "char", 3, "SYMMETRIC"),
+    (Type.TENSOR_QUANT8_ASYMM_SIGNED, "i1", "int8_t", "char", 4, "ASYMMETRIC"),
+    (Type.MODEL, "V0", "void", "void", 4, "NONE"),
+    (Type.OEM_SCALAR, "u1", "uint8_t", "uchar", 1, "NONE"),
+    (Type.TENSOR_OEM_BYTE, "u1", "uint8_t", "uchar", 1, "NONE"),
+)
+
+ELEMENTS: dict[Type, Element] = {
+    code: Element(
+        np.dtype(dtype),
+        c_type,
+        opencl_type,
+        FeatureLevel[f"L{level}"],
+        Quantization[quantization],
+        is_tensor=code.name.startswith("TENSOR_"),
+    )
+    for code, dtype, c_type, opencl_type, level, quantization in _ROWS
+}
+
+OEM_TYPES = frozenset({Type.OEM_SCALAR, Type.TENSOR_OEM_BYTE})
+QUANTIZED_TYPES = frozenset(
+    code
+    for code, element in ELEMENTS.items()
+    if element.quantization not in (Quantization.NONE, Quantization.BIAS)
+)
+
+
+def read_array(code: Type, shape: Shape, data: Array) -> Array:
+    """Read a caller's bytes as an array: a read-only view, unless they need converting."""
+    dtype = ELEMENTS[code].dtype
+    # Any non-zero byte is true, whereas NumPy's booleans must be 0 or 1.
+    array: Array = data != 0 if dtype.kind == "b" else data.view(dtype)
+    array = array.reshape(shape)
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,52 @@
+"""The exception that carries a result code, and the wording that messages share."""
+
+from collections.abc import Iterable
+
+from nnapi_py.graph.enums import Result
+
+
+class NnapiError(Exception):
+    """A refusal or a failure. `code` is what the C function returns for it."""
+
+    def __init__(self, code: Result, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+def bad_data(message: str) -> NnapiError:
+    return NnapiError(Result.BAD_DATA, message)
+
+
+def bad_state(message: str) -> NnapiError:
+    return NnapiError(Result.BAD_STATE, message)
+
+
+def op_failed(message: str) -> NnapiError:
+    return NnapiError(Result.OP_FAILED, message)
+
+
+def unexpected_null(name: str) -> NnapiError:
+    return NnapiError(Result.UNEXPECTED_NULL, f"{name} is NULL")
+
+
+def show_shape(shape: Iterable[int]) -> str:
+    """[1,3,2]: real sizes, among which 0 means empty."""
+    return f"[{','.join(map(str, shape))}]"
+
+
+def show_dims(dims: Iterable[int]) -> str:
+    """[?,3,2]: declared dimensions, among which 0 means unknown."""
+    return f"[{','.join(str(size or '?') for size in dims)}]"
+
+
+def one_of(choices: Iterable[object]) -> str:
+    """A, B or C."""
+    *first, last = map(str, choices)
+    return f"{', '.join(first)} or {last}" if first else last
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

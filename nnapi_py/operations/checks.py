@@ -1,0 +1,54 @@
+"""How an operation says that one of its operands is wrong."""
+
+from collections.abc import Sequence
+
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.errors import show_shape
+from nnapi_py.operations.tensor import Tensor
+
+
+class OperandError(Exception):
+    """One operand is wrong. The caller adds the operation and chooses the result code.
+
+    `operand` is a slot's name or a tensor. `problem` continues "input 2 (axis) ...": it says what
+    was given, then what is allowed.
+    """
+
+    def __init__(self, operand: str | Tensor, problem: str) -> None:
+        super().__init__(operand, problem)
+        self.operand = operand
+        self.problem = problem
+
+
+def require(condition: object, operand: str | Tensor, problem: str) -> None:
+    if not condition:
+        raise OperandError(operand, problem)
+
+
+def require_shape(tensor: Tensor, expected: Sequence[int], why: str = "") -> None:
+    """`why` continues "it must be [2,3]", as in ", like input 0"."""
+    if tensor.shape != tuple(expected):
+        raise OperandError(
+            tensor, f"has shape {show_shape(tensor.shape)}; it must be {show_shape(expected)}{why}"
+        )
+
+
+def normalize_axis(axis: int, rank: int, operand: str | Tensor = "axis") -> int:
+    """Turn an axis that may count from the end into one from 0 to rank - 1."""
+    if not -rank <= axis < rank:
+        raise OperandError(
+            operand, f"names axis {axis}; for rank {rank} it must be {-rank} to {rank - 1}"
+        )
+    return axis % rank
+
+
+def broadcast_shape(first: Tensor, second: Tensor) -> Shape:
+    rank = max(first.rank, second.rank)
+    left, right = ((1,) * (rank - t.rank) + t.shape for t in (first, second))
+    if any(a != b and 1 not in (a, b) for a, b in zip(left, right, strict=True)):
+        raise OperandError(
+            second,
+            f"has shape {show_shape(second.shape)}, which does not broadcast with "
+            f"{show_shape(first.shape)}; from the last axis on, sizes must be equal or 1",
+        )
+    return tuple(b if a == 1 else a for a, b in zip(left, right, strict=True))

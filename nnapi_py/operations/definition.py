@@ -1,0 +1,72 @@
+"""The table of operations, and the decorator that fills it.
+
+An operation is a class with `signatures` and these static methods, of which only `run` is needed:
+
+validate   Further checks that Android makes at addOperation. Every slot arrives as a Tensor, and
+           only what was declared is known.
+decode     Checks the parameters and returns them as a typed record, which devices use too.
+shape      The shape of the output, or a list with that of each. Without it, or where it returns
+           None, the shapes depend on the data.
+run        The NumPy kernel: an array, or a list with one for each output. `Tensor.store` converts
+           them. It is not called when all outputs are empty.
+level      A feature level that certain values or shapes need, or None. It is called as `run` is,
+           but without data.
+
+Each asks for what it needs by the names of its parameters: the name of a slot (None if the
+signature in use lacks it), `params` for the record, `op`, or `args` for all slots by name.
+`decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from nnapi_py.graph.enums import FeatureLevel, Op
+from nnapi_py.operations.signature import Signature
+
+Class = TypeVar("Class", bound=type)
+
+
+class Hook:
+    """A static method of an operation, called with the arguments that it names."""
+
+    def __init__(self, function: Callable[..., Any], op: Op) -> None:
+        self._function = function
+        self._op = op
+        self.names = function.__code__.co_varnames[: function.__code__.co_argcount]
+
+    def __call__(self, args: Mapping[str, Any], params: object = None) -> Any:
+        known = {**args, "args": args, "params": params, "op": self._op}
+        return self._function(*map(known.get, self.names))
+
+
+class Definition:
+    def __init__(self, op: Op, source: type, since: FeatureLevel, zero_sized: bool) -> None:
+        def hook(name: str) -> Hook | None:
+            return Hook(getattr(source, name), op) if hasattr(source, name) else None
+
+        self.op = op
+        self.since = since
+        self.zero_sized = zero_sized
+        self.summary = source.__doc__ or ""
+        self.signatures: Sequence[Signature] = source.signatures  # type: ignore[attr-defined]
+        self.validate = hook("validate")
+        self.decode = hook("decode")
+        self.shape = hook("shape")
+        self.run = hook("run")
+        self.level = hook("level")
+
+
+DEFINITIONS: dict[Op, Definition] = {}
+
+
+def operation(
+    *ops: Op, since: FeatureLevel = FeatureLevel.L1, zero_sized: bool = False
+) -> Callable[[Class], Class]:
+    """Define operations. Unless `zero_sized`, an empty input tensor fails, as on Android."""
+
+    def define(source: Class) -> Class:
+        for op in ops:
+            DEFINITIONS[op] = Definition(op, source, since, zero_sized)
+        return source
+
+    return define

@@ -1,0 +1,60 @@
+"""Run one node with its NumPy kernel. Callers silence NumPy, with `np.errstate`."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.enums import Result
+from nnapi_py.graph.errors import op_failed
+from nnapi_py.operations.checks import OperandError
+from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outputs
+from nnapi_py.operations.signature import Image
+from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
+
+
+def evaluate(
+    node: Node,
+    values: Mapping[int, Array | None],
+    announce: Callable[[Tensor], None] | None = None,
+) -> list[Array]:
+    """Compute the outputs. `values` holds inputs by operand index; constants need not be in it.
+
+    `announce` hears of each output whose shape was unknown, before it is computed if possible.
+    """
+    inputs = [t.holding(values[t.index]) if t.index in values else t for t in node.inputs]
+    wiring = node.wiring._replace(inputs=inputs)
+    if node.state is State.READY:
+        args = arguments(wiring)
+    else:
+        node = resolve(wiring)
+        if node.error:
+            raise node.error
+        args = node.args
+    try:
+        return _run(node, args, announce)
+    except OperandError as error:
+        raise wiring.explain(error, Result.OP_FAILED) from None
+
+
+def _run(
+    node: Node, args: Mapping[str, object], announce: Callable[[Tensor], None] | None
+) -> list[Array]:
+    ready, kernel = node.state is State.READY, node.wiring.form.definition.run
+    if kernel is None:
+        raise op_failed(f"{node} has no kernel of its own")
+    if ready:
+        for output in node.outputs if announce else ():
+            announce(output)  # type: ignore[misc]
+        if not any(output.size for output in node.outputs):
+            return [np.empty(output.shape, output.dtype) for output in node.outputs]
+    returned = kernel(args, node.params)
+    results = list(map(np.asarray, returned if isinstance(returned, list) else [returned]))
+    outputs = node.outputs if ready else shape_outputs(node, [r.shape for r in results])
+    stored = []
+    for slot, output, result in zip(node.wiring.form.outputs, outputs, results, strict=True):
+        planar = node.nchw and isinstance(slot, Image)
+        array = output.store(result.transpose(NCHW_FROM_NHWC) if planar else result)
+        assert array.shape == output.shape, f"{node} gave {array.shape}, not {output.shape}"
+        stored.append(array)
+    return stored

@@ -1,0 +1,169 @@
+"""One operation, resolved as far as its known operands allow: parameters and output shapes."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any
+
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.enums import Op, Result
+from nnapi_py.graph.errors import NnapiError, one_of, show_dims, show_shape
+from nnapi_py.graph.graph import name_operation
+from nnapi_py.graph.limits import MAX_RANK, MAX_TENSOR_BYTES
+from nnapi_py.graph.operand_type import byte_size
+from nnapi_py.operations.checks import OperandError, require
+from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
+from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
+from nnapi_py.operations.wiring import Wiring, check_quantization, check_rank
+
+
+class State(Enum):
+    READY = "its parameters and shapes are known"
+    FOLDED = "it was computed once, from constants"
+    PENDING = "it waits for the shapes of the model's inputs"
+    DYNAMIC = "its parameters or shapes depend on data"
+    BROKEN = "it will fail"
+
+
+class Node:
+    """Devices read `args`, `params` and `nchw`, never an operand by its position.
+
+    `args` holds inputs and outputs by slot name, with images as NHWC whatever `nchw` says.
+    `inputs` and `outputs` hold them by position, with their shapes as stored. Unless the state is
+    READY there are no `params`, and `args` has None for scalars that are not constant.
+    """
+
+    __slots__ = ("args", "error", "nchw", "params", "state", "wiring")
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.wiring = wiring
+        self.state = State.DYNAMIC
+        self.args: dict[str, Any] = {}
+        self.params: Any = None
+        self.nchw = False
+        self.error: NnapiError | None = None  # Why it is BROKEN.
+
+    @property
+    def index(self) -> int:
+        return self.wiring.index
+
+    @property
+    def op(self) -> Op:
+        return self.wiring.form.definition.op
+
+    @property
+    def inputs(self) -> Sequence[Tensor]:
+        return self.wiring.inputs
+
+    @property
+    def outputs(self) -> Sequence[Tensor]:
+        return self.wiring.outputs
+
+    def __str__(self) -> str:
+        return name_operation(self.index, self.op)
+
+
+def resolve(wiring: Wiring) -> Node:
+    """A mistake makes the node BROKEN instead of raising: Android reports it only at compute."""
+    node = Node(wiring)
+    try:
+        _resolve(node)
+    except OperandError as error:
+        node.state, node.error = State.BROKEN, wiring.explain(error, Result.OP_FAILED)
+    return node
+
+
+def _resolve(node: Node) -> None:
+    wiring, definition = node.wiring, node.wiring.form.definition
+    for slot, tensor in wiring.operands():
+        check_rank(tensor, slot.rank)
+        check_rank(tensor, slot.run_rank)
+        check_quantization(wiring, slot, tensor)
+    inputs = list(zip(wiring.form.inputs, wiring.inputs, strict=True))
+    for slot, tensor in inputs:
+        _check_presence(slot, tensor, definition.zero_sized)
+    node.args = arguments(wiring)
+    node.nchw = bool(node.args.get("nchw"))
+
+    given = [(slot, tensor) for slot, tensor in inputs if not tensor.omitted]
+    if definition.run is None or any(
+        tensor.value is None for slot, tensor in given if isinstance(slot, Scalar | Param)
+    ):
+        return
+    if any(tensor.known_shape is None for _, tensor in given):
+        node.state = State.PENDING if definition.shape else State.DYNAMIC
+        return
+    node.params = definition.decode(node.args) if definition.decode else None
+    shapes = definition.shape(node.args, node.params) if definition.shape else None
+    if shapes is not None:
+        outputs = shape_outputs(node, shapes if isinstance(shapes, list) else [shapes])
+        node.wiring = wiring._replace(outputs=outputs)
+        node.args, node.state = arguments(node.wiring), State.READY
+
+
+def _check_presence(slot: Slot, tensor: Tensor, zero_sized: bool) -> None:
+    if tensor.omitted:
+        require(slot.omissible, tensor, "is omitted; it needs a value")
+    elif not zero_sized and isinstance(slot, Data) and 0 in (tensor.known_shape or ()):
+        raise OperandError(
+            tensor, f"is empty, with shape {show_shape(tensor.shape)}; it must have elements"
+        )
+
+
+def arguments(wiring: Wiring) -> dict[str, Any]:
+    """The operands by slot name, in the form that each kind of slot promises."""
+    nchw = any(slot.name == "nchw" and tensor.value for slot, tensor in wiring.operands())
+    values = [_argument(slot, tensor, nchw) for slot, tensor in wiring.operands()]
+    absent = {slot.name: slot.default for group in wiring.form.signature.optional for slot in group}
+    return absent | wiring.by_name(values)
+
+
+def _argument(slot: Slot, tensor: Tensor, nchw: bool) -> Any:
+    if tensor.omitted:
+        return slot.default
+    if isinstance(slot, Scalar):
+        return None if tensor.value is None else _scalar(slot, tensor.value.item())
+    if isinstance(slot, Image):
+        check_rank(tensor, 4)
+        return tensor.as_nhwc() if nchw else tensor
+    return tensor.model if isinstance(slot, Submodel) else tensor
+
+
+def _scalar(slot: Slot, value: Any) -> Any:
+    if slot.minimum is not None and not value >= slot.minimum:
+        raise OperandError(slot.name, f"is {value}; it must be at least {slot.minimum:g}")
+    if slot.choices is None:
+        return value
+    try:
+        return slot.choices(value)
+    except ValueError:
+        choices = one_of(f"{choice.value} ({choice.name})" for choice in slot.choices)
+        raise OperandError(slot.name, f"is {value}; it must be {choices}") from None
+
+
+def shape_outputs(node: Node, shapes: Sequence[Shape]) -> list[Tensor]:
+    """Give the outputs the shapes that the kernel computes, if their declarations allow."""
+    outputs = []
+    for slot, tensor, computed in zip(node.wiring.form.outputs, node.outputs, shapes, strict=True):
+        shape = tuple(map(int, computed))
+        if node.nchw and isinstance(slot, Image):
+            shape = tuple(shape[axis] for axis in NCHW_FROM_NHWC)
+        _check_output_shape(tensor, shape)
+        outputs.append(tensor.shaped(shape))
+    return outputs
+
+
+def _check_output_shape(tensor: Tensor, shape: Shape) -> None:
+    if not tensor.declared.admits(shape):
+        raise OperandError(
+            tensor,
+            f"is declared as {show_dims(tensor.declared.dims)}, but the operation gives "
+            f"{show_shape(shape)}",
+        )
+    # An empty tensor is held to the limit too, since NumPy multiplies out its other sizes.
+    size = byte_size(tensor.type, tuple(size or 1 for size in shape))
+    if size > MAX_TENSOR_BYTES or len(shape) > MAX_RANK:
+        raise OperandError(
+            tensor,
+            f"would have shape {show_shape(shape)}; the limits are {MAX_TENSOR_BYTES} bytes and "
+            f"rank {MAX_RANK}",
+        )

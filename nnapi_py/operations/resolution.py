@@ -1,0 +1,46 @@
+"""The one pass that carries shapes and constants through a graph."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.graph import Graph, Role
+from nnapi_py.graph.ordering import execution_order
+from nnapi_py.operations.folding import fold
+from nnapi_py.operations.node import Node, State, resolve
+from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.validation import wire
+
+InputShapes = Sequence[Shape | None]  # None for an input that is omitted.
+
+
+class Resolved(NamedTuple):
+    graph: Graph
+    nodes: list[Node]  # In an order in which they can run.
+    tensors: list[Tensor]  # By operand index.
+
+
+def resolve_graph(graph: Graph, input_shapes: InputShapes | None = None) -> Resolved:
+    """Without `input_shapes`, the inputs are as declared, and some nodes may be PENDING."""
+    tensors = [Tensor.of(index, operand) for index, operand in enumerate(graph.operands)]
+    if input_shapes is not None:
+        for index, shape in zip(graph.inputs, input_shapes, strict=True):
+            tensor = tensors[index]
+            tensors[index] = tensor.holding(None) if shape is None else tensor.shaped(shape)
+    shaped_by_data: set[int] = set()
+    nodes = []
+    for index in execution_order(graph):
+        op, inputs, outputs = graph.operations[index]
+        node = resolve(wire(index, op, [tensors[i] for i in inputs], [tensors[i] for i in outputs]))
+        if node.state is State.PENDING and not shaped_by_data.isdisjoint(inputs):
+            node.state = State.DYNAMIC
+        if node.state is State.READY and all(
+            graph.operands[output].role is Role.TEMPORARY for output in outputs
+        ):
+            fold(node)
+        for tensor in node.outputs:
+            tensors[tensor.index] = tensor
+            if tensor.known_shape is None and node.state is not State.PENDING:
+                shaped_by_data.add(tensor.index)
+        nodes.append(node)
+    return Resolved(graph, nodes, tensors)

@@ -1,0 +1,100 @@
+"""An operation's operands, matched to the slots of one of its signatures."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from nnapi_py.graph.enums import Result, Type
+from nnapi_py.graph.errors import NnapiError, show_dims, show_shape
+from nnapi_py.graph.graph import name_operation
+from nnapi_py.graph.limits import MAX_RANK
+from nnapi_py.graph.operand_type import show_quantization
+from nnapi_py.operations.checks import OperandError
+from nnapi_py.operations.definition import Definition
+from nnapi_py.operations.signature import Many, Signature, Slot
+from nnapi_py.operations.tensor import Tensor
+
+
+class Form(NamedTuple):
+    """A signature spelled out for given operands: one slot for each, and the value of T."""
+
+    definition: Definition
+    signature: Signature
+    t: Type
+    inputs: Sequence[Slot]
+    outputs: Sequence[Slot]
+
+
+class Wiring(NamedTuple):
+    index: int  # type: ignore[assignment]  # Of the operation in its graph.
+    form: Form
+    inputs: Sequence[Tensor]
+    outputs: Sequence[Tensor]
+
+    def operands(self) -> Iterator[tuple[Slot, Tensor]]:
+        yield from zip(self.form.inputs, self.inputs, strict=True)
+        yield from zip(self.form.outputs, self.outputs, strict=True)
+
+    def by_name(self, values: Sequence[Any]) -> dict[str, Any]:
+        """Name one value for each input and output. Those of a Many slot form a list."""
+        named: dict[str, Any] = {}
+        for slot, value in zip((*self.form.inputs, *self.form.outputs), values, strict=True):
+            if isinstance(slot, Many):
+                named.setdefault(slot.name, []).append(value)
+            else:
+                named[slot.name] = value
+        return named
+
+    def explain(self, error: OperandError, code: Result) -> NnapiError:
+        where = name_operation(self.index, self.form.definition.op)
+        return NnapiError(code, f"{where}: {self._name_operand(error.operand)} {error.problem}")
+
+    def _name_operand(self, wanted: str | Tensor) -> str:
+        sides = (
+            ("input", self.form.inputs, self.inputs),
+            ("output", self.form.outputs, self.outputs),
+        )
+        for side, slots, tensors in sides:
+            for position, (slot, tensor) in enumerate(zip(slots, tensors, strict=True)):
+                if slot.name == wanted if isinstance(wanted, str) else tensor.index == wanted.index:
+                    return name_position(side, position, slot)
+        return f"the default {wanted}"
+
+
+def name_position(side: str, position: int, slot: Slot) -> str:
+    return f"{side} {position}" + ("" if slot.name == side else f" ({slot.name})")
+
+
+def check_rank(tensor: Tensor, allowed: int | range | None) -> None:
+    """An unknown rank passes."""
+    if allowed is None or not (rank := tensor.rank):
+        return
+    ranks = range(allowed, allowed + 1) if isinstance(allowed, int) else allowed
+    if rank in ranks:
+        return
+    if len(ranks) == 1:
+        rule = f"it must have rank {ranks[0]}"
+    elif ranks[0] == 1:
+        rule = f"at most rank {ranks[-1]} is allowed"
+    elif ranks[-1] == MAX_RANK:
+        rule = f"it must have rank {ranks[0]} or more"
+    else:
+        rule = f"it must have rank {ranks[0]} to {ranks[-1]}"
+    known = tensor.known_shape
+    dims = show_dims(tensor.declared.dims) if known is None else show_shape(known)
+    raise OperandError(tensor, f"has rank {rank} {dims}; {rule}")
+
+
+def check_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> None:
+    """Hold a tensor to its slot's `quantized_like` or `quantized_as`."""
+    if not tensor.quantized or tensor.omitted:
+        return
+    if slot.quantized_like:
+        model = next(t for other, t in wiring.operands() if other.name == slot.quantized_like)
+        expected, why = (model.scale, model.zero_point), f", like the {slot.quantized_like}"
+    elif slot.quantized_as and tensor.type in slot.quantized_as:
+        expected, why = slot.quantized_as[tensor.type], ""
+    else:
+        return
+    if (tensor.scale, tensor.zero_point) != expected:
+        given = show_quantization(tensor.scale, tensor.zero_point)
+        raise OperandError(tensor, f"has {given}; it must have {show_quantization(*expected)}{why}")
