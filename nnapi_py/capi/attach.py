@@ -1,6 +1,11 @@
 """The front library's way in: it calls `attach` before it forwards its first call."""
 
+import importlib
+
+from nnapi_py.capi import boundary, guest
 from nnapi_py_native.capi import ffi, lib
+
+_attached: dict[int, object] = {}
 
 
 def attach(bridge_address: int) -> int:
@@ -8,8 +13,9 @@ def attach(bridge_address: int) -> int:
     bridge = ffi.cast("struct nn_bridge*", bridge_address)
     if bridge.checksum != lib.NN_CHECKSUM:
         raise ImportError("libneuralnetworks.so and nnapi_py come from different builds")
-
-    import nnapi_py.capi.functions  # noqa: F401
-    from nnapi_py.capi import boundary
-
-    return boundary.connect(bridge)
+    importlib.import_module("nnapi_py.capi.functions")
+    boundary.connect(bridge)
+    # Several threads may make a first call at once, and setdefault picks one of them.
+    if _attached.setdefault(bridge_address, bridge) is bridge:
+        guest.install(bridge)
+    return int(ffi.cast("uintptr_t", lib.nn_table()))

@@ -3,60 +3,80 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from nnapi_py.graph.enums import Result
+from nnapi_py.graph.errors import NnapiError, op_failed
+from nnapi_py.runtime import log, settings
 from nnapi_py_native.capi import ffi, lib
 
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.runtime import log, settings
+__all__ = ["connect", "entry", "ffi", "raise_interruption"]
 
-__all__ = ["connect", "entry", "ffi"]
-
-Body = TypeVar("Body", bound=Callable[..., int | None])
+Body = Callable[..., int | None]
+SomeBody = TypeVar("SomeBody", bound=Body)
 
 _TWIN_PREFIX = "py_"
 _missing = {name.removeprefix(_TWIN_PREFIX) for name in dir(lib) if name.startswith(_TWIN_PREFIX)}
+_interruptions: list[BaseException] = []
 _bridge: Any = None
 
 
-def entry(body: Body) -> Body:
+def entry(body: SomeBody) -> SomeBody:
     """Register a body. It returns None or the function's value, and fails by raising."""
     _register(body.__name__, body)
     return body
 
 
-def connect(bridge: Any) -> int:
-    """Report failures to this front library, and return the address of the table of functions."""
+def connect(bridge: Any) -> None:
+    """Report failures through this front library. Every body must be registered by now."""
     global _bridge
     _bridge = bridge
     for name in list(_missing):
         _register(name, _not_implemented)
-    return int(ffi.cast("uintptr_t", lib.nn_table()))
+
+
+def raise_interruption() -> None:
+    """Raise in the host the KeyboardInterrupt or SystemExit that cut a call short."""
+    if _interruptions:
+        raise _interruptions.pop()
 
 
 def _not_implemented(*arguments: object) -> None:
-    raise NnapiError(Result.OP_FAILED, "this function is not implemented")
+    raise op_failed("this function is not implemented")
 
 
-def _register(name: str, body: Callable[..., int | None]) -> None:
+def _register(name: str, body: Body) -> None:
     call_name = name.removeprefix("ANeuralNetworks").removeprefix("_")
     twin = _TWIN_PREFIX + name
-    returns = ffi.typeof(getattr(lib, twin)).result.cname
-    forced_failure = settings.forced_failure(call_name)
+    signature = ffi.typeof(getattr(lib, twin))
+    returns_code = signature.result is ffi.typeof("int")
 
-    def call(*arguments: object) -> int | None:
-        if forced_failure is not None:
-            forced_failure()
-        return body(*arguments) or success
-
-    def refuse(kind: object, error: BaseException, traceback: object) -> int | None:
+    def refuse(kind: object, error: BaseException, traceback: object) -> Result | None:
         code = _report(call_name, error)
-        return code if returns == "int" else success
+        return code if returns_code else None
 
-    success = None if returns == "void" else 0
-    # `error` is the result should `refuse` itself fail; cffi's default, 0, would mean success.
-    last_resort = {"error": Result.OP_FAILED} if returns == "int" else {}
-    ffi.def_extern(twin, onerror=refuse, **last_resort)(call)
+    if forced_failure := settings.forced_failure(call_name):
+        body = _preceded_by(forced_failure, body)
+    if returns_code:
+        # `error` is the result should `refuse` itself fail; cffi's default, 0, would mean success.
+        register = ffi.def_extern(twin, onerror=refuse, error=Result.OP_FAILED)
+        register(_returning_no_error(body, len(signature.args)))
+    else:
+        ffi.def_extern(twin, onerror=refuse)(body)
     _missing.discard(name)
+
+
+def _preceded_by(first: Callable[[], None], body: Body) -> Body:
+    def call(*arguments: object) -> int | None:
+        first()
+        return body(*arguments)
+
+    return call
+
+
+def _returning_no_error(body: Body, arity: int) -> Body:
+    # `compute` has one argument, and Python calls faster without the star.
+    if arity == 1:
+        return lambda argument: body(argument) or 0
+    return lambda *arguments: body(*arguments) or 0
 
 
 def _report(call_name: str, error: BaseException) -> Result:
@@ -64,8 +84,12 @@ def _report(call_name: str, error: BaseException) -> Result:
         code, message = error.code, str(error)
     elif isinstance(error, MemoryError):
         code, message = Result.OUT_OF_MEMORY, str(error) or "out of memory"
-    else:
+    elif isinstance(error, Exception):
         code, message = Result.OP_FAILED, f"internal error: {error!r}"
+    else:
+        code, message = Result.OP_FAILED, f"interrupted by {type(error).__name__}"
+        _interruptions.append(error)
+        _bridge.defer_interruption()
     log.refusal(call_name, message)
     _bridge.set_last_error(log.last_error().encode(errors="replace"))
     return code

@@ -1,12 +1,13 @@
 # libneuralnetworks.so, and the cffi module to which it forwards.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
-set(abi ${headers} abi.py bridge.h)
+set(generators ${PROJECT_SOURCE_DIR}/cmake/generators)
+set(abi ${headers} ${generators}/abi.py bridge.h)
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 
 add_custom_command(
     OUTPUT forward.c table.h exports.map
-    COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generate_front.py ${generated}
-    DEPENDS generate_front.py ${abi}
+    COMMAND Python::Interpreter -B ${generators}/generate_front.py ${generated}
+    DEPENDS ${generators}/generate_front.py ${abi}
     VERBATIM)
 
 execute_process(
@@ -15,12 +16,13 @@ execute_process(
 
 find_package(Threads REQUIRED)
 add_library(neuralnetworks SHARED
-    ${generated}/forward.c attach.c call.c cpython.c errors.c gate.c locate.c)
+    ${generated}/forward.c attach.c call.c cpython.c errors.c gate.c interruption.c load.c locate.c
+    process.c)
 target_include_directories(neuralnetworks PRIVATE . ${generated} ${PROJECT_SOURCE_DIR}/include)
 # Python's types only: its functions come from dlsym.
 target_include_directories(neuralnetworks SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(neuralnetworks PRIVATE
-    _GNU_SOURCE NNAPI_PY_VERSION="${PROJECT_VERSION}" BUILD_PYTHON="${build_python}"
+    _GNU_SOURCE=1 NNAPI_PY_VERSION="${PROJECT_VERSION}" BUILD_PYTHON="${build_python}"
     MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
 target_link_libraries(neuralnetworks PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 # nodelete: Python cannot be started twice, so dlclose must leave the library loaded.
@@ -29,5 +31,13 @@ target_link_options(neuralnetworks PRIVATE
 set_target_properties(neuralnetworks PROPERTIES C_VISIBILITY_PRESET default)
 install(TARGETS neuralnetworks DESTINATION nnapi_py_native/lib)
 
-nnapi_py_add_cffi_module(capi SCRIPT generate_module.py DEPENDS ${abi})
+nnapi_py_add_cffi_module(capi SCRIPT ${generators}/generate_module.py DEPENDS ${abi})
 target_include_directories(capi PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
+add_custom_command(
+    OUTPUT declarations.py
+    COMMAND Python::Interpreter -B ${generators}/generate_ctypes.py declarations.py
+    DEPENDS ${generators}/generate_ctypes.py ${abi}
+    VERBATIM)
+add_custom_target(ctypes_declarations ALL DEPENDS declarations.py)
+install(FILES ${generated}/declarations.py DESTINATION nnapi_py_native)

@@ -1,4 +1,4 @@
-#include "cpython.h" /* first: Python.h must precede the standard headers */
+#include "cpython.h" /* first, as Python.h demands */
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -6,66 +6,27 @@
 #include <stdatomic.h>
 
 #include "attach.h"
-#include "gate.h"
-#include "table.h"
+#include "load.h"
+
+enum { START_PATIENCE_SECONDS = 10 };
 
 static const struct nn_table* _Atomic table;
+static atomic_bool owns_python;
+static atomic_bool python_ended;
 
 /* Starting a Python of our own happens once, under the lock, and a failure is final. */
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool start_tried;
 static struct nn_refusal start_failure;
+static _Thread_local bool forking_with_lock;
 
-static const char IMPORT_RUNTIME[] =
-    "import os, site, sys\n"
-    "if os.fsdecode(directory) not in map(os.path.realpath, sys.path):\n"
-    "    site.addsitedir(os.fsdecode(directory))\n"
-    "from nnapi_py.capi.attach import attach\n"
-    "table = attach(bridge)\n";
-
-static int raise_interrupt(void* unused) {
-    (void)unused;
-    py.PyErr_SetNone(*py.PyExc_KeyboardInterrupt);
-    return -1;
+bool nn_owns_python(void) {
+    return owns_python;
 }
 
-static void defer_interrupt(void) {
-    py.Py_AddPendingCall(raise_interrupt, NULL);
-}
-
-static void worker_enter(void) {
-    nn_gate_enter(NN_WORKER);
-}
-
-static void worker_leave(void) {
-    nn_gate_leave(NN_WORKER);
-}
-
-static struct nn_bridge bridge = {
-    .checksum = NN_CHECKSUM,
-    .set_last_error = nn_set_last_error,
-    .defer_interrupt = defer_interrupt,
-    .worker_enter = worker_enter,
-    .worker_leave = worker_leave,
-    .pause = nn_gate_pause,
-    .resume = nn_gate_resume,
-    .reset = nn_gate_reset,
-    .close = nn_gate_close,
-};
-
-/* Needs the GIL. Threads may race here: Python's import lock and attach() let them. */
-static const struct nn_table* import_runtime(const struct nn_path* site,
-                                             struct nn_refusal* refusal) {
-    PyObject* scope = py.Py_BuildValue("{sysK}", "directory", site->text, "bridge",
-                                       (unsigned long long)(uintptr_t)&bridge);
-    PyObject* done =
-        scope ? py.PyRun_StringFlags(IMPORT_RUNTIME, Py_file_input, scope, scope, NULL) : NULL;
-    const struct nn_table* found =
-        done ? py.PyLong_AsVoidPtr(py.PyDict_GetItemString(scope, "table")) : NULL;
-    if (!found) nn_cpython_explain("cannot import the runtime", refusal);
-    py.Py_DecRef(done);
-    py.Py_DecRef(scope);
-    return found;
+/* A host may go on to start another interpreter, in which the table would be stale. */
+static void note_python_ended(void) {
+    python_ended = true;
 }
 
 /* Takes no lock: the caller may hold the GIL, which the lock's holder would need. */
@@ -73,46 +34,84 @@ static void join_python(void* library, struct nn_refusal* refusal) {
     struct nn_path site;
     if (!nn_cpython_bind(library, refusal) || !nn_locate_site(&site, refusal)) return;
     const PyGILState_STATE gil = py.PyGILState_Ensure();
-    const struct nn_table* found = import_runtime(&site, refusal);
-    if (found) table = found;
+    const struct nn_table* loaded = nn_load_as_guest(&site, refusal);
+    if (loaded && !atomic_exchange(&table, loaded)) py.Py_AtExit(note_python_ended);
     py.PyGILState_Release(gil);
 }
 
 static void start_python(struct nn_refusal* refusal) {
     struct nn_path site, python;
     if (!nn_locate_site(&site, refusal) || !nn_locate_python(&site, &python, refusal)) return;
-    void* library = nn_load_libpython(&python, refusal);
-    if (!library || !nn_cpython_bind(library, refusal)) return;
-    if (!nn_cpython_start(&python, refusal)) return;
-    bridge.owns_python = true;
-    const struct nn_table* found = import_runtime(&site, refusal);
+
+    /* A libpython that the host has linked would override the symbols of any that we loaded. */
+    void* library = RTLD_DEFAULT;
+    if (!nn_cpython_is_loaded() && !(library = nn_open_libpython(&python, refusal))) return;
+    /* It may be running after all, in a host that opened it with RTLD_LOCAL. */
+    if (nn_cpython_is_running(library)) {
+        join_python(library, refusal);
+        return;
+    }
+    if (!nn_cpython_bind(library, refusal) || !nn_cpython_start(&python, refusal)) return;
+    const struct nn_table* loaded = nn_load_as_owner(&site, refusal);
+    /* This Python is never finalised: NumPy cannot be loaded twice, and exit needs no help. */
     py.PyEval_SaveThread();
-    table = found;
+    owns_python = loaded != NULL;
+    table = loaded;
 }
 
 static void start_python_once(struct nn_refusal* refusal) {
-    /* Threads that NumPy starts inherit the mask, so the host's signals never land on them. */
+    pthread_mutex_lock(&start_lock);
+    if (!atomic_exchange(&start_tried, true)) {
+        nn_refuse(&start_failure, "the process forked while Python was starting");
+        start_python(&start_failure);
+    }
+    *refusal = start_failure;
+    pthread_mutex_unlock(&start_lock);
+}
+
+static void attach_first(struct nn_refusal* refusal) {
+    /* Signals wait, because an import of NumPy that Ctrl-C cuts short cannot be tried again. Any
+     * thread that an import starts inherits the mask, and so never takes the host's signals. */
     sigset_t all, host_mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &host_mask);
-    pthread_mutex_lock(&start_lock);
-    if (!atomic_exchange(&start_tried, true)) start_python(&start_failure);
-    *refusal = start_failure;
-    pthread_mutex_unlock(&start_lock);
+    /* In this order: a Python that is seen running before start_tried is set is not ours. */
+    if (nn_cpython_is_running(RTLD_DEFAULT) && !start_tried) {
+        join_python(RTLD_DEFAULT, refusal);
+    } else if (nn_cpython_has_ended()) {
+        nn_refuse_as_shut_down(refusal);
+    } else {
+        start_python_once(refusal);
+    }
     pthread_sigmask(SIG_SETMASK, &host_mask, NULL);
 }
 
 const struct nn_table* nn_attach(struct nn_refusal* refusal) {
-    if (table) {
-        if (py.Py_IsInitialized()) return table;
+    if (!table) {
+        attach_first(refusal);
+    } else if (python_ended || !py.Py_IsInitialized()) {
         nn_refuse_as_shut_down(refusal);
         return NULL;
     }
-    /* In this order: a Python that runs before start_tried is set is not ours. */
-    if (nn_cpython_is_running(RTLD_DEFAULT) && !start_tried) {
-        join_python(RTLD_DEFAULT, refusal);
-    } else {
-        start_python_once(refusal);
-    }
     return table;
+}
+
+void nn_attach_before_fork(void) {
+    /* Timed, because before glibc 2.36 a fork blocks the pthread_atfork that NumPy's BLAS calls. */
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += START_PATIENCE_SECONDS;
+    forking_with_lock = !table && pthread_mutex_timedlock(&start_lock, &deadline) == 0;
+    /* Threads that queue for the lock are inside the gate, where the fork will wait for them. */
+    if (table) nn_attach_after_fork_in_parent();
+}
+
+void nn_attach_after_fork_in_parent(void) {
+    if (forking_with_lock) pthread_mutex_unlock(&start_lock);
+    forking_with_lock = false;
+}
+
+void nn_attach_after_fork_in_child(void) {
+    pthread_mutex_init(&start_lock, NULL);
+    forking_with_lock = false;
 }

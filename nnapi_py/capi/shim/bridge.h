@@ -9,20 +9,18 @@ struct nn_table;
 
 struct nn_bridge {
     uint32_t checksum; /* of the ABI; the rest is valid only if it matches */
-    bool owns_python;  /* the library started Python, and the host is not a Python program */
 
     /* Keeps the calling thread's text for nnapi_py_last_error. */
     void (*set_last_error)(const char* message);
-    /* Raises KeyboardInterrupt in the main thread once the call in flight has returned. */
-    void (*defer_interrupt)(void);
+    /* Has the host's main thread call boundary.raise_interruption once this call has returned. */
+    void (*defer_interruption)(void);
 
-    /* The gate: see gate.h. */
-    void (*worker_enter)(void);
-    void (*worker_leave)(void);
+    /* See gate.h. */
+    void (*enter_as_worker)(void);
+    void (*leave)(void);
     void (*pause)(void);
     void (*resume)(void);
-    void (*reset)(void);
-    void (*close)(void);
+    bool (*close)(void);
 };
 
 #endif

@@ -5,9 +5,22 @@
 
 struct nn_cpython py;
 
+static bool ask(void* library, const char* name) {
+    int (*question)(void) = dlsym(library, name);
+    return question && question();
+}
+
+bool nn_cpython_is_loaded(void) {
+    return dlsym(RTLD_DEFAULT, "Py_IsInitialized") != NULL;
+}
+
+bool nn_cpython_has_ended(void) {
+    /* The underscore went in 3.13. */
+    return ask(RTLD_DEFAULT, "Py_IsFinalizing") || ask(RTLD_DEFAULT, "_Py_IsFinalizing");
+}
+
 bool nn_cpython_is_running(void* library) {
-    int (*is_initialized)(void) = dlsym(library, "Py_IsInitialized");
-    return is_initialized && is_initialized();
+    return ask(library, "Py_IsInitialized");
 }
 
 bool nn_cpython_bind(void* library, struct nn_refusal* refusal) {
@@ -59,7 +72,7 @@ void nn_cpython_explain(const char* context, struct nn_refusal* refusal) {
     PyObject *type, *value, *traceback;
     py.PyErr_Fetch(&type, &value, &traceback);
     py.PyErr_NormalizeException(&type, &value, &traceback);
-    PyObject* description = py.PyObject_Repr(value);
+    PyObject* description = py.PyUnicode_FromFormat("%s: %S", Py_TYPE(value)->tp_name, value);
     const char* text = description ? py.PyUnicode_AsUTF8(description) : NULL;
     nn_refuse(refusal, "%s: %s", context, text ? text : "an unprintable exception");
     py.PyErr_Clear();

@@ -11,12 +11,11 @@
     X(PyConfig_Clear)                 \
     X(PyConfig_InitIsolatedConfig)    \
     X(PyConfig_SetBytesString)        \
+    X(PyDict_GetItemString)           \
     X(PyErr_Clear)                    \
     X(PyErr_Fetch)                    \
     X(PyErr_NormalizeException)       \
-    X(PyErr_SetNone)                  \
     X(PyEval_SaveThread)              \
-    X(PyExc_KeyboardInterrupt)        \
     X(PyGILState_Check)               \
     X(PyGILState_Ensure)              \
     X(PyGILState_Release)             \
@@ -25,12 +24,12 @@
     X(PyOS_AfterFork_Child)           \
     X(PyOS_AfterFork_Parent)          \
     X(PyOS_BeforeFork)                \
-    X(PyObject_Repr)                  \
+    X(PyObject_CallMethod)            \
     X(PyPreConfig_InitIsolatedConfig) \
     X(PyRun_StringFlags)              \
     X(PyStatus_Exception)             \
     X(PyUnicode_AsUTF8)               \
-    X(PyDict_GetItemString)           \
+    X(PyUnicode_FromFormat)           \
     X(Py_AddPendingCall)              \
     X(Py_AtExit)                      \
     X(Py_BuildValue)                  \
@@ -43,6 +42,12 @@
 extern struct nn_cpython {
     NN_CPYTHON_SYMBOLS(NN_FIELD)
 } py;
+
+/* Whether the process has a libpython of any version among its global symbols. */
+bool nn_cpython_is_loaded(void);
+
+/* Whether that Python is shutting down or has done so. */
+bool nn_cpython_has_ended(void);
 
 /* Whether a Python of any version is running in `library`, a dlopen handle or RTLD_DEFAULT. */
 bool nn_cpython_is_running(void* library);

@@ -3,8 +3,11 @@
 #include <android/NeuralNetworks.h>
 #include <nnapi_py.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 static _Thread_local char last_error[NN_MESSAGE_SIZE];
@@ -23,10 +26,20 @@ void nn_set_last_error(const char* message) {
     last_error[length] = '\0';
 }
 
-void nn_report(const char* function, const char* cause) {
+void nn_report(const char* function, const struct nn_refusal* refusal) {
     const char* name = function + strlen("ANeuralNetworks");
-    snprintf(last_error, sizeof last_error, "%s: %s", name + (*name == '_'), cause);
-    dprintf(STDERR_FILENO, "nnapi-py: %s\n", last_error);
+    snprintf(last_error, sizeof last_error, "%s: %s", name + (*name == '_'), refusal->cause);
+    for (char* newline = last_error; (newline = strchr(newline, '\n'));) {
+        *newline = ' ';
+    }
+    /* Threads that outlive the runtime may call in a loop until the process is gone. */
+    static atomic_bool told_of_shutdown;
+    if (refusal->code == ANEURALNETWORKS_DEAD_OBJECT && atomic_exchange(&told_of_shutdown, true)) {
+        return;
+    }
+    const char* level = getenv("NNAPI_PY_LOG");
+    if (!level || strcasecmp(level, "off") != 0)
+        dprintf(STDERR_FILENO, "nnapi-py: %s\n", last_error);
 }
 
 bool nn_refuse(struct nn_refusal* refusal, const char* format, ...) {

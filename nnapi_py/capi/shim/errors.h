@@ -19,6 +19,6 @@ void nn_refuse_as_shut_down(struct nn_refusal* refusal);
 void nn_set_last_error(const char* message);
 
 /* Keeps the failure of an API function as the last error, and writes it as one line on stderr. */
-void nn_report(const char* function, const char* cause);
+void nn_report(const char* function, const struct nn_refusal* refusal);
 
 #endif

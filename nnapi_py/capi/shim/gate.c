@@ -1,7 +1,10 @@
-#include "gate.h"
+#include "cpython.h" /* first, as Python.h demands */
 
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
+
+#include "gate.h"
 
 enum { NAP_NANOSECONDS = 200000, PATIENCE_SECONDS = 2 };
 
@@ -10,8 +13,8 @@ static atomic_int pauses;
 static atomic_bool closed;
 
 static _Thread_local struct {
-    int depth;   /* entries not yet left; the thread counts once in `working` */
-    bool keeper; /* this thread paused or closed the gate, and may pass it */
+    int depth;    /* entries not yet left; the thread counts once in `working` */
+    bool pausing; /* this thread paused the gate, so its own fork handlers may pass */
 } self;
 
 /* Polling needs no lock or condition variable, which a fork could leave in a broken state. */
@@ -25,50 +28,63 @@ static double seconds(void) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-static void drain(void) {
+static bool drain(void) {
     const double deadline = seconds() + PATIENCE_SECONDS;
-    while (working > (self.depth > 0) && seconds() < deadline) {
+    while (working > nn_gate_is_inside()) {
+        if (seconds() > deadline) return false;
         nap();
     }
+    return true;
 }
 
-bool nn_gate_enter(enum nn_kind kind) {
+bool nn_gate_is_inside(void) {
+    return self.depth > 0;
+}
+
+bool nn_gate_enter(void) {
     if (self.depth++ == 0) {
-        /* Count first and look second, so that a keeper cannot miss us. */
+        /* Count first and look second, so that drain cannot miss us. A caller that holds the GIL
+         * must not wait: the fork needs it. */
         working++;
-        while (pauses && !self.keeper) {
+        while (pauses && !self.pausing && !py.PyGILState_Check()) {
             working--;
             nap();
             working++;
         }
     }
-    const bool admitted = !closed || self.keeper || kind == NN_WORKER;
-    if (!admitted || kind == NN_WAITING) nn_gate_leave(NN_WORKING);
-    return admitted;
+    if (!closed) return true;
+    nn_gate_leave();
+    return false;
 }
 
-void nn_gate_leave(enum nn_kind kind) {
-    if (kind != NN_WAITING && --self.depth == 0) working--;
+void nn_gate_enter_as_worker(void) {
+    while (!nn_gate_enter()) {
+        pause();
+    }
+}
+
+void nn_gate_leave(void) {
+    if (--self.depth == 0) working--;
 }
 
 void nn_gate_pause(void) {
-    self.keeper = true;
+    self.pausing = true;
     pauses++;
     drain();
 }
 
 void nn_gate_resume(void) {
-    self.keeper = closed;
-    pauses--;
+    /* Python also resumes after a fork that began before our hooks were registered. */
+    if (self.pausing) pauses--;
+    self.pausing = false;
 }
 
 void nn_gate_reset(void) {
-    self.keeper = closed;
-    working = self.depth > 0;
+    self.pausing = false;
+    working = nn_gate_is_inside();
     pauses = 0;
 }
 
-void nn_gate_close(void) {
-    self.keeper = true;
-    if (!atomic_exchange(&closed, true)) drain();
+bool nn_gate_close(void) {
+    return atomic_exchange(&closed, true) || drain();
 }

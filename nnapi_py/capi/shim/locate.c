@@ -94,7 +94,7 @@ static void find_base(const struct nn_path* python, struct nn_path* base) {
     go_up(base, 2);
 }
 
-void* nn_load_libpython(const struct nn_path* python, struct nn_refusal* refusal) {
+void* nn_open_libpython(const struct nn_path* python, struct nn_refusal* refusal) {
     struct nn_path base, path;
     find_base(python, &base);
     const bool in_base = join(&path, base.text, "lib/" LIBPYTHON) ||

@@ -28,6 +28,6 @@ bool nn_locate_python(const struct nn_path* site, struct nn_path* python,
                       struct nn_refusal* refusal);
 
 /* Loads that interpreter's shared library, and returns its dlopen handle or NULL. */
-void* nn_load_libpython(const struct nn_path* python, struct nn_refusal* refusal);
+void* nn_open_libpython(const struct nn_path* python, struct nn_refusal* refusal);
 
 #endif

@@ -1,16 +1,12 @@
-"""Reads the ABI from the headers, for the two generators beside this file. Build time only."""
+"""Reads the ABI from the headers, for the generators beside this file. Build time only."""
 
 import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-_SHIM = Path(__file__).resolve().parent
-_HEADERS = _SHIM.parents[2] / "include" / "android"
-_SYMBOL_VERSIONS = {
-    "NeuralNetworks.h": "LIBNEURALNETWORKS",
-    "NeuralNetworksExtensions.h": "LIBNEURALNETWORKS_PLATFORM",
-}
+_ROOT = Path(__file__).resolve().parents[2]
+_HEADERS = _ROOT / "include" / "android"
 
 
 def _declarations(header: Path) -> str:
@@ -21,7 +17,7 @@ def _declarations(header: Path) -> str:
 
 
 TYPES = _declarations(_HEADERS / "NeuralNetworksTypes.h")
-BRIDGE = _declarations(_SHIM / "bridge.h")
+BRIDGE = _declarations(_ROOT / "nnapi_py" / "capi" / "shim" / "bridge.h")
 _OPAQUE = re.findall(r"typedef struct (\w+) \1;", TYPES)
 
 
@@ -50,17 +46,32 @@ class Function:
 
 
 def _parameters(text: str) -> tuple[Parameter, ...]:
-    pairs = re.findall(r"([^,]*[\s*])(\w+)\s*(?:,|$)", text)
+    pairs = re.findall(r"([^,;]*[\s*])(\w+)\s*(?:[,;]|$)", text)
     return tuple(Parameter(" ".join(type_.split()), name) for type_, name in pairs)
 
 
+def _functions(header: Path, symbol_version: str) -> list[Function]:
+    found = re.findall(r"(\w[\w *]*?)\s+(\w+)\s*\(([^)]*)\);", _declarations(header))
+    return [
+        Function(returns, name, _parameters(parameters), symbol_version)
+        for returns, name, parameters in found
+    ]
+
+
+# Android's functions, which Python implements, and ours, which the front library does.
 FUNCTIONS = [
-    Function(returns, name, _parameters(parameters), symbol_version)
-    for header, symbol_version in _SYMBOL_VERSIONS.items()
-    for returns, name, parameters in re.findall(
-        r"(\w+)\s+(\w+)\s*\(([^)]*)\);", _declarations(_HEADERS / header)
-    )
+    *_functions(_HEADERS / "NeuralNetworks.h", "LIBNEURALNETWORKS"),
+    *_functions(_HEADERS / "NeuralNetworksExtensions.h", "LIBNEURALNETWORKS_PLATFORM"),
 ]
+ADDITIONS = _functions(_HEADERS.parent / "nnapi_py.h", "NNAPI_PY_1")
+
+STRUCTS = {
+    name: _parameters(fields)
+    for name, fields in re.findall(r"typedef struct (\w+) \{(.*?)\}", TYPES, re.DOTALL)
+}
+CONSTANTS = dict(
+    re.findall(r"(\w+) = (\d+)", TYPES + _declarations(_HEADERS / "NeuralNetworksOEM.h"))
+)
 
 # Tells a library and a module from different builds apart.
 CHECKSUM = zlib.crc32(repr((FUNCTIONS, TYPES.split(), BRIDGE.split())).encode())

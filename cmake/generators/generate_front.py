@@ -3,22 +3,22 @@
 import sys
 from pathlib import Path
 
-from abi import FUNCTIONS, TABLE, Function
+from abi import ADDITIONS, FUNCTIONS, TABLE, Function
 
-# These wait for other threads or processes, perhaps for ever, so fork and exit do not wait for them.
 _WAITING = {"ANeuralNetworksEvent_wait", "ANeuralNetworksEvent_free"}
 
 
 def forwarder(function: Function) -> str:
     parameters = ", ".join(f"{p.type} {p.name}" for p in function.parameters) or "void"
     arguments = ", ".join(f"({p.python_type}){p.name}" for p in function.parameters)
-    kind = "NN_WAITING" if function.name in _WAITING else "NN_WORKING"
     is_void = function.returns == "void"
+    traits = {"NN_FREES": is_void, "NN_WAITS": function.name in _WAITING}
+    flags = " | ".join(trait for trait, applies in traits.items() if applies) or "0"
     refused = {"int": " call.refusal", "void": ""}.get(function.returns, " 0")
     return f"""
 {function.returns} {function.name}({parameters}) {{
-    struct nn_call call = {{.name = __func__, .kind = {kind}, .frees = {int(is_void)}}};
-    const struct nn_table* table = nn_call_begin(&call);
+    struct nn_call call;
+    const struct nn_table* table = nn_call_begin(&call, __func__, {flags});
     if (!table) return{refused};
     {"" if is_void else f"{function.returns} result = "}table->{function.name}({arguments});
     nn_call_end(&call);
@@ -29,9 +29,8 @@ def forwarder(function: Function) -> str:
 
 def export_list() -> str:
     versions: dict[str, list[str]] = {}
-    for function in FUNCTIONS:
+    for function in FUNCTIONS + ADDITIONS:
         versions.setdefault(function.symbol_version, []).append(function.name)
-    versions["NNAPI_PY_1"] = ["nnapi_py_*"]
     return "".join(
         f"{version} {{ global: {'; '.join(names)}; local: *; }};\n"
         for version, names in versions.items()

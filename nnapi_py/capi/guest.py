@@ -1,0 +1,44 @@
+"""Ties the front library's gate to Python's fork and shutdown, and to the runtime's workers."""
+
+import atexit
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from nnapi_py.runtime import workers
+
+
+class _AfterAtexit:
+    """Closes the gate once every atexit handler has run, so that they can all use the API.
+
+    Handlers run newest first, and ours is usually newer than the host's. But Python lets go of
+    them only after the last has run, just before it stops the other threads.
+    """
+
+    def __init__(self, bridge: Any) -> None:
+        self._close = bridge.close
+        self._exiting = False
+
+    def __call__(self) -> None:
+        self._exiting = True
+
+    def __del__(self) -> None:
+        # multiprocessing drops the handlers in a new child, without running them.
+        if self._exiting:
+            self._close()
+
+
+def install(bridge: Any) -> None:
+    @contextmanager
+    def gate() -> Iterator[None]:
+        bridge.enter_as_worker()
+        try:
+            yield
+        finally:
+            bridge.leave()
+
+    workers.set_gate(gate)
+    # In the child, the library's own fork handler reopens the gate.
+    os.register_at_fork(before=bridge.pause, after_in_parent=bridge.resume)
+    atexit.register(_AfterAtexit(bridge))
