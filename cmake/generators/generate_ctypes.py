@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abi import ADDITIONS, CONSTANTS, FUNCTIONS, STRUCTS, Function, Parameter
 
-_TYPES = {
+_TYPES: dict[str, str] = {
     "void": "None",
     "char*": "ctypes.c_char_p",
     "uint8_t*": "ctypes.c_void_p",  # The cache token, for which `bytes` should do.

@@ -1,3 +1,6 @@
+/* Vendor extensions, named like "com.example.my_extension". On Android only the platform may
+ * call these functions. nnapi-py has no extensions, and answers as Android does when it has
+ * none. */
 #ifndef ANDROID_NEURAL_NETWORKS_EXTENSIONS_H
 #define ANDROID_NEURAL_NETWORKS_EXTENSIONS_H
 
@@ -11,6 +14,7 @@ int ANeuralNetworksDevice_getExtensionSupport(const ANeuralNetworksDevice* devic
                                               const char* extensionName,
                                               bool* isExtensionSupported);
 
+/* These two turn an extension's own code into one that this model accepts. */
 int ANeuralNetworksModel_getExtensionOperandType(ANeuralNetworksModel* model,
                                                  const char* extensionName,
                                                  uint16_t operandCodeWithinExtension,
@@ -21,9 +25,11 @@ int ANeuralNetworksModel_getExtensionOperationType(ANeuralNetworksModel* model,
                                                    uint16_t operationCodeWithinExtension,
                                                    ANeuralNetworksOperationType* type);
 
+/* Sets the parameters of an operand whose type is from an extension. */
 int ANeuralNetworksModel_setOperandExtensionData(ANeuralNetworksModel* model, int32_t index,
                                                  const void* data, size_t length);
 
+/* These two pass a hint to the devices that have the extension. */
 int ANeuralNetworksCompilation_addExtensionAttribute(ANeuralNetworksCompilation* compilation,
                                                      const char* extensionName,
                                                      uint16_t attributeCodeWithinExtension,

@@ -1,3 +1,4 @@
+/* The types and constants of Android's Neural Networks API, at feature level 8. */
 #ifndef ANDROID_NEURAL_NETWORKS_TYPES_H
 #define ANDROID_NEURAL_NETWORKS_TYPES_H
 
@@ -5,30 +6,31 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
+/* The type of an operand. Tensors are dense and row-major. A quantised integer q stands for (q -
+ * zeroPoint) * scale. */
 typedef enum {
     ANEURALNETWORKS_FLOAT32 = 0,
     ANEURALNETWORKS_INT32 = 1,
     ANEURALNETWORKS_UINT32 = 2,
     ANEURALNETWORKS_TENSOR_FLOAT32 = 3,
-    ANEURALNETWORKS_TENSOR_INT32 = 4,
-    ANEURALNETWORKS_TENSOR_QUANT8_ASYMM = 5,
-    ANEURALNETWORKS_BOOL = 6,
-    ANEURALNETWORKS_TENSOR_QUANT16_SYMM = 7,
-    ANEURALNETWORKS_TENSOR_FLOAT16 = 8,
-    ANEURALNETWORKS_TENSOR_BOOL8 = 9,
+    ANEURALNETWORKS_TENSOR_INT32 = 4,        /* also the bias of quantised operations */
+    ANEURALNETWORKS_TENSOR_QUANT8_ASYMM = 5, /* uint8_t; zeroPoint 0 to 255 */
+    ANEURALNETWORKS_BOOL = 6,                /* one byte; any value but 0 is true */
+    ANEURALNETWORKS_TENSOR_QUANT16_SYMM = 7, /* int16_t; zeroPoint 0 */
+    ANEURALNETWORKS_TENSOR_FLOAT16 = 8,      /* IEEE 754 binary16 */
+    ANEURALNETWORKS_TENSOR_BOOL8 = 9,        /* one byte each, like BOOL */
     ANEURALNETWORKS_FLOAT16 = 10,
-    ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL = 11,
-    ANEURALNETWORKS_TENSOR_QUANT16_ASYMM = 12,
-    ANEURALNETWORKS_TENSOR_QUANT8_SYMM = 13,
-    ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED = 14,
-    ANEURALNETWORKS_MODEL = 15,
+    ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL = 11, /* int8_t; a scale for each channel */
+    ANEURALNETWORKS_TENSOR_QUANT16_ASYMM = 12,           /* uint16_t; zeroPoint 0 to 65535 */
+    ANEURALNETWORKS_TENSOR_QUANT8_SYMM = 13,             /* int8_t; zeroPoint 0 */
+    ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED = 14,     /* int8_t; zeroPoint -128 to 127 */
+    ANEURALNETWORKS_MODEL = 15,                          /* another model, for IF and WHILE */
 } OperandCode;
 
+/* The type of an operation. nnapi-py's docs/operations.md lists each one's inputs, outputs and
+ * types. */
 typedef enum {
+    /* Since feature level 1. */
     ANEURALNETWORKS_ADD = 0,
     ANEURALNETWORKS_AVERAGE_POOL_2D = 1,
     ANEURALNETWORKS_CONCATENATION = 2,
@@ -58,6 +60,8 @@ typedef enum {
     ANEURALNETWORKS_SPACE_TO_DEPTH = 26,
     ANEURALNETWORKS_SVDF = 27,
     ANEURALNETWORKS_TANH = 28,
+
+    /* Since feature level 2. */
     ANEURALNETWORKS_BATCH_TO_SPACE_ND = 29,
     ANEURALNETWORKS_DIV = 30,
     ANEURALNETWORKS_MEAN = 31,
@@ -67,6 +71,8 @@ typedef enum {
     ANEURALNETWORKS_STRIDED_SLICE = 35,
     ANEURALNETWORKS_SUB = 36,
     ANEURALNETWORKS_TRANSPOSE = 37,
+
+    /* Since feature level 3. */
     ANEURALNETWORKS_ABS = 38,
     ANEURALNETWORKS_ARGMAX = 39,
     ANEURALNETWORKS_ARGMIN = 40,
@@ -124,6 +130,8 @@ typedef enum {
     ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_LSTM = 92,
     ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_RNN = 93,
     ANEURALNETWORKS_RESIZE_NEAREST_NEIGHBOR = 94,
+
+    /* Since feature level 4. */
     ANEURALNETWORKS_QUANTIZED_LSTM = 95,
     ANEURALNETWORKS_IF = 96,
     ANEURALNETWORKS_WHILE = 97,
@@ -131,30 +139,38 @@ typedef enum {
     ANEURALNETWORKS_HARD_SWISH = 99,
     ANEURALNETWORKS_FILL = 100,
     ANEURALNETWORKS_RANK = 101,
+
+    /* Since feature level 6. */
     ANEURALNETWORKS_BATCH_MATMUL = 102,
     ANEURALNETWORKS_PACK = 103,
+
+    /* Since feature level 7. */
     ANEURALNETWORKS_MIRROR_PAD = 104,
     ANEURALNETWORKS_REVERSE = 105,
 } OperationCode;
 
+/* The activation that an operation applies to its result. */
 typedef enum {
     ANEURALNETWORKS_FUSED_NONE = 0,
-    ANEURALNETWORKS_FUSED_RELU = 1,
-    ANEURALNETWORKS_FUSED_RELU1 = 2,
-    ANEURALNETWORKS_FUSED_RELU6 = 3,
+    ANEURALNETWORKS_FUSED_RELU = 1,  /* at least 0 */
+    ANEURALNETWORKS_FUSED_RELU1 = 2, /* -1 to 1 */
+    ANEURALNETWORKS_FUSED_RELU6 = 3, /* 0 to 6 */
 } FuseCode;
 
+/* Padding that follows from the sizes of the input and the filter. */
 typedef enum {
-    ANEURALNETWORKS_PADDING_SAME = 1,
-    ANEURALNETWORKS_PADDING_VALID = 2,
+    ANEURALNETWORKS_PADDING_SAME = 1,  /* the output has ceil(input / stride) positions */
+    ANEURALNETWORKS_PADDING_VALID = 2, /* none */
 } PaddingCode;
 
+/* What a compilation should favour. */
 typedef enum {
     ANEURALNETWORKS_PREFER_LOW_POWER = 0,
-    ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER = 1,
+    ANEURALNETWORKS_PREFER_FAST_SINGLE_ANSWER = 1, /* the default */
     ANEURALNETWORKS_PREFER_SUSTAINED_SPEED = 2,
 } PreferenceCode;
 
+/* The kind of hardware behind a device. */
 typedef enum {
     ANEURALNETWORKS_DEVICE_UNKNOWN = 0,
     ANEURALNETWORKS_DEVICE_OTHER = 1,
@@ -163,6 +179,7 @@ typedef enum {
     ANEURALNETWORKS_DEVICE_ACCELERATOR = 4,
 } DeviceTypeCode;
 
+/* A version of this API. Levels 1 to 5 equal Android's API levels; the codes always rise. */
 typedef enum {
     ANEURALNETWORKS_FEATURE_LEVEL_1 = 27,
     ANEURALNETWORKS_FEATURE_LEVEL_2 = 28,
@@ -174,31 +191,34 @@ typedef enum {
     ANEURALNETWORKS_FEATURE_LEVEL_8 = 1000008,
 } FeatureLevelCode;
 
+/* What the functions return. A transient failure may go away if the call is tried again later. */
 typedef enum {
     ANEURALNETWORKS_NO_ERROR = 0,
     ANEURALNETWORKS_OUT_OF_MEMORY = 1,
-    ANEURALNETWORKS_INCOMPLETE = 2,
-    ANEURALNETWORKS_UNEXPECTED_NULL = 3,
-    ANEURALNETWORKS_BAD_DATA = 4,
-    ANEURALNETWORKS_OP_FAILED = 5,
-    ANEURALNETWORKS_BAD_STATE = 6,
-    ANEURALNETWORKS_UNMAPPABLE = 7,
-    ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE = 8,
+    ANEURALNETWORKS_INCOMPLETE = 2,               /* unused */
+    ANEURALNETWORKS_UNEXPECTED_NULL = 3,          /* a required pointer is NULL */
+    ANEURALNETWORKS_BAD_DATA = 4,                 /* an argument or the model is invalid */
+    ANEURALNETWORKS_OP_FAILED = 5,                /* the work itself failed */
+    ANEURALNETWORKS_BAD_STATE = 6,                /* the call came at the wrong time */
+    ANEURALNETWORKS_UNMAPPABLE = 7,               /* a descriptor could not be mapped */
+    ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE = 8, /* an output buffer is too small */
     ANEURALNETWORKS_UNAVAILABLE_DEVICE = 9,
     ANEURALNETWORKS_MISSED_DEADLINE_TRANSIENT = 10,
     ANEURALNETWORKS_MISSED_DEADLINE_PERSISTENT = 11,
     ANEURALNETWORKS_RESOURCE_EXHAUSTED_TRANSIENT = 12,
     ANEURALNETWORKS_RESOURCE_EXHAUSTED_PERSISTENT = 13,
-    ANEURALNETWORKS_DEAD_OBJECT = 14,
+    ANEURALNETWORKS_DEAD_OBJECT = 14, /* the device or the runtime is gone */
 } ResultCode;
 
+/* The part of an execution that a measured time covers. */
 typedef enum {
-    ANEURALNETWORKS_DURATION_ON_HARDWARE = 0,
-    ANEURALNETWORKS_DURATION_IN_DRIVER = 1,
-    ANEURALNETWORKS_FENCED_DURATION_ON_HARDWARE = 2,
-    ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER = 3,
+    ANEURALNETWORKS_DURATION_ON_HARDWARE = 0,        /* computing alone */
+    ANEURALNETWORKS_DURATION_IN_DRIVER = 1,          /* with the device's overhead */
+    ANEURALNETWORKS_FENCED_DURATION_ON_HARDWARE = 2, /* the same two, counted from the moment */
+    ANEURALNETWORKS_FENCED_DURATION_IN_DRIVER = 3,   /* when all dependencies had signalled */
 } DurationCode;
 
+/* How a compilation's executions rank among those of the same program. */
 typedef enum {
     ANEURALNETWORKS_PRIORITY_LOW = 90,
     ANEURALNETWORKS_PRIORITY_MEDIUM = 100,
@@ -206,46 +226,56 @@ typedef enum {
     ANEURALNETWORKS_PRIORITY_DEFAULT = 100,
 } PriorityCode;
 
+/* ANeuralNetworksModel_setOperandValue copies up to this many bytes, and borrows more. */
 enum { ANEURALNETWORKS_MAX_SIZE_OF_IMMEDIATELY_COPIED_VALUES = 128 };
 
+/* The length of the token of ANeuralNetworksCompilation_setCaching. */
 enum { ANEURALNETWORKS_BYTE_SIZE_OF_CACHE_TOKEN = 32 };
 
+/* An OperationCode, or the code of an extension's operation. */
 typedef int32_t ANeuralNetworksOperationType;
 
-typedef struct ANeuralNetworksMemory ANeuralNetworksMemory;
-
+/* A graph of operands and operations. */
 typedef struct ANeuralNetworksModel ANeuralNetworksModel;
 
+/* A model prepared for some devices. Once finished, any number of threads may share it. */
 typedef struct ANeuralNetworksCompilation ANeuralNetworksCompilation;
 
+/* A run of a compilation on given buffers. One thread at a time may use it. */
 typedef struct ANeuralNetworksExecution ANeuralNetworksExecution;
 
+/* A series of executions of one compilation, in quick succession. */
 typedef struct ANeuralNetworksBurst ANeuralNetworksBurst;
 
+/* Something that will happen: the end of an execution, or the signal of a descriptor. */
 typedef struct ANeuralNetworksEvent ANeuralNetworksEvent;
 
+/* Something that runs operations. The runtime owns it, so it is never freed. */
 typedef struct ANeuralNetworksDevice ANeuralNetworksDevice;
 
+/* Bytes for constants, inputs or outputs, from a descriptor or allocated by the runtime. */
+typedef struct ANeuralNetworksMemory ANeuralNetworksMemory;
+
+/* The uses that a memory will have, from which the runtime chooses where to allocate it. */
 typedef struct ANeuralNetworksMemoryDesc ANeuralNetworksMemoryDesc;
 
+/* Android's shared graphics buffer, which Linux does not have. */
 typedef struct AHardwareBuffer AHardwareBuffer;
 
+/* The scales of a TENSOR_QUANT8_SYMM_PER_CHANNEL operand. */
 typedef struct ANeuralNetworksSymmPerChannelQuantParams {
-    uint32_t channelDim;
-    uint32_t scaleCount;
-    const float* scales;
+    uint32_t channelDim; /* the axis along which the scale varies */
+    uint32_t scaleCount; /* the size of that axis */
+    const float* scales; /* each above 0 */
 } ANeuralNetworksSymmPerChannelQuantParams;
 
+/* The type, shape and quantisation of an operand. */
 typedef struct ANeuralNetworksOperandType {
-    int32_t type;
-    uint32_t dimensionCount;
-    const uint32_t* dimensions;
-    float scale;
-    int32_t zeroPoint;
+    int32_t type;               /* an OperandCode */
+    uint32_t dimensionCount;    /* 0 for a scalar, and for a tensor of unknown rank */
+    const uint32_t* dimensions; /* 0 for a size that is unknown; NULL if there are none */
+    float scale;                /* 0 where the type has none */
+    int32_t zeroPoint;          /* likewise */
 } ANeuralNetworksOperandType;
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif
