@@ -1,0 +1,187 @@
+"""Operations that boil axes down to one value, or to the best few."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.operations.checks import require
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.rearranging import (
+    INPUT_UP_TO_4D,
+    NUMBERS,
+    OUTPUT_LIKE_INPUT,
+    REALS,
+    Along,
+    along,
+    read_axes,
+    without,
+)
+from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, Data, Param, Scalar, Signature
+from nnapi_py.operations.tensor import Tensor
+
+_COMBINE: dict[Op, np.ufunc] = {
+    Op.REDUCE_ALL: np.logical_and,
+    Op.REDUCE_ANY: np.logical_or,
+    Op.REDUCE_MAX: np.maximum,
+    Op.REDUCE_MIN: np.minimum,
+    Op.REDUCE_PROD: np.multiply,
+    Op.REDUCE_SUM: np.add,
+}
+
+
+class Reduction(NamedTuple):
+    axes: tuple[int, ...]  # Ascending, from 0 and without repeats.
+    keep_dims: bool
+
+
+def _reducing(types: frozenset[Type]) -> tuple[Signature]:
+    inputs = [INPUT_UP_TO_4D, Param("axes", INTS), Scalar("keep_dims", Type.BOOL, default=False)]
+    return (Signature(types, inputs, [OUTPUT_LIKE_INPUT]),)
+
+
+class _Reduce:
+    @staticmethod
+    def decode(input: Tensor, axes: Tensor, keep_dims: int) -> Reduction:
+        return Reduction(read_axes(axes, input), keep_dims > 0)
+
+    @staticmethod
+    def shape(input: Tensor, params: Reduction) -> Shape:
+        if not params.keep_dims:
+            return without(input.shape, params.axes)
+        return tuple(1 if axis in params.axes else size for axis, size in enumerate(input.shape))
+
+    @staticmethod
+    def run(op: Op, input: Tensor, output: Tensor, params: Reduction) -> Array:
+        # NumPy adds along an outer axis one element at a time, which loses digits in float32.
+        wide = np.float64 if op in (Op.REDUCE_SUM, Op.REDUCE_PROD) else None
+        result: Array = _COMBINE[op].reduce(input.data, params.axes, wide, keepdims=True)
+        return result.reshape(output.shape)
+
+
+@operation(Op.REDUCE_ALL, since=FeatureLevel.L3)
+class ReduceAll(_Reduce):
+    """Whether every element along the axes is true."""
+
+    signatures = _reducing(BOOLS)
+
+
+@operation(Op.REDUCE_ANY, since=FeatureLevel.L3)
+class ReduceAny(_Reduce):
+    """Whether some element along the axes is true."""
+
+    signatures = _reducing(BOOLS)
+
+
+@operation(Op.REDUCE_MAX, since=FeatureLevel.L3)
+class ReduceMax(_Reduce):
+    """The largest element along the axes."""
+
+    signatures = _reducing(REALS)
+
+
+@operation(Op.REDUCE_MIN, since=FeatureLevel.L3)
+class ReduceMin(_Reduce):
+    """The smallest element along the axes."""
+
+    signatures = _reducing(REALS)
+
+
+@operation(Op.REDUCE_PROD, since=FeatureLevel.L3)
+class ReduceProd(_Reduce):
+    """The product along the axes."""
+
+    signatures = _reducing(FLOATS)
+
+
+@operation(Op.REDUCE_SUM, since=FeatureLevel.L3)
+class ReduceSum(_Reduce):
+    """The sum along the axes."""
+
+    signatures = _reducing(FLOATS)
+
+
+@operation(Op.MEAN, since=FeatureLevel.L2)
+class Mean:
+    """The average along the axes."""
+
+    signatures = (
+        Signature(
+            REALS,
+            [
+                INPUT_UP_TO_4D,
+                Param("axes", INTS, run_rank=1),
+                Scalar("keep_dims", Type.INT32, default=0),
+            ],
+            [OUTPUT_LIKE_INPUT],
+        ),
+    )
+    decode = staticmethod(_Reduce.decode)
+    shape = staticmethod(_Reduce.shape)
+
+    @staticmethod
+    def run(input: Tensor, output: Tensor, params: Reduction) -> Array:
+        count = input.size // output.size
+        wide = np.int64 if input.quantized else np.float64
+        total: Array = input.data.sum(params.axes, wide, keepdims=True).reshape(output.shape)
+        # Halves round up, so that signed and unsigned tensors give the same real numbers.
+        return (2 * total + count) // (2 * count) if input.quantized else total / count
+
+
+class _ArgExtreme:
+    signatures = (
+        Signature(
+            NUMBERS,
+            [Data("input"), Scalar("axis", Type.INT32, default=-1)],
+            [Data("output", INTS)],
+        ),
+    )
+
+    @staticmethod
+    def decode(input: Tensor, axis: int) -> Along:
+        return along(axis, input)
+
+    @staticmethod
+    def shape(input: Tensor, params: Along) -> Shape:
+        return without(input.shape, [params.axis])
+
+    @staticmethod
+    def run(op: Op, input: Tensor, output: Tensor, params: Along) -> Array:
+        find = np.argmax if op is Op.ARGMAX else np.argmin
+        indices: Array = find(input.data, params.axis, keepdims=True)
+        return indices.reshape(output.shape)
+
+
+@operation(Op.ARGMAX, since=FeatureLevel.L3)
+class ArgMax(_ArgExtreme):
+    """The index of the largest element along an axis; of equals, the first."""
+
+
+@operation(Op.ARGMIN, since=FeatureLevel.L3)
+class ArgMin(_ArgExtreme):
+    """The index of the smallest element along an axis; of equals, the first."""
+
+
+@operation(Op.TOPK_V2, since=FeatureLevel.L3)
+class TopK:
+    """The k largest elements along the last axis, largest first; of equals, the last first."""
+
+    signatures = (
+        Signature(
+            NUMBERS,
+            [Data("input"), Scalar("k", Type.INT32)],
+            [Data("values", quantized_like="input"), Data("indices", INTS)],
+        ),
+    )
+
+    @staticmethod
+    def shape(input: Tensor, k: int) -> list[Shape]:
+        *outer, size = input.shape
+        require(1 <= k <= size, "k", f"is {k}; it must be 1 to {size}, the size of the last axis")
+        return [(*outer, k)] * 2
+
+    @staticmethod
+    def run(input: Tensor, k: int) -> list[Array]:
+        indices = np.argsort(input.data, kind="stable")[..., ::-1][..., :k]
+        return [np.take_along_axis(input.data, indices, -1), indices]
