@@ -1,0 +1,100 @@
+"""Sums of products, as in convolutions and matrix products: their types, scales and results.
+
+Quantised factors are whole numbers held in floats that are wide enough for every partial sum. BLAS
+then adds them exactly, in whatever order, and far faster than NumPy adds integers.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.enums import FeatureLevel, Fuse, Type
+from nnapi_py.operations.activation import activate, activate_steps
+from nnapi_py.operations.checks import require
+from nnapi_py.operations.fixed_point import Multiplier, rescale
+from nnapi_py.operations.signature import FLOATS, QUANT8, Types
+from nnapi_py.operations.tensor import Tensor
+
+BIAS_FOR_T: Mapping[Type, Types] = {
+    code: code if code in FLOATS else Type.TENSOR_INT32 for code in FLOATS | QUANT8
+}
+
+_BIAS_SCALE_TOLERANCE = 1e-6
+_MAX_FLOAT32_TERMS = 2**24 // 255**2
+_BLOCK_ELEMENTS = 2**15  # Requantising makes many passes, which are faster within the cache.
+
+
+def require_finite_scales(*tensors: Tensor) -> None:
+    """`addOperand` accepts an infinite scale, but no multiplier follows from one."""
+    for tensor in tensors:
+        largest = max(tensor.declared.channel_scales, default=tensor.scale)
+        require(math.isfinite(largest), tensor, f"has scale {largest}; it must be finite")
+
+
+def check_scales(input: Tensor, weights: Tensor, bias: Tensor, output: Tensor) -> None:
+    """The bias of a per-channel filter has no scale of its own, so any is let through."""
+    require_finite_scales(input, weights, output)
+    if input.quantized and not weights.declared.channel_scales:
+        product = input.scale * weights.scale
+        require(
+            abs(bias.scale - product) <= _BIAS_SCALE_TOLERANCE * min(bias.scale, product),
+            bias,
+            f"has scale {bias.scale:.9g}; it must have {product:.9g}, the product of the scales of "
+            f"input 0 ({input.scale:.9g}) and input 1 ({weights.scale:.9g})",
+        )
+
+
+def scales_level(input: Tensor, weights: Tensor, output: Tensor) -> FeatureLevel | None:
+    """Before level 3, requantising could only scale down."""
+    scales_up = input.quantized and output.scale <= input.scale * weights.scale
+    return FeatureLevel.L3 if scales_up else None
+
+
+def output_multipliers(input: Tensor, weights: Tensor, output: Tensor) -> Array:
+    """Output steps for each unit of the sum, as float64: one, or one for each channel."""
+    scales = np.array(weights.declared.channel_scales or weights.scale)
+    return np.asarray(input.scale * scales / output.scale)
+
+
+def centered(tensor: Tensor, dtype: type[np.number] = np.int64) -> Array:
+    """Quantised elements less their zero point."""
+    values = tensor.data.astype(dtype)
+    values -= tensor.zero_point
+    return values
+
+
+def factors(input: Tensor, weights: Tensor, terms: int) -> tuple[Array, Array]:
+    """Both operands as floats, ready for sums of up to `terms` products."""
+    if not input.quantized:
+        return input.real, weights.real
+    dtype = np.float32 if terms <= _MAX_FLOAT32_TERMS else np.float64
+    return centered(input, dtype), centered(weights, dtype)
+
+
+def finish_sums(
+    sums: Array,
+    input: Tensor,
+    weights: Tensor,
+    bias: Tensor | None,
+    activation: Fuse,
+    output: Tensor,
+) -> Array:
+    """Add the bias along the last axis, requantise and activate. `sums` may be overwritten."""
+    if not output.quantized:
+        if bias is not None:
+            sums += bias.real
+        return activate(sums, activation)
+    multiplier = Multiplier.of(output_multipliers(input, weights, output))
+    rows = sums.reshape(-1, sums.shape[-1])
+    result = np.empty(rows.shape, output.dtype)
+    step = max(1, _BLOCK_ELEMENTS // rows.shape[1])
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step].astype(np.int64)
+        if bias is not None:
+            block += bias.data
+        result[start : start + step] = activate_steps(
+            rescale(block, multiplier), activation, output
+        )
+    return result.reshape(sums.shape)

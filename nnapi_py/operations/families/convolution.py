@@ -1,0 +1,279 @@
+"""Convolutions: dense, depthwise, grouped and transposed. The `params` of each is a Window."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
+from nnapi_py.graph.errors import show_shape
+from nnapi_py.operations.accumulation import (
+    BIAS_FOR_T,
+    check_scales,
+    factors,
+    finish_sums,
+    scales_level,
+)
+from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.signature import (
+    ACTIVATION,
+    FLOATS,
+    NCHW,
+    QUANT8,
+    Data,
+    Image,
+    Param,
+    Scalar,
+    Signature,
+    Slot,
+    Types,
+)
+from nnapi_py.operations.sliding import map_patches
+from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.window import (
+    DILATIONS,
+    EXPLICIT_PADDING,
+    IMPLICIT_PADDING,
+    STRIDES,
+    Sweep,
+    Window,
+    decode_transposed_window,
+    decode_window,
+)
+
+_PER_CHANNEL = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
+_FILTER_FOR_T: Mapping[Type, Types] = {
+    code: frozenset({code, _PER_CHANNEL}) if code in QUANT8 else code for code in FLOATS | QUANT8
+}
+_LAYOUT_AND_DILATIONS = ([NCHW], DILATIONS)
+
+
+def _signatures(
+    last: Sequence[Slot],
+    *,
+    optional: Sequence[Sequence[Slot]] = (),
+    implicit: Sequence[Slot] = IMPLICIT_PADDING,
+    rank: int | None = None,
+) -> list[Signature]:
+    """One signature with implicit padding and one with explicit. `last` follows the strides."""
+    tensors = [
+        Image("input", rank=rank),
+        Data("filter", _FILTER_FOR_T, rank=rank, run_rank=4),
+        Data("bias", BIAS_FOR_T, run_rank=1),
+    ]
+    return [
+        Signature(
+            FLOATS | QUANT8,
+            [*tensors, *padding, *STRIDES, *last],
+            [Image("output")],
+            optional=optional,
+        )
+        for padding in (implicit, EXPLICIT_PADDING)
+    ]
+
+
+def _require_channel_dim(filter: Tensor, expected: int) -> None:
+    given = filter.declared.channel_dim
+    require(
+        not filter.declared.channel_scales or given == expected,
+        filter,
+        f"has scales along dimension {given}; they must be along {expected}, the output's depth",
+    )
+
+
+def _check_operands(args: Mapping[str, Any], depth_axis: int) -> tuple[int, int]:
+    """What all convolutions ask of the filter and the bias. Gives the filter's height and width."""
+    filter, bias = args["filter"], args["bias"]
+    require(filter.size, filter, f"has shape {show_shape(filter.shape)}; it must have elements")
+    _require_channel_dim(filter, depth_axis)
+    require_shape(bias, [filter.shape[depth_axis]], ", one for each output channel of the filter")
+    check_scales(args["input"], filter, bias, args["output"])
+    return filter.shape[1], filter.shape[2]
+
+
+def _require_filter_depth(input: Tensor, filter: Tensor, groups: int = 1) -> None:
+    share = f"the input's depth{f' over {groups} groups' if groups > 1 else ''}"
+    expected = (*filter.shape[:3], input.shape[3] // groups)
+    require_shape(filter, expected, f", since its last dimension is {share}")
+
+
+def _convolve(input: Tensor, filter: Tensor, window: Window, groups: int) -> Array:
+    depth = filter.shape[0]
+    image, weights = factors(input, filter, filter.size // depth)
+    matrices = weights.reshape(groups, depth // groups, -1).transpose(0, 2, 1)
+
+    def combine(patches: Array) -> Array:
+        pixels, taps, _ = patches.shape
+        grouped = patches.reshape(pixels, taps, groups, -1).transpose(2, 0, 1, 3)
+        sums: Array = grouped.reshape(groups, pixels, -1) @ matrices
+        return sums.transpose(1, 0, 2).reshape(pixels, depth)
+
+    return map_patches(image, window, depth, combine)
+
+
+class _Convolution:
+    """What the convolutions with a filter of [depth_out, height, width, depth_in] share."""
+
+    @staticmethod
+    def validate(filter: Tensor) -> None:
+        _require_channel_dim(filter, 0)
+
+    @staticmethod
+    def shape(input: Tensor, filter: Tensor, params: Window) -> Shape:
+        return params.output_shape(input.shape[0], filter.shape[0])
+
+
+@operation(Op.CONV_2D, zero_sized=True)
+class Conv(_Convolution):
+    """Slide filters that read every channel over an image."""
+
+    signatures = _signatures([ACTIVATION], optional=_LAYOUT_AND_DILATIONS, rank=4)
+
+    @staticmethod
+    def decode(input: Tensor, filter: Tensor, args: Mapping[str, Any]) -> Window:
+        window = decode_window(args, *_check_operands(args, 0))
+        _require_filter_depth(input, filter)
+        return window
+
+    @staticmethod
+    def level(input: Tensor, filter: Tensor, output: Tensor) -> FeatureLevel | None:
+        return scales_level(input, filter, output)
+
+    @staticmethod
+    def run(
+        input: Tensor,
+        filter: Tensor,
+        bias: Tensor,
+        activation: Fuse,
+        output: Tensor,
+        params: Window,
+    ) -> Array:
+        sums = _convolve(input, filter, params, 1)
+        return finish_sums(sums, input, filter, bias, activation, output)
+
+
+@operation(Op.GROUPED_CONV_2D, since=FeatureLevel.L3)
+class GroupedConv(_Convolution):
+    """Convolve equal groups of channels, each with its own share of the filters."""
+
+    signatures = _signatures([Scalar("groups", Type.INT32, minimum=1), ACTIVATION, NCHW])
+
+    @staticmethod
+    def decode(input: Tensor, filter: Tensor, groups: int, args: Mapping[str, Any]) -> Window:
+        window = decode_window(args, *_check_operands(args, 0))
+        for side, depth in (("input", input.shape[3]), ("output", filter.shape[0])):
+            problem = f"is {groups}; it must divide the {side}'s depth, {depth}"
+            require(depth % groups == 0, "groups", problem)
+        _require_filter_depth(input, filter, groups)
+        return window
+
+    @staticmethod
+    def run(
+        input: Tensor,
+        filter: Tensor,
+        bias: Tensor,
+        groups: int,
+        activation: Fuse,
+        output: Tensor,
+        params: Window,
+    ) -> Array:
+        sums = _convolve(input, filter, params, groups)
+        return finish_sums(sums, input, filter, bias, activation, output)
+
+
+@operation(Op.DEPTHWISE_CONV_2D, zero_sized=True)
+class DepthwiseConv:
+    """Convolve each channel with filters of its own."""
+
+    signatures = _signatures(
+        [Scalar("depth_multiplier", Type.INT32, minimum=1, default=1), ACTIVATION],
+        optional=_LAYOUT_AND_DILATIONS,
+    )
+    level = Conv.level
+
+    @staticmethod
+    def validate(filter: Tensor) -> None:
+        _require_channel_dim(filter, 3)
+
+    @staticmethod
+    def decode(
+        input: Tensor, filter: Tensor, depth_multiplier: int, args: Mapping[str, Any]
+    ) -> Window:
+        window = decode_window(args, *_check_operands(args, 3))
+        depth = input.shape[3]
+        require_shape(
+            filter,
+            (1, *filter.shape[1:3], depth * depth_multiplier),
+            f", for an input of depth {depth} and a depth multiplier of {depth_multiplier}",
+        )
+        return window
+
+    @staticmethod
+    def shape(input: Tensor, filter: Tensor, params: Window) -> Shape:
+        return params.output_shape(input.shape[0], filter.shape[3])
+
+    @staticmethod
+    def run(
+        input: Tensor,
+        filter: Tensor,
+        bias: Tensor,
+        activation: Fuse,
+        output: Tensor,
+        params: Window,
+    ) -> Array:
+        _, height, width, depth = filter.shape
+        image, weights = factors(input, filter, height * width)
+        weights = weights.reshape(height * width, input.shape[3], -1)
+
+        def combine(patches: Array) -> Array:
+            sums: Array = np.einsum("ptc,tcm->pcm", patches, weights)
+            return sums.reshape(-1, depth)
+
+        sums = map_patches(image, params, depth, combine)
+        return finish_sums(sums, input, filter, bias, activation, output)
+
+
+@operation(Op.TRANSPOSE_CONV_2D, since=FeatureLevel.L3, zero_sized=True)
+class TransposeConv(_Convolution):
+    """Spread each pixel over a patch of a larger image: the gradient of CONV_2D."""
+
+    signatures = _signatures(
+        [ACTIVATION, NCHW], implicit=[Param("output_shape", Type.TENSOR_INT32), *IMPLICIT_PADDING]
+    )
+
+    @staticmethod
+    def decode(input: Tensor, filter: Tensor, args: Mapping[str, Any]) -> Window:
+        window = decode_transposed_window(args, *_check_operands(args, 0))
+        _require_filter_depth(input, filter)
+        return window
+
+    @staticmethod
+    def run(
+        input: Tensor,
+        filter: Tensor,
+        bias: Tensor,
+        activation: Fuse,
+        output: Tensor,
+        params: Window,
+    ) -> Array:
+        image, weights = factors(input, filter, filter.size // filter.shape[0])
+        sums = np.zeros(output.shape, image.dtype)
+        for y, rows, output_rows in _spread(params.height):
+            for x, columns, output_columns in _spread(params.width):
+                tap = np.tensordot(image[:, rows, columns], weights[:, y, x], axes=(3, 1))
+                sums[:, output_rows, output_columns] += tap
+        return finish_sums(sums, input, filter, bias, activation, output)
+
+
+def _spread(sweep: Sweep) -> Iterator[tuple[int, slice, slice]]:
+    """Each tap, with the inputs that it carries into the output and the places where they land."""
+    stride = sweep.stride
+    for tap in range(sweep.filter):
+        offset = tap - sweep.before
+        first = max(0, -(offset // stride))
+        last = min(sweep.input - 1, (sweep.output - 1 - offset) // stride)
+        if first <= last:
+            landing = slice(first * stride + offset, last * stride + offset + 1, stride)
+            yield tap, slice(first, last + 1), landing

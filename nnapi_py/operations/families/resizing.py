@@ -1,0 +1,147 @@
+"""Operations that resample an image. The `params` of each is a Resize."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.operations.checks import require
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.signature import (
+    FLOAT_FOR_T,
+    FLOATS,
+    NCHW,
+    QUANT8,
+    Image,
+    Scalar,
+    Signature,
+    Slot,
+)
+from nnapi_py.operations.tensor import Tensor, round_half_away
+from nnapi_py.operations.window import growth_order, image_size
+
+_SIZES = [Scalar(f"output_{axis}", Type.INT32, minimum=1) for axis in ("width", "height")]
+_SCALES = [
+    Scalar(f"{axis}_scale", FLOAT_FOR_T, since=FeatureLevel.L3) for axis in ("width", "height")
+]
+_ALIGNMENTS = [
+    [Scalar(name, Type.BOOL, default=False, since=FeatureLevel.L4)]
+    for name in ("align_corners", "half_pixel_centers")
+]
+
+
+class Sampling(NamedTuple):
+    """Where the outputs along one axis come from. Positions are float32, as on Android."""
+
+    input: int
+    output: int
+    align_corners: bool
+    half_pixel_centers: bool
+
+    def nearest(self) -> Array:
+        """The input that each output copies."""
+        positions = self._positions()
+        whole = round_half_away(positions) if self.align_corners else np.floor(positions)
+        return self._inside(whole)
+
+    def neighbours(self) -> tuple[Array, Array, Array]:
+        """The inputs before and after each output, and the weight of the latter."""
+        positions = np.maximum(self._positions() - np.float32(self.half_pixel_centers / 2), 0)
+        before = np.floor(positions)
+        return self._inside(before), self._inside(np.ceil(positions)), positions - before
+
+    def _positions(self) -> Array:
+        ends = int(self.align_corners and self.output > 1)
+        step = np.float32(self.input - ends) / np.float32(self.output - ends)
+        centers = np.arange(self.output, dtype=np.float32) + np.float32(self.half_pixel_centers / 2)
+        return centers * step
+
+    def _inside(self, whole: Array) -> Array:
+        return whole.astype(np.intp).clip(0, self.input - 1)
+
+
+class Resize(NamedTuple):
+    height: Sampling
+    width: Sampling
+
+
+def _signatures(last: Sequence[Slot], optional: Sequence[Sequence[Slot]]) -> list[Signature]:
+    return [
+        Signature(
+            FLOATS | QUANT8,
+            [Image("input"), *target, *last],
+            [Image("output", quantized_like="input")],
+            optional=optional,
+            later={Type.TENSOR_QUANT8_ASYMM: FeatureLevel.L3},
+        )
+        for target in (_SIZES, _SCALES)
+    ]
+
+
+def _output_size(args: Mapping[str, Any], axis: str, size: int) -> int:
+    if f"output_{axis}" in args:
+        return int(args[f"output_{axis}"])
+    factor = args[f"{axis}_scale"]
+    with np.errstate(over="ignore"):
+        scaled = float(np.float32(size) * np.float32(factor))
+    require(
+        1 <= scaled < 2**31,
+        f"{axis}_scale",
+        f"is {factor:g}, which turns the {axis} {size} into {scaled:g}; the result must be 1 to "
+        f"{2**31 - 1}",
+    )
+    return math.floor(scaled)
+
+
+class _Resize:
+    @staticmethod
+    def decode(
+        input: Tensor, align_corners: bool, half_pixel_centers: bool, args: Mapping[str, Any]
+    ) -> Resize:
+        require(
+            not (align_corners and half_pixel_centers),
+            "half_pixel_centers",
+            "is true; it must be false when align_corners is true",
+        )
+        height, width = (
+            Sampling(size, _output_size(args, axis, size), align_corners, half_pixel_centers)
+            for axis, size in zip(("height", "width"), image_size(input), strict=True)
+        )
+        return Resize(height, width)
+
+    @staticmethod
+    def shape(input: Tensor, params: Resize) -> Shape:
+        return (input.shape[0], params.height.output, params.width.output, input.shape[3])
+
+
+@operation(Op.RESIZE_BILINEAR, zero_sized=True)
+class ResizeBilinear(_Resize):
+    """Resize an image, blending the four pixels around each new one."""
+
+    signatures = _signatures([], [[NCHW], *_ALIGNMENTS])
+
+    @staticmethod
+    def run(input: Tensor, params: Resize) -> Array:
+        image = input.data.astype(np.float32, copy=False)
+        for axis, sampling in growth_order(params.height, params.width):
+            before, after, weights = sampling.neighbours()
+            weights = weights.reshape(-1, *[1] * (3 - axis))
+            image = image.take(before, axis) * (1 - weights) + image.take(after, axis) * weights
+        return round_half_away(image).astype(np.int32) if input.quantized else image
+
+
+@operation(Op.RESIZE_NEAREST_NEIGHBOR, since=FeatureLevel.L3, zero_sized=True)
+class ResizeNearestNeighbor(_Resize):
+    """Resize an image, copying the pixel nearest to each new one."""
+
+    signatures = _signatures([NCHW], _ALIGNMENTS)
+
+    @staticmethod
+    def run(input: Tensor, params: Resize) -> Array:
+        image = input.data
+        for axis, sampling in growth_order(params.height, params.width):
+            image = image.take(sampling.nearest(), axis)
+        return image
