@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import threading
 
 from nnapi_py.devices.interface import Device
@@ -12,6 +13,14 @@ _FOLDERS = {"cpu": True, "opencl": False, "reference": True}
 
 _found: dict[str, list[Device]] = {}
 _lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()  # The thread that held it does not exist in the child.
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _discover(folder: str) -> list[Device]:

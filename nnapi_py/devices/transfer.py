@@ -6,6 +6,7 @@ They move the tensor's size, never the buffer's length, which may be larger.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -82,43 +83,37 @@ class Source:
         tensor.write(self.host_bytes())
 
 
-class InsufficientSizeError(NnapiError):
-    def __init__(self, name: str, shape: Shape, needed: int, given: int) -> None:
-        super().__init__(
-            Result.OUTPUT_INSUFFICIENT_SIZE,
-            f"{name} has shape {show_shape(shape)} and needs {needed} bytes; its buffer has {given}",
-        )
-
-
 class Sink:
     """A tensor that a plan writes. Without storage, it allocates what the shape needs.
 
     The runtime has reserved the shape wherever the plan knows it beforehand.
     """
 
-    __slots__ = ("_allocates", "name", "shape", "storage", "type")
+    __slots__ = ("allocates", "name", "shape", "storage", "type")
 
     def __init__(self, name: str, declared: OperandType, storage: Storage | None = None) -> None:
         self.name = name
         self.type = declared
         self.storage = storage
         self.shape: Shape | None = None
-        self._allocates = storage is None
+        self.allocates = storage is None
 
     def reserve(self, shape: Shape) -> None:
         """Make sure that a result of this shape fits. The shape is kept even if it does not."""
-        if not self.type.admits(shape):
-            raise op_failed(
-                f"{self.name} is declared as {show_dims(self.type.dims)}, but its value has shape "
-                f"{show_shape(shape)}"
-            )
-        known, self.shape = self.shape, shape
-        size = byte_size(self.type.code, shape)
-        if self._allocates:
-            if known != shape or self.storage is None:
-                self.storage = Buffer.allocate(size)
-        elif isinstance(self.storage, Buffer) and size > self.storage.length:
-            raise InsufficientSizeError(self.name, shape, size, self.storage.length)
+        reserve_all((self,), (shape,))
+
+    def shortage(self) -> NnapiError | None:
+        """The error, if the buffer is too small for the shape."""
+        if self.shape is None or not isinstance(self.storage, Buffer):
+            return None
+        needed, given = byte_size(self.type.code, self.shape), self.storage.length
+        if needed <= given:
+            return None
+        return NnapiError(
+            Result.OUTPUT_INSUFFICIENT_SIZE,
+            f"{self.name} has shape {show_shape(self.shape)} and needs {needed} bytes; its buffer "
+            f"has {given}",
+        )
 
     def write(self, array: Array) -> None:
         self.reserve(array.shape)
@@ -139,3 +134,22 @@ class Sink:
     def _host_bytes(self) -> Array:
         assert isinstance(self.storage, Buffer)
         return self.as_source().host_bytes()
+
+
+def reserve_all(sinks: Sequence[Sink], shapes: Sequence[Shape | None]) -> None:
+    """Reserve the shapes that are known. Each sink learns its own even if another is too small."""
+    shortage = None
+    for sink, shape in zip(sinks, shapes, strict=True):
+        if shape is None:
+            continue
+        if not sink.type.admits(shape):
+            raise op_failed(
+                f"{sink.name} is declared as {show_dims(sink.type.dims)}, but its value has shape "
+                f"{show_shape(shape)}"
+            )
+        if sink.allocates and (sink.shape != shape or sink.storage is None):
+            sink.storage = Buffer.allocate(byte_size(sink.type.code, shape))
+        sink.shape = shape
+        shortage = shortage or sink.shortage()
+    if shortage:
+        raise shortage

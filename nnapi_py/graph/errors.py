@@ -32,6 +32,15 @@ def unexpected_null(name: str) -> NnapiError:
     return NnapiError(Result.UNEXPECTED_NULL, f"{name} is NULL")
 
 
+def as_nnapi_error(error: BaseException) -> NnapiError:
+    """The code and the message that a C caller gets for any exception."""
+    if isinstance(error, NnapiError):
+        return error
+    if isinstance(error, MemoryError):
+        return NnapiError(Result.OUT_OF_MEMORY, str(error) or "out of memory")
+    return op_failed(f"internal error: {error!r}")
+
+
 def show_shape(shape: Iterable[int]) -> str:
     """[1,3,2]: real sizes, among which 0 means empty."""
     return f"[{','.join(map(str, shape))}]"

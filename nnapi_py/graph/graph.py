@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -52,6 +52,17 @@ class Graph:
     @property
     def output_types(self) -> list[OperandType]:
         return [self.operands[index].type for index in self.outputs]
+
+    def with_own_constants(self, copies: dict[Graph, Graph] | None = None) -> Graph:
+        """A copy that borrows no memory. Given `copies`, its referenced models are copied too."""
+        operands = []
+        for declared, role, value, model in self.operands:
+            if model is not None and copies is not None:
+                if model not in copies:
+                    copies[model] = model.with_own_constants(copies)
+                model = copies[model]
+            operands.append(Operand(declared, role, None if value is None else value.copy(), model))
+        return replace(self, operands=tuple(operands))
 
 
 def name_operation(index: int, op: Op) -> str:

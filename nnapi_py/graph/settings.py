@@ -39,7 +39,9 @@ class ForcedFailure(NamedTuple):
 
 
 def _choice(name: str, choices: tuple[str, ...], default: str) -> Setting[str]:
-    return Setting(name, one_of(choices), lambda text: choices[choices.index(text.lower())], default)
+    return Setting(
+        name, one_of(choices), lambda text: choices[choices.index(text.lower())], default
+    )
 
 
 def _parse_threads(text: str) -> int:

@@ -1,6 +1,6 @@
 """Run one node with its NumPy kernel. Callers silence NumPy, with `np.errstate`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,15 +12,16 @@ from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outp
 from nnapi_py.operations.signature import Image
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 
+Announce = Callable[[Sequence[Tensor]], None]
+
 
 def evaluate(
-    node: Node,
-    values: Mapping[int, Array | None],
-    announce: Callable[[Tensor], None] | None = None,
+    node: Node, values: Mapping[int, Array | None], announce: Announce = lambda outputs: None
 ) -> list[Array]:
     """Compute the outputs. `values` holds inputs by operand index; constants need not be in it.
 
-    `announce` hears of each output whose shape was unknown, before it is computed if possible.
+    `announce` is told the outputs' shapes as soon as they are known, so that it can refuse a
+    result that would not fit before it is computed.
     """
     inputs = [t.holding(values[t.index]) if t.index in values else t for t in node.inputs]
     wiring = node.wiring._replace(inputs=inputs)
@@ -37,20 +38,20 @@ def evaluate(
         raise wiring.explain(error, Result.OP_FAILED) from None
 
 
-def _run(
-    node: Node, args: Mapping[str, object], announce: Callable[[Tensor], None] | None
-) -> list[Array]:
+def _run(node: Node, args: Mapping[str, object], announce: Announce) -> list[Array]:
     ready, kernel = node.state is State.READY, node.wiring.form.definition.run
     if kernel is None:
         raise op_failed(f"{node} has no kernel of its own")
     if ready:
-        for output in node.outputs if announce else ():
-            announce(output)  # type: ignore[misc]
+        announce(node.outputs)
         if not any(output.size for output in node.outputs):
             return [np.empty(output.shape, output.dtype) for output in node.outputs]
     returned = kernel(args, node.params)
     results = list(map(np.asarray, returned if isinstance(returned, list) else [returned]))
-    outputs = node.outputs if ready else shape_outputs(node, [r.shape for r in results])
+    outputs = node.outputs
+    if not ready:
+        outputs = shape_outputs(node, [result.shape for result in results])
+        announce(outputs)
     stored = []
     for slot, output, result in zip(node.wiring.form.outputs, outputs, results, strict=True):
         planar = node.nchw and isinstance(slot, Image)

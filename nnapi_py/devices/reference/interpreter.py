@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
-from nnapi_py.devices.transfer import Sink, Source
+from nnapi_py.devices.transfer import Sink, Source, reserve_all
 from nnapi_py.graph.dtypes import Array
 from nnapi_py.operations.evaluation import evaluate
 from nnapi_py.operations.tensor import Tensor
@@ -37,10 +37,9 @@ class Interpreter(Plan):
     def _run(
         self, sources: Sequence[Source | None], sinks: dict[int, Sink], control: Control | None
     ) -> None:
-        def reserve(output: Tensor) -> None:
-            # A result that cannot fit the caller's buffer is refused before it is computed.
-            if output.index in sinks:
-                sinks[output.index].reserve(output.shape)
+        def reserve(outputs: Sequence[Tensor]) -> None:
+            wanted = [tensor for tensor in outputs if tensor.index in sinks]
+            reserve_all([sinks[t.index] for t in wanted], [t.shape for t in wanted])
 
         values: dict[int, Array | None] = dict(self._constants)
         for tensor, source in zip(self._partition.inputs, sources, strict=True):

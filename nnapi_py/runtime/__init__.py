@@ -1,0 +1,1 @@
+"""The objects of NNAPI and their rules, for C and Python users alike."""

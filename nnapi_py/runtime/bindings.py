@@ -1,0 +1,184 @@
+"""An execution's inputs and outputs, and the rules for what they may be bound to."""
+
+from typing import Any
+
+from nnapi_py.devices.transfer import Sink, Source, Storage
+from nnapi_py.graph.buffer import Buffer
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.errors import NnapiError, bad_data, bad_state, op_failed, show_dims
+from nnapi_py.graph.operand_type import OperandType, byte_size, check_operand_type, merge_dims
+from nnapi_py.runtime.codes import check_index
+from nnapi_py.runtime.compilation import Compilation
+from nnapi_py.runtime.memory import UNINITIALIZED, Memory, MemoryRole, TensorMemory
+
+_UNSET: Any = object()
+
+
+class Bindings:
+    _padded = False
+    needs_checks = False  # Whether there is anything in the next three.
+    _memory_inputs: tuple[tuple[int, TensorMemory], ...] = ()
+    _memory_outputs: tuple[TensorMemory, ...] = ()
+    _omitted_outputs: tuple[int, ...] = ()
+
+    def __init__(self, compilation: Compilation) -> None:
+        self._compilation = compilation
+        self.sources: list[Source | None] = [_UNSET] * len(compilation.input_types)
+        self.sinks: list[Sink] = [_UNSET] * len(compilation.output_types)
+        self.unset = len(self.sources) + len(self.sinks)
+
+    def enable_padding(self, enable: bool) -> None:
+        if self.unset < len(self.sources) + len(self.sinks):
+            raise bad_state("an input or output is set already; padding must be chosen first")
+        self._padded = enable
+
+    def set_input(self, index: int, given: OperandType | None, data: Buffer | None) -> None:
+        """No data omits the input."""
+        declared = _type_at(self._compilation.input_types, "input", index, given)
+        _require_unset(self.sources, "input", index)
+        source = None
+        if data is not None:
+            if (shape := declared.shape) is None:
+                raise bad_data(f"input {index} is {declared}; give a type with its full shape")
+            self._check_length(declared, data.length, "input", index)
+            source = Source(declared, shape, data)
+        self.sources[index] = source
+        self.unset -= 1
+
+    def set_output(self, index: int, given: OperandType | None, data: Buffer | None) -> None:
+        """No data omits the output."""
+        declared = self._open_output(index, given)
+        if data is None:
+            self._omitted_outputs += (index,)
+            self.needs_checks = True
+        elif declared.shape is not None or not data.length:
+            self._check_length(declared, data.length, "output", index)
+        self._set_sink(index, declared, data)
+
+    def allocate_output(self, index: int) -> None:
+        """Let the output take whatever memory its shape turns out to need."""
+        self._set_sink(index, self._open_output(index, None), None)
+
+    def set_input_from_memory(
+        self, index: int, given: OperandType | None, memory: Memory, offset: int, length: int
+    ) -> None:
+        if not isinstance(memory, TensorMemory):
+            self.set_input(index, given, memory.region(offset, length, writing=False))
+            return
+        declared = _type_at(self._compilation.input_types, "input", index, given)
+        _check_role(declared, memory, MemoryRole(self._compilation, "input", index), offset, length)
+        _require_unset(self.sources, "input", index)
+        self.sources[index] = Source(memory.type, memory.shape, memory.storage)
+        self.unset -= 1
+        self._memory_inputs += ((index, memory),)
+        self.needs_checks = True
+
+    def set_output_from_memory(
+        self, index: int, given: OperandType | None, memory: Memory, offset: int, length: int
+    ) -> None:
+        if not isinstance(memory, TensorMemory):
+            self.set_output(index, given, memory.region(offset, length, writing=True))
+            return
+        declared = self._open_output(index, given)
+        role = MemoryRole(self._compilation, "output", index)
+        _check_role(declared, memory, role, offset, length)
+        self._set_sink(index, memory.type, memory.storage)
+        self._memory_outputs += (memory,)
+        self.needs_checks = True
+
+    def explain_unset(self) -> NnapiError:
+        side, ends = ("input", self.sources) if _UNSET in self.sources else ("output", self.sinks)
+        return bad_data(
+            f"{side} {ends.index(_UNSET)} is not set; call set{side.title()} for every {side}"
+        )
+
+    def require_known_outputs(self) -> None:
+        for index, sink in enumerate(self.sinks):
+            if sink is _UNSET or index in self._omitted_outputs:
+                continue
+            if sink.type.shape is None:
+                raise bad_data(
+                    f"output {index} is {sink.type}; a fenced execution needs its full shape"
+                )
+
+    def before_run(self) -> None:
+        empty = [index for index, memory in self._memory_inputs if not memory.initialized]
+        self.mark_outputs(written=False)
+        if empty:
+            raise op_failed(f"input {empty[0]} {UNINITIALIZED}")
+        if self._omitted_outputs:
+            raise op_failed(
+                f"output {self._omitted_outputs[0]} is omitted, but its operation must write it; "
+                "give it a buffer"
+            )
+
+    def mark_outputs(self, written: bool) -> None:
+        for memory in self._memory_outputs:
+            memory.initialized = written
+
+    def output_shape(self, index: int) -> tuple[Shape, NnapiError | None]:
+        sink = self.sinks[index]
+        return sink.type.dims if sink.shape is None else sink.shape, sink.shortage()
+
+    def _open_output(self, index: int, given: OperandType | None) -> OperandType:
+        declared = _type_at(self._compilation.output_types, "output", index, given)
+        _require_unset(self.sinks, "output", index)
+        return declared
+
+    def _set_sink(self, index: int, declared: OperandType, storage: Storage | None) -> None:
+        self.sinks[index] = Sink(self._compilation.output_names[index], declared, storage)
+        self.unset -= 1
+
+    def _check_length(self, declared: OperandType, length: int, side: str, index: int) -> None:
+        needed = byte_size(declared.code, declared.dims)
+        if length and (length == needed or (length > needed and self._padded)):
+            return
+        if not length:
+            rule = f"some: to omit an {side}, pass NULL as its buffer"
+        elif self._padded:
+            rule = f"at least {needed}"
+        else:
+            rule = f"exactly {needed}"
+            rule += ", unless enableInputAndOutputPadding comes first" if length > needed else ""
+        raise bad_data(f"{side} {index} has a length of {length} bytes; {declared} takes {rule}")
+
+
+def _require_unset(ends: list[Any], side: str, index: int) -> None:
+    if ends[index] is not _UNSET:
+        raise bad_state(f"{side} {index} is set already; each can be set only once")
+
+
+def _type_at(
+    types: list[OperandType], side: str, index: int, given: OperandType | None
+) -> OperandType:
+    """The declared type, with the dimensions that the caller gives for this execution."""
+    check_index(index, len(types), side)
+    declared = types[index]
+    if given is None or given == declared:
+        return declared
+    if given._replace(dims=()) != OperandType(
+        declared.code, (), declared.scale, declared.zero_point
+    ):
+        raise bad_data(f"{side} {index} is given as {given}, but the model declares {declared}")
+    if not declared.admits(given.dims):
+        raise bad_data(
+            f"{side} {index} is given dimensions {show_dims(given.dims)}, but the model declares "
+            f"{show_dims(declared.dims)}; only unknown ones may be filled in"
+        )
+    check_operand_type(given)
+    return declared._replace(dims=given.dims)
+
+
+def _check_role(
+    declared: OperandType, memory: TensorMemory, role: MemoryRole, offset: int, length: int
+) -> None:
+    name = f"{role.side} {role.position}"
+    if role not in memory.roles:
+        raise bad_data(f"the memory was not described for {name} of this compilation")
+    if offset or length:
+        raise bad_data(
+            f"{name} has offset {offset} and length {length}; for memory from createFromDesc "
+            "both must be 0"
+        )
+    if merge_dims(declared.dims, memory.type.dims) is None:
+        raise bad_data(f"{name} is {declared}, but the memory holds {memory.type}")

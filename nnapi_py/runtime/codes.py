@@ -1,0 +1,28 @@
+"""Turn a number that a client gave into a member of an enum."""
+
+from enum import IntEnum
+from typing import TypeVar
+
+from nnapi_py.graph.errors import bad_data, one_of
+
+Code = TypeVar("Code", bound=IntEnum)
+_FIRST_OEM_CODE = 10000
+_MOST_TO_LIST = 6
+
+
+def decode(kind: type[Code], number: int, meaning: str) -> Code:
+    try:
+        return kind(number)
+    except ValueError:
+        codes = [code for code in kind if code < _FIRST_OEM_CODE]
+    if len(codes) <= _MOST_TO_LIST:
+        allowed = one_of(f"{code.value} ({code.name})" for code in codes)
+    else:
+        allowed = f"{codes[0].value} ({codes[0].name}) to {codes[-1].value} ({codes[-1].name})"
+    raise bad_data(f"{meaning} is {number}; it must be {allowed}")
+
+
+def check_index(index: int, count: int, noun: str) -> None:
+    if not 0 <= index < count:
+        allowed = f"its {noun}s are 0 to {count - 1}" if count else f"it has no {noun}s"
+        raise bad_data(f"the model has no {noun} {index}; {allowed}")

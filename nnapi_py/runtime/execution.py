@@ -1,0 +1,238 @@
+"""One application of a compiled model to a set of inputs, and its state rules."""
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nnapi_py.devices.interface import Run, Step
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.enums import Duration, Result
+from nnapi_py.graph.errors import NnapiError, as_nnapi_error, bad_data, bad_state, op_failed
+from nnapi_py.runtime import workers
+from nnapi_py.runtime.bindings import Bindings
+from nnapi_py.runtime.codes import check_index, decode
+from nnapi_py.runtime.compilation import Compilation
+from nnapi_py.runtime.control_flow import DEFAULT_LOOP_TIMEOUT, MAXIMUM_LOOP_TIMEOUT, LoopControl
+from nnapi_py.runtime.events import Event, ExecutionEvent
+
+UNMEASURED = 2**64 - 1
+_PREPARING, _RUNNING, _COMPLETED = "being prepared", "running", "completed"
+
+
+class Timing(NamedTuple):
+    total: int  # In nanoseconds.
+    steps: Sequence[tuple[Step, int]]
+
+
+class Execution:
+    # Defaults live on the class, since a client may create an execution for every inference.
+    _state = _PREPARING
+    _reusable = False
+    _measure = False
+    _timeout = 0
+    _loop_timeout = DEFAULT_LOOP_TIMEOUT
+    _controlled = False  # Whether any of the last three was set.
+    _run: Run | None = None
+    _outcome = Result.NO_ERROR
+    _unfenced: ExecutionEvent | None = None
+    timing: Timing | None = None  # Of the last computation, if it was measured.
+
+    def __init__(self, compilation: Compilation) -> None:
+        self.compilation = compilation
+        self._executable = compilation.executable
+        self._bindings = Bindings(compilation)
+
+    @property
+    def bindings(self) -> Bindings:
+        """The inputs and outputs, for as long as they may be set."""
+        self.require_preparing()
+        return self._bindings
+
+    def set_reusable(self, reusable: bool) -> None:
+        self.require_preparing()
+        self._reusable = reusable
+
+    def set_measure_timing(self, measure: bool) -> None:
+        self.compilation.require_one_device("timing")
+        self.profile(measure)
+
+    def profile(self, measure: bool = True) -> None:
+        """Time each step, on however many devices."""
+        self.require_preparing()
+        self._measure, self._controlled = measure, True
+
+    def set_timeout(self, nanoseconds: int) -> None:
+        self.compilation.require_one_device("a timeout")
+        self.require_preparing()
+        self._timeout, self._controlled = nanoseconds, True
+
+    def set_loop_timeout(self, nanoseconds: int) -> None:
+        self.require_preparing()
+        self._loop_timeout, self._controlled = min(nanoseconds, MAXIMUM_LOOP_TIMEOUT), True
+
+    def compute(self) -> None:
+        self._begin()
+        try:
+            self._work(self._control() if self._controlled else None)
+        finally:
+            self._state = _COMPLETED
+
+    def start(self) -> Event:
+        self._unfenced = self._start(False, (), 0)
+        return self._unfenced
+
+    def start_after(self, dependencies: Sequence[Event], timeout: int) -> Event:
+        """`timeout` counts from when the last dependency is signalled."""
+        if timeout:
+            self.compilation.require_one_device("a timeout")
+        if self._state is _PREPARING or self._reusable:
+            self._bindings.require_known_outputs()
+        for position, dependency in enumerate(dependencies):
+            if dependency.has_failed():
+                raise op_failed(f"dependency {position} has failed already")
+        return self._start(True, dependencies, timeout)
+
+    def release(self) -> None:
+        """The client frees the execution, and perhaps its buffers next.
+
+        A fenced computation is left to end by itself: its dependencies may never be signalled.
+        """
+        if self._unfenced:
+            self._unfenced.join()
+
+    def output_shape(self, index: int) -> tuple[Shape, NnapiError | None]:
+        """The shape as far as it is known, and the error if its buffer was too small."""
+        self._require_outcome(Result.NO_ERROR, Result.OUTPUT_INSUFFICIENT_SIZE)
+        check_index(index, len(self._bindings.sinks), "output")
+        return self._bindings.output_shape(index)
+
+    def duration(self, code: int) -> int:
+        self._require_outcome(Result.NO_ERROR)
+        kind = decode(Duration, code, "the duration code")
+        if self.timing is None:
+            return UNMEASURED
+        if kind in (Duration.IN_DRIVER, Duration.FENCED_IN_DRIVER):
+            return self.timing.total
+        return min(sum(nanoseconds for _, nanoseconds in self.timing.steps), self.timing.total)
+
+    def _begin(self) -> None:
+        if self._state is _RUNNING:
+            raise bad_state("the execution is still running; wait for its event first")
+        if self._state is _COMPLETED and not self._reusable:
+            raise bad_state(
+                "the execution has run once already; create another, or call setReusable first"
+            )
+        self._state = _RUNNING
+        self._outcome = Result.OP_FAILED  # Until the work says otherwise.
+        if self._bindings.unset:
+            self._state = _COMPLETED
+            raise self._bindings.explain_unset()
+
+    def _control(self) -> LoopControl:
+        deadline = time.monotonic_ns() + self._timeout if self._timeout else None
+        return LoopControl(deadline, self._measure, self._loop_timeout)
+
+    def _work(self, control: LoopControl | None) -> None:
+        bindings, recorder = self._bindings, self.compilation.recorder
+        if recorder:
+            self.compilation.recorder = None
+        try:
+            if bindings.needs_checks:
+                bindings.before_run()
+            if recorder:
+                recorder.take_inputs(bindings.sources)
+            if self._run is None:
+                program = self._executable.program(bindings.sources)
+                self._run = program.bind(bindings.sources, bindings.sinks)
+            if control is None:
+                self._run(None)
+            else:
+                start = time.perf_counter_ns()
+                control.check_deadline()
+                self._run(control)
+                if control.measure:
+                    self.timing = Timing(time.perf_counter_ns() - start, control.step_times)
+        except NnapiError as error:
+            self._outcome = error.code
+            if recorder:
+                recorder.failed(error)
+            raise
+        self._outcome = Result.NO_ERROR
+        if bindings.needs_checks:
+            bindings.mark_outputs(written=True)
+        if recorder:
+            recorder.succeeded(bindings.sinks)
+
+    def _start(self, fenced: bool, dependencies: Sequence[Event], timeout: int) -> ExecutionEvent:
+        before = self._state
+        self._begin()
+        try:
+            event = ExecutionEvent(fenced, self._complete)
+        except BaseException:
+            self._state = before
+            raise
+        workers.start(functools.partial(self._job, event, dependencies, timeout, self._control()))
+        return event
+
+    def _job(
+        self,
+        event: ExecutionEvent,
+        dependencies: Sequence[Event],
+        timeout: int,
+        control: LoopControl,
+    ) -> None:
+        try:
+            _wait_for_all(dependencies, control.deadline)
+            if timeout:
+                limit = time.monotonic_ns() + timeout
+                control.deadline = min(limit, control.deadline or limit)
+            with workers.gate():
+                self._work(control)
+                event.signal(None)  # Inside the gate, so that a fork sees finished work as such.
+        except Exception as error:
+            self._bindings.mark_outputs(written=False)
+            event.signal(as_nnapi_error(error))
+
+    def _complete(self) -> None:
+        self._state, self._unfenced = _COMPLETED, None
+
+    def require_preparing(self) -> None:
+        if self._state is not _PREPARING:
+            raise bad_state(f"the execution is {self._state}; it can change only before it starts")
+
+    def _require_outcome(self, *allowed: Result) -> None:
+        if self._state is not _COMPLETED:
+            raise bad_state(
+                f"the execution is {self._state}; ask after compute or Event_wait has returned"
+            )
+        if self._outcome not in allowed:
+            raise bad_state(f"the execution failed, with {self._outcome.name}")
+
+
+def _wait_for_all(dependencies: Sequence[Event], deadline: int | None) -> None:
+    for position, dependency in enumerate(dependencies):
+        try:
+            dependency.wait(deadline)
+        except NnapiError as error:
+            code = Result.OP_FAILED if dependency.has_failed() else error.code
+            raise NnapiError(code, f"while waiting for dependency {position}: {error}") from None
+
+
+class Burst:
+    """A sequence of executions. Plans keep their arenas anyway, so it only enforces its rules."""
+
+    def __init__(self, compilation: Compilation) -> None:
+        self._executable = compilation.executable
+        self._busy = False
+
+    def compute(self, execution: Execution) -> None:
+        if execution.compilation.executable is not self._executable:
+            raise bad_data("the burst and the execution come from different compilations")
+        if self._busy:
+            raise bad_state("the burst is running another execution; it takes one at a time")
+        self._busy = True
+        try:
+            execution.compute()
+        finally:
+            self._busy = False

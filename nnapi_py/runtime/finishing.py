@@ -1,0 +1,64 @@
+"""The checks of `Model_finish`, and its warnings of what will fail later."""
+
+from nnapi_py.graph.enums import FeatureLevel, Type
+from nnapi_py.graph.errors import bad_data
+from nnapi_py.graph.graph import Graph, Role
+from nnapi_py.operations.levels import node_need
+from nnapi_py.operations.resolution import Resolved, resolve_graph
+from nnapi_py.runtime import log, settings
+
+_MOST_WARNINGS = 10
+
+
+def finish(graph: Graph, level: FeatureLevel) -> Resolved:
+    if not graph.operations:
+        raise bad_data("the model has no operations; it needs at least one")
+    _check_roles(graph)
+    resolved = resolve_graph(graph)
+    _check_all_are_written(graph)
+    for node in resolved.nodes if level < FeatureLevel.L8 else ():
+        need = node_need(node)
+        settings.require_level(need.level, level, f"{node}: {need.cause}")
+    found = warnings(resolved)
+    for warning in found[:_MOST_WARNINGS]:
+        log.warning(f"Model_finish: {warning}")
+    if len(found) > _MOST_WARNINGS:
+        log.warning(f"Model_finish: {len(found) - _MOST_WARNINGS} more operations will fail")
+    return resolved
+
+
+def warnings(resolved: Resolved) -> list[str]:
+    """The mistakes that Android accepts now, only to fail at compute."""
+    return [f"{node.error}; compute will give OP_FAILED" for node in resolved.nodes if node.error]
+
+
+def _check_roles(graph: Graph) -> None:
+    listed = dict.fromkeys(graph.inputs, Role.INPUT) | dict.fromkeys(graph.outputs, Role.OUTPUT)
+    for index, (declared, role, _, _) in enumerate(graph.operands):
+        if index in listed and role is not listed[index]:
+            raise bad_data(
+                f"operand {index} is {listed[index].value}, but was then made {role.value}; "
+                "it must be only one of the two"
+            )
+        if index not in listed and role in (Role.INPUT, Role.OUTPUT):
+            raise bad_data(
+                f"operand {index} was made {role.value}, but a later call of "
+                "identifyInputsAndOutputs left it out; call that once"
+            )
+        if declared.code is Type.MODEL and role is not Role.MODEL:
+            raise bad_data(f"operand {index} has type MODEL; call setOperandValueFromModel for it")
+        if declared.code is Type.TENSOR_QUANT8_SYMM_PER_CHANNEL and not declared.channel_scales:
+            raise bad_data(
+                f"operand {index} is {declared} without scales; call "
+                "setOperandSymmPerChannelQuantParams for it"
+            )
+
+
+def _check_all_are_written(graph: Graph) -> None:
+    written = {index for operation in graph.operations for index in operation.outputs}
+    for index, operand in enumerate(graph.operands):
+        if operand.role is Role.TEMPORARY and index not in written:
+            raise bad_data(
+                f"operand {index} ({operand.type}) is a temporary that nothing writes; even an "
+                "unused operand must have a value or be a model input"
+            )

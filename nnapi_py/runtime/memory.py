@@ -1,0 +1,135 @@
+"""Memory objects: a mapped file, or a tensor that the runtime allocates for stated roles."""
+
+import mmap
+import os
+import stat
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from nnapi_py.devices.transfer import DeviceTensor, Source, Storage
+from nnapi_py.graph.buffer import Buffer
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.enums import Result
+from nnapi_py.graph.errors import NnapiError, bad_data
+from nnapi_py.graph.operand_type import OperandType, byte_size
+
+
+UNINITIALIZED = (
+    "is memory from createFromDesc that holds no value: no copy or execution has written it, or "
+    "the last one failed"
+)
+
+
+class Memory(ABC):
+    size: int
+
+    @abstractmethod
+    def region(self, offset: int, length: int, writing: bool) -> Buffer: ...
+
+    @abstractmethod
+    def read(self) -> Array:
+        """All of its bytes."""
+
+    @abstractmethod
+    def write(self, data: Array) -> None: ...
+
+
+class MappedMemory(Memory):
+    """The mapping lasts for as long as anything uses it, whenever the client frees the object."""
+
+    def __init__(self, size: int, protection: int, descriptor: int, offset: int) -> None:
+        if size == 0:
+            raise bad_data("the size is 0; it must be at least 1")
+        if protection & ~(mmap.PROT_READ | mmap.PROT_WRITE):
+            raise bad_data(f"protect is {protection}; only PROT_READ and PROT_WRITE are allowed")
+        _check_file(descriptor, offset + size)
+        start = offset - offset % mmap.PAGESIZE
+        try:
+            mapping = mmap.mmap(descriptor, offset + size - start, prot=protection, offset=start)
+        except (OSError, ValueError, OverflowError) as error:
+            message = f"{size} bytes of descriptor {descriptor} cannot be mapped: {error}"
+            raise NnapiError(Result.UNMAPPABLE, message) from None
+        self.size = size
+        self._protection = protection
+        self._buffer = Buffer.of(np.frombuffer(mapping, np.uint8)).part(offset - start, size)
+
+    def region(self, offset: int, length: int, writing: bool) -> Buffer:
+        if offset + length > self.size:
+            raise bad_data(
+                f"offset {offset} and length {length} reach past the memory's {self.size} bytes"
+            )
+        if not self._protection & (mmap.PROT_WRITE if writing else ~0):
+            needed = "PROT_WRITE" if writing else "PROT_READ"
+            raise bad_data(f"the memory was created without {needed}, which this use needs")
+        return self._buffer.part(offset, length)
+
+    def read(self) -> Array:
+        return self.region(0, self.size, writing=False).view()
+
+    def write(self, data: Array) -> None:
+        self.region(0, self.size, writing=True).view()[:] = data
+
+
+def _check_file(descriptor: int, end: int) -> None:
+    try:
+        status = os.fstat(descriptor)
+    except OSError as error:
+        raise bad_data(f"descriptor {descriptor} is not an open file: {error.strerror}") from None
+    # Touching a mapping past the end of its file would kill the process.
+    if stat.S_ISREG(status.st_mode) and end > status.st_size:
+        raise bad_data(f"offset and size reach byte {end}, but the file has {status.st_size} bytes")
+
+
+class MemoryRole(NamedTuple):
+    compilation: object
+    side: str  # "input" or "output"
+    position: int
+
+
+class TensorMemory(Memory):
+    """It holds a value only after a copy or an execution has written it successfully."""
+
+    def __init__(
+        self, declared: OperandType, shape: Shape, roles: frozenset[MemoryRole], storage: Storage
+    ) -> None:
+        self.type = declared
+        self.shape = shape
+        self.size = byte_size(declared.code, shape)
+        self.roles = roles
+        self.storage = storage
+        self.initialized = False
+
+    def region(self, offset: int, length: int, writing: bool) -> Buffer:
+        raise bad_data(
+            "memory from createFromDesc holds inputs and outputs only; a constant needs memory "
+            "from createFromFd"
+        )
+
+    def read(self) -> Array:
+        if not self.initialized:
+            raise bad_data(f"the source {UNINITIALIZED}")
+        return Source(self.type, self.shape, self.storage).host_bytes()
+
+    def write(self, data: Array) -> None:
+        if isinstance(self.storage, DeviceTensor):
+            self.storage.write(data)
+        else:
+            self.storage.view()[:] = data
+        self.initialized = True
+
+
+def copy(source: Memory, destination: Memory) -> None:
+    if source is destination:
+        return
+    if isinstance(destination, TensorMemory):
+        destination.initialized = False
+        if isinstance(source, TensorMemory) and source.type != destination.type:
+            raise bad_data(f"the source is {source.type}, but the destination {destination.type}")
+    if source.size != destination.size:
+        raise bad_data(
+            f"the source has {source.size} bytes and the destination {destination.size}; they "
+            "must be equal"
+        )
+    destination.write(source.read())

@@ -1,0 +1,103 @@
+"""Which device takes each operation, and the runs of operations that this leaves to each."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from nnapi_py.devices.interface import Device, Partition
+from nnapi_py.graph.enums import Op
+from nnapi_py.graph.graph import Graph
+from nnapi_py.operations.node import Node, State
+from nnapi_py.operations.resolution import Resolved, resolve_graph
+from nnapi_py.operations.tensor import Tensor
+
+CONTROL_FLOW = (Op.IF, Op.WHILE)
+Group = tuple[Device | None, list[Node]]  # No device: one IF or WHILE, which the runtime runs.
+
+
+def choose_device(node: Node, devices: Sequence[Device]) -> Device | None:
+    """The first that can run the node."""
+    return next((device for device in devices if device.refusal(node) is None), None)
+
+
+def submodels(node: Node) -> list[Graph]:
+    return [tensor.model for tensor in node.inputs if tensor.model is not None]
+
+
+class Support:
+    """Whether a set of devices can, between them, run an operation."""
+
+    def __init__(self, devices: Sequence[Device]) -> None:
+        self._devices = devices
+        self._obstacles: dict[Graph, str | None] = {}  # Many operations may share a model.
+
+    def obstacle(self, node: Node) -> str | None:
+        if node.op in CONTROL_FLOW:
+            inner = next(filter(None, map(self._obstacle_within, submodels(node))), None)
+            return inner and f"{node} refers to a model in which {inner}"
+        if node.state is State.FOLDED or choose_device(node, self._devices):
+            return None
+        reasons = "; ".join(f"{device.name}: {device.refusal(node)}" for device in self._devices)
+        mistake = f". {node.error}" if node.error else ""
+        return f"{node} runs on none of the devices ({reasons}){mistake}"
+
+    def first_obstacle(self, resolved: Resolved) -> str | None:
+        return next(filter(None, map(self.obstacle, resolved.nodes)), None)
+
+    def _obstacle_within(self, graph: Graph) -> str | None:
+        if graph not in self._obstacles:
+            self._obstacles[graph] = self.first_obstacle(resolve_graph(graph))
+        return self._obstacles[graph]
+
+
+def partition(
+    resolved: Resolved, devices: Sequence[Device]
+) -> list[tuple[Device | None, Partition]]:
+    """Split a graph. The last of `devices` must take whatever the others refuse."""
+    nodes = [node for node in resolved.nodes if node.state is not State.FOLDED]
+    groups = list(_group(nodes, devices))
+    last_reader = {
+        tensor.index: position
+        for position, (_, members) in enumerate(groups)
+        for node in members
+        for tensor in node.inputs
+    }
+    last_reader.update(dict.fromkeys(resolved.graph.outputs, len(groups)))
+    partitions = []
+    for position, (device, members) in enumerate(groups):
+        written = {tensor.index: tensor for node in members for tensor in node.outputs}
+        read = {t.index: t for node in members for t in node.inputs if t.index not in written}
+        inputs = [tensor for tensor in read.values() if _is_variable(tensor)]
+        outputs = [t for t in written.values() if last_reader.get(t.index, position) > position]
+        partitions.append((device, Partition(members, inputs, outputs)))
+    return partitions
+
+
+def _is_variable(tensor: Tensor) -> bool:
+    return tensor.value is None and tensor.model is None and not tensor.omitted
+
+
+def _group(nodes: list[Node], devices: Sequence[Device]) -> Iterator[Group]:
+    """Let each device go on for as long as it has a node that is ready, to keep handovers few."""
+    owners = [None if node.op in CONTROL_FLOW else choose_device(node, devices) for node in nodes]
+    writers = {t.index: position for position, node in enumerate(nodes) for t in node.outputs}
+    readers: list[list[int]] = [[] for _ in nodes]
+    waiting = []
+    ready: dict[Device | None, list[int]] = {owner: [] for owner in owners}
+    for position, node in enumerate(nodes):
+        sources = {writers[tensor.index] for tensor in node.inputs if tensor.index in writers}
+        waiting.append(len(sources))
+        for source in sources:
+            readers[source].append(position)
+        if not sources:
+            ready[owners[position]].append(position)
+    while any(ready.values()):
+        owner = owners[min(queue[0] for queue in ready.values() if queue)]
+        members: list[Node] = []
+        while ready[owner] and (owner or not members):
+            position = heapq.heappop(ready[owner])
+            members.append(nodes[position])
+            for reader in readers[position]:
+                waiting[reader] -= 1
+                if not waiting[reader]:
+                    heapq.heappush(ready[owners[reader]], reader)
+        yield owner, members
