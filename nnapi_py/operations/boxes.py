@@ -29,17 +29,12 @@ def coordinates(name: str, rank: int = 2, quantized: Type = Type.TENSOR_QUANT16_
     return Data(name, types, run_rank=rank, quantized_as=EIGHTHS)
 
 
-def require_positive(**values: float) -> None:
-    for name, value in values.items():
-        require(0 < value < np.inf, name, f"is {value:g}; it must be finite and greater than 0")
-
-
 def require_elements(tensor: Tensor) -> None:
     shape = show_shape(tensor.shape)
     require(tensor.size, tensor, f"is empty, with shape {shape}; it must have elements")
 
 
-def require_rows(valid: Array, tensor: Tensor, noun: str, rule: str) -> None:
+def require_rows(valid: Array | np.bool_, tensor: Tensor, noun: str, rule: str) -> None:
     """Refuse the first invalid item of a tensor that is cut into as many items as `valid` has."""
     if not valid.all():
         first = int(np.argmin(valid))

@@ -1,5 +1,6 @@
 """How an operation says that one of its operands is wrong."""
 
+import math
 from collections.abc import Sequence
 
 from nnapi_py.graph.dtypes import Shape
@@ -23,6 +24,12 @@ class OperandError(Exception):
 def require(condition: object, operand: str | Tensor, problem: str) -> None:
     if not condition:
         raise OperandError(operand, problem)
+
+
+def require_positive(**values: float) -> None:
+    """Each keyword is the name of a slot."""
+    for name, value in values.items():
+        require(0 < value < math.inf, name, f"is {value:g}; it must be finite and greater than 0")
 
 
 def require_shape(tensor: Tensor, expected: Sequence[int], why: str = "") -> None:

@@ -40,13 +40,16 @@ class Hook:
 
 
 class Definition:
-    def __init__(self, op: Op, source: type, since: FeatureLevel, zero_sized: bool) -> None:
+    def __init__(
+        self, op: Op, source: type, since: FeatureLevel, zero_sized: bool, foldable: bool
+    ) -> None:
         def hook(name: str) -> Hook | None:
             return Hook(getattr(source, name), op) if hasattr(source, name) else None
 
         self.op = op
         self.since = since
         self.zero_sized = zero_sized
+        self.foldable = foldable
         self.summary = source.__doc__ or ""
         self.signatures: Sequence[Signature] = source.signatures  # type: ignore[attr-defined]
         self.validate = hook("validate")
@@ -60,13 +63,16 @@ DEFINITIONS: dict[Op, Definition] = {}
 
 
 def operation(
-    *ops: Op, since: FeatureLevel = FeatureLevel.L1, zero_sized: bool = False
+    *ops: Op, since: FeatureLevel = FeatureLevel.L1, zero_sized: bool = False, foldable: bool = True
 ) -> Callable[[Class], Class]:
-    """Define operations. Unless `zero_sized`, an empty input tensor fails, as on Android."""
+    """Define operations. Unless `zero_sized`, an empty input tensor fails, as on Android.
+
+    Unless `foldable`, an operation runs every time, even on constants.
+    """
 
     def define(source: Class) -> Class:
         for op in ops:
-            DEFINITIONS[op] = Definition(op, source, since, zero_sized)
+            DEFINITIONS[op] = Definition(op, source, since, zero_sized, foldable)
         return source
 
     return define

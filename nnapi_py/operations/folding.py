@@ -14,7 +14,7 @@ _ALWAYS_SMALL = 4096
 def fold(node: Node) -> None:
     """If a READY node reads only constants, give its outputs their values."""
     inputs = [tensor for tensor in node.inputs if not tensor.omitted]
-    if any(tensor.value is None for tensor in inputs):
+    if not node.wiring.form.definition.foldable or any(tensor.value is None for tensor in inputs):
         return
     read, written = (sum(tensor.size for tensor in side) for side in (inputs, node.outputs))
     if written > max(_MAX_GROWTH * read, _ALWAYS_SMALL):

@@ -23,12 +23,11 @@ from nnapi_py.operations.boxes import (
     read_image_sizes,
     refine_boxes,
     require_elements,
-    require_positive,
     require_rows,
     suppress,
     suppress_softly,
 )
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.checks import require, require_positive, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,

@@ -15,10 +15,9 @@ from nnapi_py.operations.boxes import (
     read_batch_indices,
     read_boxes,
     require_elements,
-    require_positive,
     require_rows,
 )
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.checks import require, require_positive, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import FLOATS, NCHW, QUANT8, Data, Image, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor, round_half_away
@@ -188,7 +187,7 @@ def _read_regions(boxes: Tensor, grid: Grid, size: Sequence[int]) -> Array:
 
 def _bilinear_taps(start: float, end: float, bins: int, samples: int, size: int) -> _Taps:
     """Spread `samples` points evenly over each bin, and share each between its two neighbours."""
-    step = max(end - start, np.float32(1)) / np.float32(bins)
+    step = max(end - start, 1) / bins
     samples = samples or int(np.ceil(step))
     offsets = np.arange(bins)[:, None] + (np.arange(samples) + 0.5) / samples
     points = np.minimum(start + step * offsets, size - 1)
