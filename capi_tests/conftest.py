@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import pytest
+
+from capi_tests.harness import Client
+
+SHARED_MODELS = Path(__file__).resolve().parents[2] / "shared" / "models"
+
+
+@pytest.fixture
+def client():
+    with Client() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def shared_models():
+    if not SHARED_MODELS.is_dir():
+        pytest.skip(f"the public model files are not in {SHARED_MODELS}")
+    return SHARED_MODELS
