@@ -5,7 +5,12 @@ from pathlib import Path
 
 from abi import ADDITIONS, FUNCTIONS, TABLE, Function
 
-_WAITING = {"ANeuralNetworksEvent_wait", "ANeuralNetworksEvent_free"}
+# The functions that block until an event happens.
+_WAITING = {
+    "ANeuralNetworksEvent_wait",
+    "ANeuralNetworksEvent_free",
+    "ANeuralNetworksExecution_free",
+}
 
 
 def forwarder(function: Function) -> str:

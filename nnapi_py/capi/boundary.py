@@ -8,13 +8,13 @@ from nnapi_py.graph.errors import NnapiError, op_failed
 from nnapi_py.runtime import log, settings
 from nnapi_py_native.capi import ffi, lib
 
-__all__ = ["connect", "entry", "ffi", "raise_interruption"]
+__all__ = ["connect", "entry", "ffi", "missing_bodies", "raise_interruption"]
 
 Body = Callable[..., int | None]
 SomeBody = TypeVar("SomeBody", bound=Body)
 
 _TWIN_PREFIX = "py_"
-_missing = {name.removeprefix(_TWIN_PREFIX) for name in dir(lib) if name.startswith(_TWIN_PREFIX)}
+_implemented: set[str] = set()
 _interruptions: list[BaseException] = []
 _bridge: Any = None
 
@@ -22,6 +22,7 @@ _bridge: Any = None
 def entry(body: SomeBody) -> SomeBody:
     """Register a body. It returns None or the function's value, and fails by raising."""
     _register(body.__name__, body)
+    _implemented.add(body.__name__)
     return body
 
 
@@ -29,8 +30,14 @@ def connect(bridge: Any) -> None:
     """Report failures through this front library. Every body must be registered by now."""
     global _bridge
     _bridge = bridge
-    for name in list(_missing):
+    for name in missing_bodies():
         _register(name, _not_implemented)
+
+
+def missing_bodies() -> set[str]:
+    """Return the names of the C functions that `entry` has not been given."""
+    twins = (name for name in dir(lib) if name.startswith(_TWIN_PREFIX))
+    return {twin.removeprefix(_TWIN_PREFIX) for twin in twins} - _implemented
 
 
 def raise_interruption() -> None:
@@ -61,7 +68,6 @@ def _register(name: str, body: Body) -> None:
         register(_returning_no_error(body, len(signature.args)))
     else:
         ffi.def_extern(twin, onerror=refuse)(body)
-    _missing.discard(name)
 
 
 def _preceded_by(first: Callable[[], None], body: Body) -> Body:

@@ -1,0 +1,98 @@
+"""The library is a good guest in a C program. The checks are in hosts/*.c."""
+
+import signal
+
+import pytest
+
+from capi_tests.capi.environments import run, succeed
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "threads race_on_first_call",
+        "threads share_a_compilation",
+        "threads cancel_callers",
+        "threads start_on_a_small_stack",
+        "forks before_first_call",
+        "forks during_first_call",
+        "forks when_idle",
+        "forks while_others_compute",
+        "state signal_handlers",
+        "state signals_reach_the_host",
+        "state a_storm_of_signals",
+        "state floating_point_modes",
+        "state floating_point_flags",
+        "state closed_streams",
+        "exits while_another_waits",
+        "exits from_a_signal_handler",
+    ],
+)
+def test_succeeds_in_silence(environment, scenario):
+    host, name = scenario.split()
+    result = run(environment.host(host), name)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "threads keep_errors_apart",
+        "forks while_another_waits",
+        "forks during_long_work",
+        "exits during_first_call",
+        "exits while_others_call",
+        "exits during_short_work",
+        "exits during_long_work",
+    ],
+)
+def test_succeeds_with_only_refusals_on_stderr(environment, scenario):
+    host, name = scenario.split()
+    result = run(environment.host(host), name)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert all(line.startswith("nnapi-py: ") for line in result.stderr.splitlines()), result.stderr
+    assert "internal error" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "scenario", ["call_from_atexit", "first_call_from_atexit", "call_from_destructor"]
+)
+def test_works_during_exit(environment, scenario):
+    result = run(environment.host("exits"), scenario)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "handler ran\n", "")
+
+
+def test_ctrl_c_still_kills_the_host(environment):
+    result = run(environment.host("state"), "ctrl_c")
+    assert (result.returncode, result.stderr) == (-signal.SIGINT, "")
+
+
+@pytest.mark.parametrize("variables", [{}, {"LANG": "C.UTF-8"}, {"LC_ALL": "POSIX"}])
+def test_leaves_locale_and_environment_alone(environment, variables):
+    result = run(environment.host("state"), "locale_and_environment", env=variables)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("locale", ["C.utf8", "de_DE.utf8", "tr_TR"])
+def test_works_in_the_hosts_locale(current, locale):
+    if locale not in succeed("locale", "-a").split():
+        pytest.skip(f"the locale {locale} is not installed")
+    result = run(current.host("state"), "own_locale", env={"LC_ALL": locale})
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_neither_flushes_stdout_nor_reads_stdin(environment):
+    result = run(environment.host("state"), "standard_streams", input="a line\n")
+    assert (result.returncode, result.stdout) == (0, "unflushed: before a line\n")
+    assert result.stderr.startswith("nnapi-py: Model_finish: ")
+    assert result.stderr.count("\n") == 1
+
+
+def test_ignores_another_pythons_variables_and_files(environment, tmp_path):
+    for module in ("numpy", "sitecustomize", "nnapi_py", "os"):
+        (tmp_path / f"{module}.py").write_text("raise SystemExit('the wrong module')")
+    places = ["PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE"]
+    variables = dict.fromkeys([*places, "VIRTUAL_ENV", "CONDA_PREFIX", "PATH"], str(tmp_path))
+    variables |= {"PYTHONVERBOSE": "1", "PYTHONMALLOC": "none", "PYTHONIOENCODING": "none"}
+    result = run(environment.host("state"), "use_both_devices", env=variables, cwd=tmp_path)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
