@@ -1,0 +1,59 @@
+/* The three pools. An item computes one vector of channels of one output pixel, from the part of
+ * its window that lies inside the image.
+ *
+ * Set by the host: FORMULA, the name of the operation.
+ */
+
+#define AVERAGE_POOL_2D 1
+#define L2_POOL_2D 2
+#define MAX_POOL_2D 3
+
+typedef struct {
+    Slide y;
+    Slide x;
+    int pitch;
+    Decoding decoding;
+    Encoding encoding;
+} Pool;
+
+static inline floatv merge(floatv first, floatv second) {
+#if FORMULA == MAX_POOL_2D
+    return first > second || first != first ? first : second;
+#else
+    return first + second;
+#endif
+}
+
+kernel void pool(int count, global const IN* restrict input, global OUT* restrict output,
+                 Pool job) {
+    const int item = get_global_id(0);
+    if (item >= count) return;
+    const int vectors = job.pitch / LANES;
+    const int channel = item % vectors * LANES;
+    const int out_row = item / vectors / job.x.out_size;
+    const int image_row = out_row / job.y.out_size * job.y.in_size;
+    const int top = tap_at(job.y, out_row % job.y.out_size, 0);
+    const int left = tap_at(job.x, item / vectors % job.x.out_size, 0);
+    const int2 first = max((int2)(left, top), 0);
+    const int2 end =
+        min((int2)(left + job.x.taps, top + job.y.taps), (int2)(job.x.in_size, job.y.in_size));
+
+    const floatv nothing = FORMULA == MAX_POOL_2D ? -INFINITY : 0.0f;
+    floatv result = nothing;
+    for (int y = first.y; y < end.y; ++y) {
+        global const IN* line = input + (image_row + y) * job.x.in_size * job.pitch + channel;
+        floatv of_line = nothing; /* Summing line by line keeps a large window accurate. */
+        for (int x = first.x; x < end.x; ++x) {
+            const floatv steps = load_steps(line + x * job.pitch, job.decoding.zero);
+            of_line = merge(of_line, FORMULA == L2_POOL_2D ? steps * steps : steps);
+        }
+        result = merge(result, of_line);
+    }
+#if FORMULA != MAX_POOL_2D
+    result /= (float)((end.x - first.x) * (end.y - first.y));
+#endif
+#if FORMULA == L2_POOL_2D
+    result = sqrt(result);
+#endif
+    store_real(output + item * LANES, result * job.decoding.scale, job.encoding);
+}

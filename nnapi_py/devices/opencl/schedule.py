@@ -1,0 +1,151 @@
+"""A partition as a list of kernel launches on buffers that do not exist yet."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nnapi_py.devices.interface import Partition, Step
+from nnapi_py.devices.opencl.layout import MAX_ELEMENTS, Layout
+from nnapi_py.devices.opencl.records import Record
+from nnapi_py.devices.opencl.tuning import Tuning
+from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
+from nnapi_py.graph.enums import Result, Type
+from nnapi_py.graph.errors import NnapiError, show_shape
+from nnapi_py.operations.tensor import Tensor
+
+
+@dataclass(eq=False)
+class Slot:
+    """A place for a tensor. A constant one is filled once, and shared by all runs."""
+
+    byte_size: int
+    constant: bool = False
+
+
+class Value(NamedTuple):
+    """A tensor in a slot. Reshaping can give one slot several layouts."""
+
+    slot: Slot
+    layout: Layout
+    type: Type
+
+    @property
+    def opencl_type(self) -> str:
+        return ELEMENTS[self.type].opencl_type
+
+    @property
+    def is_integer(self) -> bool:
+        return ELEMENTS[self.type].dtype.kind != "f"
+
+
+class Variant(NamedTuple):
+    """kernels/NAME.cl, whose one kernel has that name too, and the macros to build it with."""
+
+    name: str
+    options: str
+
+
+class Launch(NamedTuple):
+    """The kernel's arguments are the count, the slots, the last being the output, and the job."""
+
+    variant: Variant
+    items: int
+    slots: tuple[Slot, ...]
+    job: Record | None
+    teamwork: bool  # Each item takes a whole work-group.
+
+
+class Schedule:
+    def __init__(self, partition: Partition, tuning: Tuning) -> None:
+        self.tuning = tuning
+        self.uploads: list[tuple[Value, Array]] = []
+        self.setup: list[Launch] = []  # Those that make constants from constants.
+        self.stages: list[tuple[Step, list[Launch]]] = []
+        self._values: dict[int, Value] = {}
+        self.inputs = [self.value(tensor) for tensor in partition.inputs]
+        self.outputs = [self.value(tensor) for tensor in partition.outputs]
+
+    def begin(self, step: Step) -> None:
+        self.stages.append((step, []))
+
+    def temporary(self, code: Type, shape: Shape, constant: bool = False) -> Value:
+        layout = Layout(shape, ELEMENTS[code].size, self.tuning.lanes)
+        if layout.elements > MAX_ELEMENTS:
+            raise NnapiError(
+                Result.RESOURCE_EXHAUSTED_PERSISTENT,
+                f"OpenCL needs a temporary of shape {show_shape(shape)}; the limit is "
+                f"{MAX_ELEMENTS} elements",
+            )
+        return Value(Slot(layout.byte_size, constant), layout, code)
+
+    def constant(self, code: Type, array: Array) -> Value:
+        value = self.temporary(code, array.shape, constant=True)
+        self.uploads.append((value, array.astype(ELEMENTS[code].dtype, order="C", copy=False)))
+        return value
+
+    def value(self, tensor: Tensor) -> Value:
+        """Where an operand lives. The tensor must be as stored, and not an NHWC view."""
+        if tensor.index not in self._values:
+            self._values[tensor.index] = (
+                self.temporary(tensor.type, tensor.shape)
+                if tensor.value is None
+                else self.constant(tensor.type, tensor.value)
+            )
+        return self._values[tensor.index]
+
+    def alias(self, tensor: Tensor, value: Value) -> bool:
+        """Let an operand be an existing value, unless it must have a slot of its own."""
+        return self._values.setdefault(tensor.index, value) is value
+
+    def launch(
+        self,
+        kernel: str,
+        items: int,
+        values: Sequence[Value],
+        job: Record | None = None,
+        macros: Mapping[str, object] | None = None,
+        teamwork: bool = False,
+    ) -> None:
+        """IN and OUT are the types of the first and last values, unless `macros` has others."""
+        first, last = values[0], values[-1]
+        defined = {
+            "LANES": self.tuning.lanes,
+            "IN": first.opencl_type,
+            "OUT": last.opencl_type,
+            "INT_IN": int(first.is_integer),
+            "INT_OUT": int(last.is_integer),
+            "TEAMWORK": int(teamwork),
+            **(macros or {}),
+        }
+        options = " ".join(f"-D {name}={value}" for name, value in defined.items())
+        slots = tuple(value.slot for value in values)
+        launch = Launch(Variant(kernel, options), items, slots, job, teamwork)
+        (self.setup if last.slot.constant else self.stages[-1][1]).append(launch)
+
+
+def share_buffers(
+    launches: Sequence[Launch], ends: Sequence[Slot]
+) -> tuple[dict[Slot, int], list[int]]:
+    """Number the buffers of a run, reusing those of dead tensors. Gives their sizes too.
+
+    Inputs and outputs, the `ends`, share with nothing. Constants get no number.
+    """
+    numbers = {slot: number for number, slot in enumerate(ends)}
+    sizes = [slot.byte_size for slot in ends]
+    last_use = {slot: launch for launch in launches for slot in launch.slots}
+    free: list[int] = []
+    for launch in launches:
+        slots = [slot for slot in dict.fromkeys(launch.slots) if not slot.constant]
+        for slot in (slot for slot in slots if slot not in numbers):
+            if not free:
+                free.append(len(sizes))
+                sizes.append(0)
+            # The tightest fit, or else the largest buffer, which then grows.
+            fits = [number for number in free if sizes[number] >= slot.byte_size]
+            number = min(fits, key=sizes.__getitem__) if fits else max(free, key=sizes.__getitem__)
+            free.remove(number)
+            numbers[slot], sizes[number] = number, max(sizes[number], slot.byte_size)
+        free += [numbers[s] for s in slots if last_use[s] is launch and numbers[s] >= len(ends)]
+    return numbers, sizes
