@@ -1,0 +1,1 @@
+"""The nnapi-py command."""
