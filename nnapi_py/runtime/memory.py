@@ -15,7 +15,6 @@ from nnapi_py.graph.enums import Result
 from nnapi_py.graph.errors import NnapiError, bad_data
 from nnapi_py.graph.operand_type import OperandType, byte_size
 
-
 UNINITIALIZED = (
     "is memory from createFromDesc that holds no value: no copy or execution has written it, or "
     "the last one failed"
