@@ -42,7 +42,8 @@ def _rotate(word: Array, bits: int) -> Array:
 
 
 def _fold(word: Array) -> Array:
-    return word ^ (word >> 47)
+    folded: Array = word ^ (word >> 47)
+    return folded
 
 
 def _mix(first: Array, second: Array, factor: Array | int) -> Array:

@@ -190,9 +190,11 @@ class QuantizedLstm:
 
         product = _gate("output", cell, args, params) * tanh(cell, params.cell_bits)
         hidden = rescale(product, _ratio(2.0**-15, 2.0**-15, hidden_scale))
-        output = saturate(hidden + hidden_zero_point, 8)
         if args["projection_weights"]:
-            output = _project(output - hidden_zero_point, args)
+            # On its way to a projection, TFLite stores it with the zero point negated.
+            output = _project(saturate(hidden - hidden_zero_point, 8) + hidden_zero_point, args)
+        else:
+            output = saturate(hidden + hidden_zero_point, 8)
         return [output, cell, output]
 
 
@@ -215,10 +217,23 @@ def _gate(gate: str, cell: Array, args: Args, params: IntegerCell) -> Array:
     total = saturate(total + weigh(args["output_state"], RECURRENT_WEIGHTS), 16)
     if peephole := args.get(PEEPHOLE_WEIGHTS.format(gate)):
         ratio = _ratio(2.0 ** (params.cell_bits - 15), peephole.scale, scale)
-        total = saturate(total + rescale(cell * peephole.data, ratio), 16)
+        total = saturate(total + rescale(cell * _spread(peephole, args["output_state"]), ratio), 16)
     if norm:
         total = _normalize(total, norm, bias)
     return (tanh if gate == "cell" else logistic)(total, _GATE_BITS)
+
+
+def _spread(peephole: Tensor, output_state: Tensor) -> Array:
+    """The peephole weight of each element of the cell state.
+
+    TFLite steps through the cell state in rows as long as the output's. Where a projection makes
+    those shorter, the last weights go unused and the last elements have no peephole.
+    """
+    batches, outputs = output_state.shape
+    spread = np.zeros(batches * peephole.size, np.int64)
+    used = np.tile(peephole.data[:outputs], batches)
+    spread[: used.size] = used
+    return spread.reshape(batches, -1)
 
 
 def _normalize(values: Array, weights: Tensor, bias: Array) -> Array:
