@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError, op_failed
+from nnapi_py.graph.errors import as_nnapi_error, op_failed
 from nnapi_py.runtime import log, settings
 from nnapi_py_native.capi import ffi, lib
 
@@ -86,16 +86,12 @@ def _returning_no_error(body: Body, arity: int) -> Body:
 
 
 def _report(call_name: str, error: BaseException) -> Result:
-    if isinstance(error, NnapiError):
-        code, message = error.code, str(error)
-    elif isinstance(error, MemoryError):
-        code, message = Result.OUT_OF_MEMORY, str(error) or "out of memory"
-    elif isinstance(error, Exception):
-        code, message = Result.OP_FAILED, f"internal error: {error!r}"
+    if isinstance(error, Exception):
+        failure = as_nnapi_error(error)
     else:
-        code, message = Result.OP_FAILED, f"interrupted by {type(error).__name__}"
+        failure = op_failed(f"interrupted by {type(error).__name__}")
         _interruptions.append(error)
         _bridge.defer_interruption()
-    log.refusal(call_name, message)
+    log.refusal(call_name, str(failure))
     _bridge.set_last_error(log.last_error().encode(errors="replace"))
-    return code
+    return failure.code

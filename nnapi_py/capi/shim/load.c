@@ -51,13 +51,18 @@ static bool import_numpy_without_threads(PyObject* scope) {
     return imported;
 }
 
+/* What the imports create lives for ever, so the garbage collector need never look at it. */
+static bool attach_as_owner(PyObject* scope) {
+    return run("import gc; gc.disable()", scope) && import_numpy_without_threads(scope) &&
+           run(ATTACH, scope) && run("gc.freeze(); gc.enable()", scope);
+}
+
 static const struct nn_table* load(const struct nn_path* site, bool owner,
                                    struct nn_refusal* refusal) {
     PyObject* scope = py.Py_BuildValue("{s:y,s:i,s:K}", "directory", site->text, "owner", owner,
                                        "bridge", (unsigned long long)(uintptr_t)&bridge);
     const struct nn_table* table = NULL;
-    if (scope && run(EXTEND_PATH, scope) && (!owner || import_numpy_without_threads(scope)) &&
-        run(ATTACH, scope)) {
+    if (scope && run(EXTEND_PATH, scope) && (owner ? attach_as_owner(scope) : run(ATTACH, scope))) {
         table = py.PyLong_AsVoidPtr(py.PyDict_GetItemString(scope, "table"));
     } else {
         nn_cpython_explain("cannot import the runtime", refusal);
