@@ -17,7 +17,18 @@ from capi_tests.harness import (
     temporary,
     tensor,
 )
-from capi_tests.operations.moving import BOOL8, U8, counting, failure, floats, rejection, typed
+from capi_tests.operations.moving import (
+    BOOL8,
+    F16,
+    I32,
+    U8,
+    counting,
+    failure,
+    floats,
+    like,
+    rejection,
+    typed,
+)
 from nnapi_py.graph.enums import Op, Result, Type
 
 PADDINGS = [[0, 0], [1, 1], [1, 1], [0, 0]]
@@ -166,3 +177,32 @@ def test_empty_tensors_pass_where_the_specification_allows():
 def test_an_unknown_rank_is_found_at_compute():
     result = run(Op.TRANSPOSE, [replace(floats(1, 2), dims=()), constant([1, 0])], output())
     assert result.tolist() == [[1], [2]]
+
+
+UNSHIFTED = tensor([1], U8, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("level", "op", "inputs", "result"),
+    [
+        (1, Op.RESHAPE, [floats(1), constant([1])], output(dims=[1])),
+        (6, Op.RESHAPE, [tensor([1]), constant([1])], output(I32, [1])),
+        (2, Op.PAD, [UNSHIFTED, constant([[1, 0]])], output(U8, [2], 0.5)),
+        (3, Op.PAD, [typed([1], U8), constant([[1, 0]])], replace(like(U8), dims=(2,))),
+        (1, Op.CONCATENATION, [UNSHIFTED, 0], output(U8, [1], 0.5)),
+        (3, Op.CONCATENATION, [UNSHIFTED, 0], output(U8, [1], 0.25)),
+        (2, Op.TRANSPOSE, [floats(1), constant([0])], output(dims=[1])),
+        (3, Op.SPACE_TO_DEPTH, [floats(1, 1, 1, 1), 1, False], output(dims=[1] * 4)),
+        (3, Op.EMBEDDING_LOOKUP, [tensor([0]), tensor([[1]])], output(I32, [1, 1])),
+        (4, Op.EMBEDDING_LOOKUP, [tensor([0]), tensor([[1]], F16)], output(F16, [1, 1])),
+        (4, Op.ABS, [tensor([1])], output(I32, [1])),
+        (7, Op.RSQRT, [UNSHIFTED], output(U8, [1], 0.5)),
+    ],
+)
+def test_lowest_feature_level(monkeypatch, level, op, inputs, result):
+    monkeypatch.setenv("NNAPI_PY_FEATURE_LEVEL", str(level))
+    with Client() as client:
+        client.model().operation(op, inputs, [result]).finish()
+    if level > 1:
+        monkeypatch.setenv("NNAPI_PY_FEATURE_LEVEL", str(level - 1))
+        assert f"feature level {level}" in refusal(op, inputs, result).message

@@ -159,7 +159,7 @@ class ChannelShuffle:
             REALS,
             [
                 INPUT_UP_TO_4D,
-                Scalar("num_groups", Type.INT32, minimum=1),
+                Scalar("groups", Type.INT32, minimum=1),
                 Scalar("axis", Type.INT32, default=-1),
             ],
             [OUTPUT_LIKE_INPUT],
@@ -171,12 +171,12 @@ class ChannelShuffle:
         return along(axis, input)
 
     @staticmethod
-    def shape(input: Tensor, num_groups: int, params: Along) -> Shape:
+    def shape(input: Tensor, groups: int, params: Along) -> Shape:
         size = input.shape[params.axis]
-        require_divisor("num_groups", num_groups, num_groups, size, f"size on axis {params.axis}")
+        require_divisor("groups", groups, groups, size, f"size on axis {params.axis}")
         return input.shape
 
     @staticmethod
-    def run(input: Tensor, num_groups: int, params: Along) -> Array:
-        groups = input.data.reshape(resized(input.shape, params.axis, num_groups, -1))
-        return groups.swapaxes(params.axis, params.axis + 1).reshape(input.shape)
+    def run(input: Tensor, groups: int, params: Along) -> Array:
+        grouped = input.data.reshape(resized(input.shape, params.axis, groups, -1))
+        return grouped.swapaxes(params.axis, params.axis + 1).reshape(input.shape)
