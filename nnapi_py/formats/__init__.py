@@ -1,0 +1,1 @@
+"""Models in and out: the builder, .tflite and .circle import, and export to C."""

@@ -1,0 +1,140 @@
+"""Walk the operators of a subgraph, and collect every one that is in the way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import nnapi_py.formats.tflite.operators  # noqa: F401  Fills the tables of converters.
+from nnapi_py.formats.tflite import weights
+from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM, Call
+from nnapi_py.formats.tflite.elements import FLOAT32, converted_to
+from nnapi_py.formats.tflite.reader import damaged
+from nnapi_py.formats.tflite.records import File, FileOperator, Unsupported
+from nnapi_py.formats.tflite.term import NNAPI_RANK, Budget, Scope, Term
+from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.errors import NnapiError, count_of
+from nnapi_py.graph.limits import MAX_NESTING
+
+_STATE_NOTE = "the model keeps state between runs; here each run starts from its initial state"
+# What a converter meets when a damaged operator has too few operands, or senseless ones.
+_MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+class Place(NamedTuple):
+    subgraph: int
+    operator: int
+
+
+class Progress:
+    """What all the subgraphs of one import share."""
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self.budget = Budget(file.size)
+        self.notes: dict[str, None] = {}
+        self.obstacles: dict[Place, str] = {}
+        self.main = Scope(self.budget)
+        self.variables: dict[object, Term] = {}
+
+    def note_state(self) -> None:
+        self.notes[_STATE_NOTE] = None
+
+
+def missing_converter(operator: FileOperator) -> str | None:
+    if operator.name in (CUSTOM if operator.custom else BUILTIN):
+        return None
+    return "it is a custom operator" if operator.custom else "NNAPI has no such operation"
+
+
+class Frame:
+    """One subgraph, being converted into one scope."""
+
+    def __init__(self, progress: Progress, scope: Scope, path: tuple[int, ...]) -> None:
+        if not 0 <= path[-1] < len(progress.file.subgraphs):
+            raise Unsupported(f"it refers to subgraph {path[-1]}, which is missing")
+        if path[-1] in path[:-1] or len(path) > MAX_NESTING:
+            raise Unsupported("its subgraphs contain themselves, or nest too deeply")
+        self.progress = progress
+        self.scope = scope
+        self.subgraph = progress.file.subgraphs[path[-1]]
+        self.tensors = self.subgraph.tensors
+        self.handles: dict[int, object] = {}  # The variable that each resource tensor names.
+        self._path = path
+        self._terms: dict[int, Term] = {}
+        self._computed = {*self.subgraph.inputs}
+        self._computed.update(i for operator in self.subgraph.operators for i in operator.outputs)
+        progress.budget.spend(operations=1 + len(self.subgraph.operators))
+
+    def child(self, subgraph: int, scope: Scope) -> "Frame":
+        return Frame(self.progress, scope, (*self._path, subgraph))
+
+    def is_constant(self, index: int) -> bool:
+        tensor = self.tensors[index]
+        filled = tensor.content is not None or tensor.sparsity is not None or not tensor.size
+        return filled and index not in self._computed
+
+    def stored_values(self, index: int) -> Array:
+        tensor = self.tensors[index]
+        # Dense data is there in the file, or else it is refused as missing.
+        present = 0 if tensor.content is None else tensor.content.size
+        self.scope.budget.spend(size=4 * tensor.size if tensor.sparsity else 2 * present)
+        return weights.stored_values(tensor)
+
+    def term(self, index: int) -> Term:
+        if index not in self._terms:
+            self._terms[index] = self._load(index)
+        return self._terms[index]
+
+    def _load(self, index: int) -> Term:
+        tensor = self.tensors[index]
+        elements = weights.element_type(tensor)
+        if tensor.variable:
+            self.progress.note_state()
+            return self.scope.filled(tensor.shape, elements.zero_point, elements)
+        if not self.is_constant(index):
+            raise damaged(f"tensor {tensor.name!r} has no data, and no earlier operator writes it")
+        values = self.stored_values(index)
+        if elements == FLOAT32 or (elements.channel_scales and values.ndim > NNAPI_RANK):
+            return self.scope.constant(weights.real_values(tensor))
+        try:
+            return self.scope.constant(values, elements)
+        except NnapiError as error:
+            raise Unsupported(f"{tensor.dtype} tensor {tensor.name!r}: {error}") from None
+
+    def run(self, inputs: Sequence[Term]) -> list[Term]:
+        if len(inputs) != len(self.subgraph.inputs):
+            expected = count_of(len(self.subgraph.inputs), "input")
+            raise Unsupported(f"subgraph {self._path[-1]} takes {expected}, not {len(inputs)}")
+        for index, term in zip(self.subgraph.inputs, inputs, strict=True):
+            self._keep(index, term)
+        for position, operator in enumerate(self.subgraph.operators):
+            if problem := missing_converter(operator) or self._convert(operator):
+                self.progress.obstacles[Place(self._path[-1], position)] = problem
+                for index in operator.outputs:
+                    self._terms[index] = self.stand_in(index)
+        return list(map(self.term, self.subgraph.outputs))
+
+    def _convert(self, operator: FileOperator) -> str | None:
+        """Why it cannot be converted, if it cannot."""
+        try:
+            results = (CUSTOM if operator.custom else BUILTIN)[operator.name](Call(self, operator))
+            terms = [results] if isinstance(results, Term) else results
+            for index, term in zip(operator.outputs, terms, strict=False):
+                self._keep(index, term)
+        except (Unsupported, NnapiError) as error:
+            return str(error)
+        except _MALFORMED as error:
+            return f"its operands or options are malformed ({error})"
+        return None
+
+    def _keep(self, index: int, term: Term) -> None:
+        elements = weights.element_type(self.tensors[index])
+        # Weights that are quantised per channel are good as they come.
+        self._terms[index] = term if elements.channel_scales else converted_to(term, elements)
+
+    def stand_in(self, index: int) -> Term:
+        """For a tensor that could not be made, so that the operators after it can be tried."""
+        tensor = self.tensors[index]
+        try:
+            return self.scope.input(weights.element_type(tensor), tensor.shape)
+        except (Unsupported, NnapiError):
+            return self.scope.input(FLOAT32, (-1,) * len(tensor.shape))

@@ -1,0 +1,218 @@
+"""Read the flatbuffer with the circle bindings, and trust none of its counts or offsets.
+
+The circle schema is TFLite's with additions, so one set of bindings reads both. Circle's own
+operators and tensor types have negative codes, and the last field of a tensor differs.
+"""
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from circle_schema.v0_10 import circle as _bindings
+
+from nnapi_py.formats.tflite.records import (
+    File,
+    FileOperator,
+    FileTensor,
+    SparseLevel,
+    Sparsity,
+    Subgraph,
+)
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.errors import NnapiError, bad_data
+from nnapi_py.graph.limits import MAX_RANK
+
+circle: Any = _bindings  # Generated code, without annotations.
+
+
+def _names(enumeration: type) -> dict[int, str]:
+    return {code: name for name, code in vars(enumeration).items() if not name.startswith("_")}
+
+
+_OPERATORS = _names(circle.BuiltinOperator.BuiltinOperator)
+_TENSOR_TYPES = _names(circle.TensorType.TensorType)
+_SCHEMA_VERSION = 3
+_NO_NUMBERS = np.zeros(0)
+# What the bindings raise when an offset or a length leads outside the file.
+_OUT_OF_BOUNDS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
+
+
+def damaged(problem: str) -> NnapiError:
+    return bad_data(f"the file is truncated or damaged: {problem}")
+
+
+class _Bytes(bytes):
+    """The bindings slice strings out of the file, and a slice would hide a missing end."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice) and key.stop > len(self):
+            raise IndexError(key)
+        return super().__getitem__(key)
+
+
+def read(content: bytes, format: str) -> File:
+    reader = _Reader(_Bytes(content), format)
+    try:
+        return File(format, len(content), reader.subgraphs())
+    except _OUT_OF_BOUNDS:
+        raise damaged(f"{reader.place} lies outside its {len(content)} bytes") from None
+
+
+class _Reader:
+    def __init__(self, content: bytes, format: str) -> None:
+        self.place = "the model's table"
+        self._content = content
+        self._circle = format == "circle"
+        # Tables may be shared, so a small file could otherwise describe a vast model.
+        self._allowance = 4 * len(content)
+        self._buffers: list[Array | None] = []
+        self._codes: list[tuple[str, bool]] = []
+
+    def subgraphs(self) -> list[Subgraph]:
+        model = circle.Model.Model.GetRootAs(self._content)
+        if not self._circle and model.Version() != _SCHEMA_VERSION:
+            raise damaged(f"its schema version is {model.Version()}, not {_SCHEMA_VERSION}")
+        self._text(model.Description())
+        for entry in self._each("metadata entry", model.Metadata, model.MetadataLength()):
+            self._text(entry.Name())
+        buffers = self._each("buffer", model.Buffers, model.BuffersLength())
+        self._buffers = list(map(self._buffer, buffers))
+        codes = self._each("operator code", model.OperatorCodes, model.OperatorCodesLength())
+        self._codes = list(map(self._code, codes))
+        tables = self._each("subgraph", model.Subgraphs, model.SubgraphsLength())
+        subgraphs = list(map(self._subgraph, tables))
+        if not subgraphs:
+            raise damaged("it has no subgraph")
+        return subgraphs
+
+    def _spend(self, size: int) -> None:
+        self._allowance -= size
+        if self._allowance < 0:
+            raise damaged(f"{self.place} describes more than {len(self._content)} bytes can hold")
+
+    def _each(self, noun: str, table: Callable[[int], Any], count: int) -> Iterator[Any]:
+        self.place = f"the list of {noun}s"
+        self._spend(16 * count)
+        for index in range(count):
+            self.place = f"{noun} {index}"
+            yield table(index)
+
+    def _text(self, text: bytes | None) -> str:
+        self._spend(len(text or b""))
+        return (text or b"").decode(errors="replace")
+
+    def _numbers(self, vector: Array | int) -> Array:
+        """The bindings give 0 for a vector that is absent."""
+        if isinstance(vector, int):
+            return _NO_NUMBERS
+        self._spend(vector.size)
+        return vector
+
+    def _integers(self, vector: Array | int) -> Shape:
+        return tuple(self._numbers(vector).tolist())
+
+    def _indices(self, vector: Array | int, count: int, lowest: int = 0) -> Shape:
+        indices = self._integers(vector)
+        for index in indices:
+            if not lowest <= index < count:
+                raise damaged(f"{self.place} refers to tensor {index}, but there are {count}")
+        return indices
+
+    def _bytes(self, inside: Array | int, offset: int, size: int) -> Array | None:
+        """Large files keep data after the flatbuffer, and give its offset and size."""
+        if offset > 1:
+            return np.frombuffer(self._content, np.uint8, size, offset) if size else None
+        return None if isinstance(inside, int) or not inside.size else inside
+
+    def _buffer(self, table: Any) -> Array | None:
+        return self._bytes(table.DataAsNumpy(), table.Offset(), table.Size())
+
+    def _code(self, table: Any) -> tuple[str, bool]:
+        # Old writers fill only the one-byte field, and new ones put a placeholder there.
+        short, long = table.DeprecatedBuiltinCode(), table.BuiltinCode()
+        code = min(short, long) if self._circle and min(short, long) < 0 else max(short, long)
+        name = _OPERATORS.get(code) if self._circle or code >= 0 else None
+        if name == "CUSTOM":
+            return self._text(table.CustomCode()), True
+        return name or f"builtin operator {code}", False
+
+    def _subgraph(self, table: Any) -> Subgraph:
+        count = table.TensorsLength()
+        self._text(table.Name())
+        inputs = self._indices(table.InputsAsNumpy(), count)
+        outputs = self._indices(table.OutputsAsNumpy(), count)
+        tensors = list(map(self._tensor, self._each("tensor", table.Tensors, count)))
+        tables = self._each("operator", table.Operators, table.OperatorsLength())
+        return Subgraph(tensors, [self._operator(each, count) for each in tables], inputs, outputs)
+
+    def _tensor(self, table: Any) -> FileTensor:
+        shape = self._integers(table.ShapeAsNumpy())
+        signature = self._integers(table.ShapeSignatureAsNumpy()) or shape
+        if len(shape) > MAX_RANK or len(signature) != len(shape) or min(shape, default=0) < -1:
+            raise damaged(f"{self.place} has an impossible shape")
+        buffer, code = table.Buffer(), table.Type()
+        if buffer and buffer >= len(self._buffers):
+            raise damaged(f"{self.place} refers to buffer {buffer}, which is missing")
+        name = _TENSOR_TYPES.get(code) if self._circle or code >= 0 else None
+        scales, zero_points, axis, oddity = _NO_NUMBERS, _NO_NUMBERS, 0, ""
+        if quantization := table.Quantization():
+            scales = self._numbers(quantization.ScaleAsNumpy())
+            zero_points = self._numbers(quantization.ZeroPointAsNumpy())
+            axis = quantization.QuantizedDimension()
+            if quantization.DetailsType():
+                oddity = "is quantised by blocks or in a custom way"
+        if table.CompressionType():
+            oddity = "is compressed" if self._circle else "keeps its data in another file"
+        return FileTensor(
+            name=self._text(table.Name()),
+            dtype=name.lower() if name else f"type {code}",
+            shape=tuple(map(abs, shape)),  # A few writers put their -1 here.
+            signature=tuple(-1 if a < 0 else b for a, b in zip(signature, shape, strict=True)),
+            content=self._buffers[buffer] if self._buffers else None,
+            scales=scales,
+            zero_points=zero_points,
+            quantized_axis=axis,
+            variable=table.IsVariable(),
+            sparsity=self._sparsity(table.Sparsity()),
+            oddity=oddity,
+        )
+
+    def _sparsity(self, table: Any) -> Sparsity | None:
+        if table is None:
+            return None
+        levels = []
+        for level in self._each("sparse axis", table.DimMetadata, table.DimMetadataLength()):
+            fields = circle.DimensionMetadata.DimensionMetadataT.InitFromObj(level)
+            segments, indices = (
+                getattr(vector, "values", None) if fields.format else None
+                for vector in (fields.arraySegments, fields.arrayIndices)
+            )
+            levels.append(SparseLevel(fields.denseSize, segments, indices))
+        order = self._integers(table.TraversalOrderAsNumpy())
+        return Sparsity(order, self._integers(table.BlockMapAsNumpy()), levels)
+
+    def _operator(self, table: Any, tensor_count: int) -> FileOperator:
+        if table.OpcodeIndex() >= len(self._codes):
+            raise damaged(f"{self.place} has code {table.OpcodeIndex()}, which is missing")
+        name, custom = self._codes[table.OpcodeIndex()]
+        if kind := table.BuiltinOptions2Type():
+            options = circle.BuiltinOptions2.BuiltinOptions2Creator(kind, table.BuiltinOptions2())
+        else:
+            kind = table.BuiltinOptionsType()
+            options = circle.BuiltinOptions.BuiltinOptionsCreator(kind, table.BuiltinOptions())
+        fields = vars(options) if options else {}
+        self._spend(sum(len(field) for field in fields.values() if isinstance(field, bytes)))
+        return FileOperator(
+            name,
+            custom,
+            inputs=self._indices(table.InputsAsNumpy(), tensor_count, lowest=-1),
+            outputs=self._indices(table.OutputsAsNumpy(), tensor_count),
+            intermediates=self._indices(table.IntermediatesAsNumpy(), tensor_count),
+            options=fields,
+            custom_options=self._bytes(
+                table.CustomOptionsAsNumpy(),
+                table.LargeCustomOptionsOffset(),
+                table.LargeCustomOptionsSize(),
+            ),
+        )
