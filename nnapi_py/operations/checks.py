@@ -32,6 +32,13 @@ def require_positive(**values: float) -> None:
         require(0 < value < math.inf, name, f"is {value:g}; it must be finite and greater than 0")
 
 
+def require_elements(tensor: Tensor) -> None:
+    if 0 in (tensor.known_shape or ()):
+        raise OperandError(
+            tensor, f"is empty, with shape {show_shape(tensor.shape)}; it must have elements"
+        )
+
+
 def require_shape(tensor: Tensor, expected: Sequence[int], why: str = "") -> None:
     """`why` continues "it must be [2,3]", as in ", like input 0"."""
     if tensor.shape != tuple(expected):

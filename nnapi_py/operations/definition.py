@@ -4,6 +4,8 @@ An operation is a class with `signatures` and these static methods, of which onl
 
 validate   Further checks that Android makes at addOperation. Every slot arrives as a Tensor, and
            only what was declared is known.
+check      Checks that Android makes at compute, but that need no shapes, so that Model_finish can
+           always warn. A scalar that is not constant is None until compute.
 decode     Checks the parameters and returns them as a typed record, which devices use too.
 shape      The shape of the output, or a list with that of each. Without it, or where it returns
            None, the shapes depend on the data.
@@ -53,6 +55,7 @@ class Definition:
         self.summary = source.__doc__ or ""
         self.signatures: Sequence[Signature] = source.signatures  # type: ignore[attr-defined]
         self.validate = hook("validate")
+        self.check = hook("check")
         self.decode = hook("decode")
         self.shape = hook("shape")
         self.run = hook("run")

@@ -10,7 +10,7 @@ from nnapi_py.graph.errors import NnapiError, one_of, show_dims, show_shape
 from nnapi_py.graph.graph import name_operation
 from nnapi_py.graph.limits import MAX_RANK, MAX_TENSOR_BYTES
 from nnapi_py.graph.operand_type import byte_size
-from nnapi_py.operations.checks import OperandError, require
+from nnapi_py.operations.checks import OperandError, require, require_elements
 from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 from nnapi_py.operations.wiring import Wiring, check_quantization, check_rank
@@ -83,6 +83,8 @@ def _resolve(node: Node) -> None:
         _check_presence(slot, tensor, definition.zero_sized)
     node.args = arguments(wiring)
     node.nchw = bool(node.args.get("nchw"))
+    if definition.check:
+        definition.check(node.args)
 
     given = [(slot, tensor) for slot, tensor in inputs if not tensor.omitted]
     if definition.run is None or any(
@@ -103,10 +105,8 @@ def _resolve(node: Node) -> None:
 def _check_presence(slot: Slot, tensor: Tensor, zero_sized: bool) -> None:
     if tensor.omitted:
         require(slot.omissible, tensor, "is omitted; it needs a value")
-    elif not zero_sized and isinstance(slot, Data) and 0 in (tensor.known_shape or ()):
-        raise OperandError(
-            tensor, f"is empty, with shape {show_shape(tensor.shape)}; it must have elements"
-        )
+    elif not zero_sized and isinstance(slot, Data):
+        require_elements(tensor)
 
 
 def arguments(wiring: Wiring) -> dict[str, Any]:

@@ -4,13 +4,9 @@ import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
-from nnapi_py.operations.accumulation import (
-    centered,
-    output_multipliers,
-    require_finite_scales,
-)
+from nnapi_py.operations.accumulation import centered, output_multipliers, require_finite_scales
 from nnapi_py.operations.activation import activate, activate_steps
-from nnapi_py.operations.checks import broadcast_shape, require
+from nnapi_py.operations.checks import OperandError, broadcast_shape, require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.fixed_point import Multiplier, rescale
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, INTS, QUANT8, Data, Signature, up_to
@@ -32,13 +28,14 @@ class _Fused:
     """What ADD, SUB, MUL and DIV share."""
 
     @staticmethod
-    def shape(input: Tensor, other: Tensor, activation: Fuse, output: Tensor) -> Shape:
-        require(
-            input.type not in INTS or activation is Fuse.NONE,
-            "activation",
-            f"is {activation.value} ({activation.name}); for TENSOR_INT32 it must be 0 (NONE)",
-        )
+    def check(input: Tensor, other: Tensor, activation: Fuse | None, output: Tensor) -> None:
+        if activation and input.type in INTS:
+            given = f"{activation.value} ({activation.name})"
+            raise OperandError("activation", f"is {given}; for TENSOR_INT32 it must be 0 (NONE)")
         require_finite_scales(input, other, output)
+
+    @staticmethod
+    def shape(input: Tensor, other: Tensor) -> Shape:
         return broadcast_shape(input, other)
 
 

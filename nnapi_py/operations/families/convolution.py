@@ -7,7 +7,6 @@ import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
-from nnapi_py.graph.errors import show_shape
 from nnapi_py.operations.accumulation import (
     BIAS_FOR_T,
     check_scales,
@@ -15,7 +14,7 @@ from nnapi_py.operations.accumulation import (
     finish_sums,
     scales_level,
 )
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import (
     ACTIVATION,
@@ -86,10 +85,9 @@ def _require_channel_dim(filter: Tensor, expected: int) -> None:
 def _check_operands(args: Mapping[str, Any], depth_axis: int) -> tuple[int, int]:
     """What all convolutions ask of the filter and the bias. Gives the filter's height and width."""
     filter, bias = args["filter"], args["bias"]
-    require(filter.size, filter, f"has shape {show_shape(filter.shape)}; it must have elements")
+    require_elements(filter)
     _require_channel_dim(filter, depth_axis)
     require_shape(bias, [filter.shape[depth_axis]], ", one for each output channel of the filter")
-    check_scales(args["input"], filter, bias, args["output"])
     return filter.shape[1], filter.shape[2]
 
 
@@ -119,6 +117,10 @@ class _Convolution:
     @staticmethod
     def validate(filter: Tensor) -> None:
         _require_channel_dim(filter, 0)
+
+    @staticmethod
+    def check(input: Tensor, filter: Tensor, bias: Tensor, output: Tensor) -> None:
+        check_scales(input, filter, bias, output)
 
     @staticmethod
     def shape(input: Tensor, filter: Tensor, params: Window) -> Shape:
@@ -191,6 +193,7 @@ class DepthwiseConv:
         [Scalar("depth_multiplier", Type.INT32, minimum=1, default=1), ACTIVATION],
         optional=_LAYOUT_AND_DILATIONS,
     )
+    check = Conv.check
     level = Conv.level
 
     @staticmethod

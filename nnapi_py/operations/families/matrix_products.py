@@ -13,7 +13,7 @@ from nnapi_py.operations.accumulation import (
     require_finite_scales,
     scales_level,
 )
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, INTS, QUANT8, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
@@ -59,12 +59,14 @@ class FullyConnected:
             _check_layer(input.declared.dims, weights.declared.dims, bias.declared.dims)
 
     @staticmethod
-    def shape(input: Tensor, weights: Tensor, bias: Tensor, output: Tensor) -> Shape:
-        for tensor in (weights, bias):
-            problem = f"has shape {show_shape(tensor.shape)}; it must have elements"
-            require(tensor.size, tensor, problem)
-        _check_layer(input.shape, weights.shape, bias.shape)
+    def check(input: Tensor, weights: Tensor, bias: Tensor, output: Tensor) -> None:
+        require_elements(weights)
+        require_elements(bias)
         check_scales(input, weights, bias, output)
+
+    @staticmethod
+    def shape(input: Tensor, weights: Tensor, bias: Tensor) -> Shape:
+        _check_layer(input.shape, weights.shape, bias.shape)
         units, terms = weights.shape
         return (input.size // terms, units)
 

@@ -3,16 +3,15 @@
 Where there is an axis, it is the `params`, counted from the start.
 """
 
-import math
-
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.accumulation import centered
 from nnapi_py.operations.activation import PROBABILITY, SIGNED_UNIT
-from nnapi_py.operations.checks import normalize_axis, require
+from nnapi_py.operations.checks import normalize_axis, require_positive
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.rearranging import INPUT_UP_TO_4D
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
     FLOATS,
@@ -22,13 +21,11 @@ from nnapi_py.operations.signature import (
     Image,
     Scalar,
     Signature,
-    up_to,
 )
 from nnapi_py.operations.sliding import reduce_along
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.window import Sweep
 
-_INPUT = Data("input", rank=up_to(4))
 _AXIS = Scalar("axis", Type.INT32, default=-1, since=FeatureLevel.L3)
 _BETA = Scalar("beta", FLOAT_FOR_T, default=1.0)
 _SMALLEST_NORM = 1e-6  # What a smaller one counts as, so that zeros stay zeros.
@@ -60,7 +57,7 @@ class Softmax(_Normalization):
     signatures = (
         Signature(
             FLOATS | QUANT8,
-            [_INPUT, _BETA],
+            [INPUT_UP_TO_4D, _BETA],
             [Data("output", quantized_as=PROBABILITY)],
             optional=[[_AXIS]],
         ),
@@ -68,7 +65,7 @@ class Softmax(_Normalization):
 
     @staticmethod
     def decode(input: Tensor, beta: float, axis: int) -> int:
-        require(0 < beta < math.inf, "beta", f"is {beta:g}; it must be finite and greater than 0")
+        require_positive(beta=beta)
         return normalize_axis(axis, input.rank)
 
     @staticmethod
@@ -102,7 +99,7 @@ class L2Normalization(_AlongAxis):
     signatures = (
         Signature(
             FLOATS | QUANT8,
-            [_INPUT],
+            [INPUT_UP_TO_4D],
             [Data("output", quantized_as=SIGNED_UNIT)],
             optional=[[_AXIS]],
             later={Type.TENSOR_QUANT8_ASYMM: FeatureLevel.L3},
@@ -129,7 +126,7 @@ class LocalResponseNormalization(_AlongAxis):
         Signature(
             FLOATS,
             [
-                _INPUT,
+                INPUT_UP_TO_4D,
                 Scalar("radius", Type.INT32, minimum=0),
                 Scalar("bias", FLOAT_FOR_T, default=1.0),
                 Scalar("alpha", FLOAT_FOR_T, default=1.0),
