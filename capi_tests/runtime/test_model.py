@@ -28,7 +28,6 @@ from nnapi_py.graph.limits import MAX_RANK
         ((Type.TENSOR_QUANT8_ASYMM, (1,), 0.0, 0), "scale 0; it must be greater than 0"),
         ((Type.TENSOR_QUANT8_ASYMM, (1,), float("nan"), 0), "scale nan"),
         ((Type.TENSOR_FLOAT32, (1,), 1.0, 0), "not quantised"),
-        ((Type.TENSOR_INT32, (1,), -1.0, 0), "0 or more"),
         ((Type.INT32, (2,)), "scalar type"),
         ((Type.TENSOR_FLOAT32, (1,) * (MAX_RANK + 1)), f"the limit is {MAX_RANK}"),
         ((Type.TENSOR_FLOAT32, (2**15, 2**15)), "4294967296 bytes"),
@@ -54,6 +53,14 @@ def test_a_constant_of_any_type_takes_exactly_its_size(client, code):
     error = refused(call, "Model_setOperandValue", model.handle, index, data, size + 1)
     assert f"takes exactly {size}" in error.message
     call("Model_setOperandValue", model.handle, index, data, size)
+
+
+@pytest.mark.parametrize(("scale", "zero_point"), [(-1.0, 0), (1.0, 100)])
+def test_the_quantisation_of_int32_is_checked_only_at_finish(client, scale, zero_point):
+    values = tensor([1], scale=scale, zero_point=zero_point)
+    error = refused(client.model().operation(Op.CAST, [values], [output()]).finish)
+    assert (error.call, error.code) == ("Model_finish", Result.BAD_DATA)
+    assert "operand 0: TENSOR_INT32 has" in error.message
 
 
 def test_a_tensor_constant_of_rank_0_is_told_to_use_shape_1(client):

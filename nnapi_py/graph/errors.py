@@ -32,6 +32,20 @@ def unexpected_null(name: str) -> NnapiError:
     return NnapiError(Result.UNEXPECTED_NULL, f"{name} is NULL")
 
 
+class NamingOperand:
+    """Puts "operand N: " before the message of a refusal."""
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, NnapiError):
+            raise NnapiError(error.code, f"operand {self._index}: {error}") from None
+
+
 def as_nnapi_error(error: BaseException) -> NnapiError:
     """The code and the message that a C caller gets for any exception."""
     if isinstance(error, NnapiError):

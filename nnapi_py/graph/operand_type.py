@@ -81,8 +81,14 @@ def check_operand_type(declared: OperandType) -> None:
     check_rank(len(dims))
     if (size := byte_size(code, dims)) > MAX_TENSOR_BYTES:
         raise bad_data(f"{declared} takes {size} bytes; the limit is {MAX_TENSOR_BYTES}")
-    _check_scale(code, declared.scale)
-    _check_zero_point(code, declared.zero_point)
+    # Android looks at those of TENSOR_INT32 only when the model is finished.
+    if code is not Type.TENSOR_INT32:
+        check_scale_and_zero_point(declared)
+
+
+def check_scale_and_zero_point(declared: OperandType) -> None:
+    _check_scale(declared.code, declared.scale)
+    _check_zero_point(declared.code, declared.zero_point)
 
 
 def _check_scale(code: Type, scale: float) -> None:

@@ -1,8 +1,9 @@
 """The checks of `Model_finish`, and its warnings of what will fail later."""
 
 from nnapi_py.graph.enums import FeatureLevel, Type
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.graph.errors import NamingOperand, bad_data
 from nnapi_py.graph.graph import Graph, Role
+from nnapi_py.graph.operand_type import check_scale_and_zero_point
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.runtime import log, settings
@@ -13,7 +14,7 @@ _MOST_WARNINGS = 10
 def finish(graph: Graph, level: FeatureLevel) -> Resolved:
     if not graph.operations:
         raise bad_data("the model has no operations; it needs at least one")
-    _check_roles(graph)
+    _check_operands(graph)
     resolved = resolve_graph(graph)
     _check_all_are_written(graph)
     for node in resolved.nodes if level < FeatureLevel.L8 else ():
@@ -32,7 +33,7 @@ def warnings(resolved: Resolved) -> list[str]:
     return [f"{node.error}; compute will give OP_FAILED" for node in resolved.nodes if node.error]
 
 
-def _check_roles(graph: Graph) -> None:
+def _check_operands(graph: Graph) -> None:
     listed = dict.fromkeys(graph.inputs, Role.INPUT) | dict.fromkeys(graph.outputs, Role.OUTPUT)
     for index, (declared, role, _, _) in enumerate(graph.operands):
         if index in listed and role is not listed[index]:
@@ -45,6 +46,9 @@ def _check_roles(graph: Graph) -> None:
                 f"operand {index} was made {role.value}, but a later call of "
                 "identifyInputsAndOutputs left it out; call that once"
             )
+        if declared.code is Type.TENSOR_INT32:
+            with NamingOperand(index):
+                check_scale_and_zero_point(declared)
         if declared.code is Type.MODEL and role is not Role.MODEL:
             raise bad_data(f"operand {index} has type MODEL; call setOperandValueFromModel for it")
         if declared.code is Type.TENSOR_QUANT8_SYMM_PER_CHANNEL and not declared.channel_scales:

@@ -11,7 +11,7 @@ import numpy as np
 from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.dtypes import ELEMENTS, Array
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import NnapiError, bad_data, bad_state
+from nnapi_py.graph.errors import NamingOperand, NnapiError, bad_data, bad_state
 from nnapi_py.graph.graph import Graph, Operand, Operation, Role, name_operation
 from nnapi_py.graph.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
 from nnapi_py.graph.operand_type import OperandType, check_operand_type
@@ -235,17 +235,3 @@ class Model:
                 known = f"its operands are 0 to {count - 1}" if count else "it has none yet"
                 raise bad_data(f"{side} {position} is operand {index}, but in the model {known}")
         return [Tensor.of(index, self._operands[index]) for index in indices]
-
-
-class NamingOperand:
-    """Puts "operand N: " before the message of a refusal."""
-
-    def __init__(self, index: int) -> None:
-        self._index = index
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, NnapiError):
-            raise NnapiError(error.code, f"operand {self._index}: {error}") from None

@@ -10,9 +10,9 @@ from nnapi_py.capi.functions.pointers import (
     read_operand_type,
     require,
 )
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.graph.errors import NamingOperand, bad_data
 from nnapi_py.runtime.memory import Memory
-from nnapi_py.runtime.model import Model, NamingOperand
+from nnapi_py.runtime.model import Model
 
 
 def find_model(handle: int) -> Model:
