@@ -17,7 +17,7 @@ WORKERS ?= auto
 
 BIN := $(abspath $(VENV))/bin
 SITE = $(shell "$(BIN)/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
-C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.[ch]')
+C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.[ch]' '*.cl')
 PIP_INSTALL = "$(BIN)/pip" install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 

@@ -27,6 +27,7 @@ def run(*command, env=None, **options):
 
 def succeed(*command, **options):
     """Run a tool in our own environment, and return its output."""
+    __tracebackhide__ = True
     options.setdefault("env", dict(os.environ))
     result = run(*command, timeout=600, **options)
     assert result.returncode == 0, result.stdout + result.stderr

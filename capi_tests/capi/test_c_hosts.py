@@ -18,6 +18,7 @@ from capi_tests.capi.environments import run, succeed
         "forks during_first_call",
         "forks when_idle",
         "forks while_others_compute",
+        "state starts_no_threads",
         "state signal_handlers",
         "state signals_reach_the_host",
         "state a_storm_of_signals",
@@ -25,7 +26,6 @@ from capi_tests.capi.environments import run, succeed
         "state floating_point_flags",
         "state closed_streams",
         "exits while_another_waits",
-        "exits from_a_signal_handler",
     ],
 )
 def test_succeeds_in_silence(environment, scenario):

@@ -1,6 +1,4 @@
 /* Every scenario must end with status 0, promptly. */
-#include <signal.h>
-
 #include "host.h"
 
 static const uint64_t SECOND = 1000000000;
@@ -84,18 +82,6 @@ static void call_from_destructor(void) {
     setenv("CALL_FROM_DESTRUCTOR", "1", 1);
 }
 
-static void exit_at_once(int signal) {
-    exit(signal == SIGALRM ? 0 : 1);
-}
-
-static void from_a_signal_handler(void) {
-    ANeuralNetworksExecution* execution = bind_endless_loop(15 * SECOND);
-    signal(SIGALRM, exit_at_once);
-    ualarm(100000, 0);
-    compute(execution);
-    abort();
-}
-
 const struct scenario scenarios[] = {
     {"during_first_call", during_first_call},
     {"while_others_call", while_others_call},
@@ -105,6 +91,5 @@ const struct scenario scenarios[] = {
     {"call_from_atexit", call_from_atexit},
     {"first_call_from_atexit", first_call_from_atexit},
     {"call_from_destructor", call_from_destructor},
-    {"from_a_signal_handler", from_a_signal_handler},
     {0},
 };

@@ -1,5 +1,6 @@
 /* The state of the host's process is the same after the library has been used. */
 #include <fenv.h>
+#include <glob.h>
 #include <locale.h>
 #include <math.h>
 #include <sched.h>
@@ -93,6 +94,13 @@ static void locale_and_environment(void) {
     free(variables);
 }
 
+static void starts_no_threads(void) {
+    CHECK(ANeuralNetworks_getRuntimeFeatureLevel() == ANEURALNETWORKS_FEATURE_LEVEL_8);
+    glob_t threads;
+    CHECK(glob("/proc/self/task/*", 0, NULL, &threads) == 0 && threads.gl_pathc == 1);
+    globfree(&threads);
+}
+
 static void own_locale(void) {
     CHECK(setlocale(LC_ALL, ""));
     char* chosen = strdup(setlocale(LC_ALL, NULL));
@@ -165,6 +173,7 @@ const struct scenario scenarios[] = {
     {"signals_reach_the_host", signals_reach_the_host},
     {"a_storm_of_signals", a_storm_of_signals},
     {"locale_and_environment", locale_and_environment},
+    {"starts_no_threads", starts_no_threads},
     {"own_locale", own_locale},
     {"floating_point_modes", floating_point_modes},
     {"floating_point_flags", floating_point_flags},
