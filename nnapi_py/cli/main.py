@@ -1,14 +1,51 @@
-"""The entry point."""
+"""The entry point: runs one command, and turns a user's mistake into one line and a status."""
 
-import argparse
 import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from nnapi_py.cli.arguments import parse
+from nnapi_py.cli.text import note
+from nnapi_py.graph.errors import NnapiError
+
+_MODELS_EXTRA = ("rich", "PIL", "flatbuffers", "circle", "circle_schema")
+_KILLED_BY = 128  # Plus the number of the signal, as shells report it.
 
 
-def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="nnapi-py")
-    config = parser.add_subparsers(dest="command", required=True).add_parser("config")
-    for flag in ("cflags", "libs", "library", "include-dir", "pkgconfig-dir", "cmake-dir"):
-        config.add_argument(f"--{flag}", action="store_true")
-    options = parser.parse_args(arguments)
-    status: int = importlib.import_module(f"nnapi_py.cli.commands.{options.command}").main(options)
-    return status
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
+    try:
+        options = parse(arguments)
+        command = importlib.import_module(f"nnapi_py.cli.commands.{options.command}")
+        status: int = command.main(options)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return _KILLED_BY + signal.SIGINT
+    except BrokenPipeError:
+        _discard_output()
+        return _KILLED_BY + signal.SIGPIPE
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package not in _MODELS_EXTRA:
+            raise
+        note(f"this needs {package}, of the models extra: pip install 'nnapi-py[models]'")
+    except NnapiError as error:
+        note(str(error))
+    except MemoryError as error:
+        note(f"out of memory. {error}".strip())
+    except OSError as error:
+        note(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        if not error.filename:
+            _discard_output()
+    return 1
+
+
+def _discard_output() -> None:
+    """Keep Python from trying the failed write again as it exits."""
+    if sys.stdout and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

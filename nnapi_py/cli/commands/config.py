@@ -5,20 +5,20 @@ from argparse import Namespace
 
 from nnapi_py.capi import installation
 
+_FLAGS = {"--cflags": installation.compile_flags, "--libs": installation.link_flags}
+_PATHS = {
+    "--library": installation.library_path,
+    "--include-dir": installation.include_dir,
+    "--pkgconfig-dir": installation.pkgconfig_dir,
+    "--cmake-dir": installation.cmake_dir,
+}
+
 
 def main(options: Namespace) -> int:
-    flags = []
-    if options.cflags:
-        flags += installation.compile_flags()
-    if options.libs:
-        flags += installation.link_flags()
-    paths = {
-        "library": installation.library_path(),
-        "include_dir": installation.include_dir(),
-        "pkgconfig_dir": installation.pkgconfig_dir(),
-        "cmake_dir": installation.cmake_dir(),
-    }
-    lines = [shlex.join(flags)] if flags else []
-    lines += [str(path) for name, path in paths.items() if getattr(options, name)]
-    print("\n".join(lines))
+    flags = [flag for name, find in _FLAGS.items() if name in options.answers for flag in find()]
+    if flags:
+        print(shlex.join(flags))
+    for name in options.answers:
+        if name in _PATHS:
+            print(_PATHS[name]())
     return 0

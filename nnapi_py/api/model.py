@@ -1,0 +1,116 @@
+"""A finished model, and the compiled model that computes it."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from nnapi_py.api.devices import find_devices
+from nnapi_py.api.runner import Runner, describe_inputs
+from nnapi_py.formats import loading, model_file
+from nnapi_py.formats.value import converted
+from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.errors import NnapiError, bad_data
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of a model. A quantised element q means (q - zero_point) * scale."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...] | None  # None is an unknown size, or an unknown rank.
+    scale: float  # 0 unless it is quantised.
+    zero_point: int
+
+
+class Model:
+    """A model that can no longer change. `load` and `Builder.finish` make one."""
+
+    def __init__(self, _file: model_file.ModelFile) -> None:
+        self._file = _file
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return _public(self._file.inputs)
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return _public(self._file.outputs)
+
+    @property
+    def recorded_inputs(self) -> tuple[Array | None, ...] | None:
+        """Those of the first execution, if this is a capture that has them."""
+        return self._file.recorded_inputs
+
+    @property
+    def recorded_outputs(self) -> tuple[Array | None, ...] | None:
+        """Those of the first execution, if this is a capture that has them."""
+        return self._file.recorded_outputs
+
+    def compile(self, devices: str | Iterable[str] | None = None) -> CompiledModel:
+        """Prepare the model for the default devices, or for the named ones and no others."""
+        return CompiledModel(Runner(self._file, find_devices(devices)))
+
+    def __repr__(self) -> str:
+        return f"<Model {_signature(self._file)}>"
+
+
+class CompiledModel:
+    """A model that is ready to run. `Model.compile` makes one; threads may share it."""
+
+    def __init__(self, _runner: Runner) -> None:
+        self._runner = _runner
+
+    def __call__(
+        self, /, *inputs: npt.ArrayLike | None, **named: npt.ArrayLike | None
+    ) -> tuple[Array, ...]:
+        """Compute the outputs, as new arrays. Inputs come by position or by name."""
+        ports = self._runner.file.inputs
+        given = list(inputs)
+        given += [named.pop(port.name) for port in ports[len(inputs) :] if port.name in named]
+        if named or len(given) != len(ports):
+            got = f"{next(iter(named))!r} is unknown or repeated" if named else f"got {len(given)}"
+            raise bad_data(f"the model takes {describe_inputs(ports)}; {got}")
+        return self._runner.job(list(map(_as_array, ports, given))).run()
+
+    def __repr__(self) -> str:
+        return f"<CompiledModel {_signature(self._runner.file)}>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a .tflite file, a .circle file or a capture.
+
+    Where the model departs from the file, a UserWarning says how.
+    """
+    file = loading.load(path)
+    for note in file.notes:
+        warnings.warn(f"{os.fspath(path)}: {note}", stacklevel=2)
+    return Model(file)
+
+
+def _as_array(port: model_file.Port, given: npt.ArrayLike | None) -> Array | None:
+    """Python's numbers have no dtype, so they take the port's. Arrays keep theirs."""
+    if given is None:
+        return None
+    try:
+        if type(given) in (bool, int, float, list, tuple):
+            return converted(given, port.dtype)
+        return np.asarray(given)
+    except (NnapiError, ValueError) as error:
+        raise bad_data(f"input {port.name!r}: {error}") from None
+
+
+def _public(ports: Sequence[model_file.Port]) -> tuple[Port, ...]:
+    return tuple(Port(p.name, p.dtype, p.dims, p.type.scale, p.type.zero_point) for p in ports)
+
+
+def _signature(file: model_file.ModelFile) -> str:
+    sides = (file.inputs, file.outputs)
+    return " -> ".join(f"({', '.join(f'{p.name!r}: {p}' for p in side)})" for side in sides)

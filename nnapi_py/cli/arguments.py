@@ -1,0 +1,237 @@
+"""The command line's grammar and help. It imports nothing that the core install lacks."""
+
+import math
+import textwrap
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nnapi_py.graph.version import VERSION
+
+_HELP_WIDTH = 78
+_CONFIG_ANSWERS = {
+    "--cflags": "the compiler flags that find the headers",
+    "--libs": "the linker flags, rpath included",
+    "--library": "the path of libneuralnetworks.so",
+    "--include-dir": "the directory of the headers",
+    "--pkgconfig-dir": "the directory to add to PKG_CONFIG_PATH",
+    "--cmake-dir": "the value of nnapi-py_DIR for CMake's find_package",
+}
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    parser = ArgumentParser(
+        prog="nnapi-py",
+        description="Run, inspect, check and time models on Android's Neural Networks API.",
+        epilog="A MODEL is a .tflite file, a .circle file, or a capture that a client wrote under "
+        "NNAPI_PY_CAPTURE=DIR. `nnapi-py COMMAND --help` describes a command.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"nnapi-py {VERSION}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    for declare in (_run, _inspect, _compare, _bench, _export, _devices, _config):
+        declare(commands)
+    options, unknown = parser.parse_known_args(arguments)
+    if options.command is None:
+        parser.exit(2, parser.format_help())
+    command = commands.choices[options.command]
+    # argparse stops filling a list at the first option, so later inputs are left over.
+    if unknown and "inputs" in options and not any(word.startswith("-") for word in unknown):
+        options.inputs = [*options.inputs, *map(Path, unknown)]
+    elif unknown:
+        command.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if options.command == "config" and not options.answers:
+        command.error("say what to print, such as --cflags --libs")
+    return options
+
+
+def _run(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "run",
+        "compute a model's outputs",
+        "Compute a model's outputs. It prints the top classes for an image or with "
+        "--labels, and otherwise a summary of each output. A capture brings its inputs.",
+        "run mobilenet.tflite parrot.jpg --labels labels.txt",
+        "run model.tflite a.npy b.raw --output out.npz",
+    )
+    _add_model(parser)
+    _add_inputs(parser)
+    _add_output(parser, "-o", "--output", name="OUT.npz", meaning="save the outputs, in order")
+    parser.add_argument("--labels", type=Path, metavar="FILE", help="class names, one a line")
+    parser.add_argument(
+        "--top", type=_at_least(1), metavar="N", help="how many classes to print (default: 5)"
+    )
+    _add_devices(parser)
+    _add_json(parser)
+
+
+def _inspect(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "inspect",
+        "show a model's operations, their devices and the Android version that it needs",
+        "Show a model's inputs, outputs and operations, the lowest feature level that it needs, "
+        "which device takes each operation and why another does not, and any warnings. "
+        "For the capture of a refused model, show the refusal and what had been built.",
+        "inspect model.tflite",
+        "inspect model.tflite --dot | dot -Tsvg > model.svg",
+    )
+    _add_model(parser)
+    _add_devices(parser, "plan for this device instead of the default ones; may be repeated")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument(
+        "--dot", action="store_true", help="print the graph and its partitions for Graphviz"
+    )
+    _add_json(formats)
+
+
+def _compare(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "compare",
+        "check each operation on a device against the reference",
+        "Run each operation alone on a device, on the inputs that the reference computed, so "
+        "that drift is not mistaken for a fault. Name the first that diverges or yields NaN, "
+        "and then exit with status 1. Without inputs, use a capture's own or random ones.",
+        "compare model.tflite photo.jpg",
+        "compare model.tflite --device nnapi-opencl --save tensors.npz",
+    )
+    _add_model(parser)
+    _add_inputs(parser, random=True)
+    parser.add_argument("--device", metavar="NAME", help="the one to check (default: nnapi-cpu)")
+    _add_output(parser, "--save", name="OUT.npz", meaning="save every intermediate tensor")
+    _add_json(parser)
+
+
+def _bench(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "bench",
+        "measure a model's latency, and profile it by step",
+        "Measure the latency of a reused execution, then profile each step of the plan. "
+        "Without inputs, use a capture's own or random ones. NNAPI_PY_THREADS sets the threads.",
+        "bench model.tflite",
+        "bench model.tflite --runs 1000 --trace trace.json",
+    )
+    _add_model(parser)
+    _add_inputs(parser, random=True)
+    _add_devices(parser)
+    parser.add_argument(
+        "--runs", type=_at_least(1), metavar="N", help="timed runs (default: a second's worth)"
+    )
+    _add_output(parser, "--trace", name="OUT.json", meaning="save a trace that Perfetto opens")
+    _add_json(parser)
+
+
+def _export(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "export",
+        "write a C program that builds and runs a model",
+        "Write C that builds the model through NNAPI calls alone, so that it also compiles for "
+        "Android, with its weights and a Makefile.",
+        "export model.tflite -o out && make -C out && out/run input.raw output.raw",
+    )
+    _add_model(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="created if it is missing"
+    )
+
+
+def _devices(commands: Any) -> None:
+    _add_json(_command(commands, "devices", "list the devices", "List the devices.", "devices"))
+
+
+def _config(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "config",
+        "print the flags and paths that a C build needs",
+        "Print the flags, on one line, and the paths, one a line, that a C build needs.",
+        "config --cflags --libs",
+    )
+    for flag, meaning in _CONFIG_ANSWERS.items():
+        parser.add_argument(flag, dest="answers", action="append_const", const=flag, help=meaning)
+
+
+def _command(
+    commands: Any, name: str, summary: str, description: str, *examples: str
+) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        description=textwrap.fill(description, _HELP_WIDTH),
+        epilog="\n".join(["examples:", *(f"  nnapi-py {example}" for example in examples)]),
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # A short form that works today would be a promise too.
+    )
+    return parser
+
+
+def _add_model(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="a .tflite file, a .circle file or a capture"
+    )
+
+
+def _add_inputs(parser: ArgumentParser, random: bool = False) -> None:
+    parser.add_argument(
+        "inputs",
+        type=Path,
+        nargs="*",
+        default=[],
+        metavar="INPUT",
+        help=".npy, raw or image files in the model's order, or one .npz that holds them all",
+    )
+    parser.add_argument(
+        "--range",
+        type=_finite,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="the real values of black and white in an image (default: -1 1 for a float input; "
+        "the whole range of a uint8 or int8 one)",
+    )
+    if random:
+        parser.add_argument(
+            "--seed",
+            type=_at_least(0),
+            default=0,
+            metavar="N",
+            help="of random inputs (default: 0)",
+        )
+
+
+def _add_devices(
+    parser: ArgumentParser,
+    meaning: str = "use this device and no other; repeat it to allow several",
+) -> None:
+    parser.add_argument("--device", dest="devices", action="append", metavar="NAME", help=meaning)
+
+
+def _add_output(parser: ArgumentParser, *flags: str, name: str, meaning: str) -> None:
+    parser.add_argument(*flags, type=Path, metavar=name, help=meaning)
+
+
+def _add_json(parser: Any) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return whole_number
+
+
+def _finite(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ArgumentTypeError(f"{text!r} is not a finite number")
+    return number

@@ -1,0 +1,204 @@
+"""nnapi-py inspect: what a model holds, what it needs, and where each operation runs."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum
+
+from nnapi_py.api.devices import find_devices
+from nnapi_py.cli import dot, terminal
+from nnapi_py.cli.models import FOLDED, operation_id
+from nnapi_py.cli.survey import Entry, Part, Survey, shown_dims, take_survey
+from nnapi_py.cli.text import print_json, show_ranges
+from nnapi_py.devices.registry import reference_device
+from nnapi_py.formats.loading import load
+from nnapi_py.formats.model_file import Port, show_declared
+from nnapi_py.graph.dtypes import ELEMENTS
+from nnapi_py.graph.errors import count_of
+from nnapi_py.graph.graph import Operand
+from nnapi_py.operations.levels import node_need
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.signature import Scalar
+from nnapi_py.operations.tensor import Tensor
+from nnapi_py.runtime import settings
+
+
+def main(options: Namespace) -> int:
+    settings.check()
+    survey = take_survey(load(options.model), find_devices(options.devices))
+    if options.dot:
+        print(dot.draw(survey))
+    elif options.json:
+        print_json(_as_json(survey))
+    else:
+        terminal.say(f"{options.model}: {_describe_file(survey)}")
+        _print_ports("Inputs", survey.file.inputs)
+        _print_ports("Outputs", survey.file.outputs)
+        for number, part in enumerate(survey.parts):
+            if survey.need:
+                _print_operations(survey, number, part)
+            else:
+                _print_unfinished(number, part)
+        _print_refusals(survey)
+        _print_summary(survey)
+    return 0
+
+
+def _describe_file(survey: Survey) -> str:
+    file = survey.file
+    operands = (operand for part in survey.parts for operand in part.graph.operands)
+    size = sum(operand.value.nbytes for operand in operands if operand.value is not None)
+    operations = count_of(sum(len(part.entries) for part in survey.parts), "operation")
+    facts = [file.format, operations, f"{size:,} bytes of constants"]
+    if file.graph.relaxed:
+        facts.append("float32 may be computed as float16")
+    if file.recorded_inputs is not None:
+        facts.append("with inputs and outputs" if file.recorded_outputs else "with inputs")
+    return ", ".join(facts)
+
+
+def _print_ports(title: str, ports: Sequence[Port]) -> None:
+    rows: list[list[terminal.Cell]] = []
+    for position, port in enumerate(ports):
+        scale, zero_point = port.type.scale, port.type.zero_point
+        quantization = f"scale {scale:.6g}, zero point {zero_point}" if scale else ""
+        rows.append([position, port.name, str(port), quantization])
+    if rows:
+        terminal.table(title, [">#", "Name", "Type", ""], rows)
+
+
+def _print_operations(survey: Survey, number: int, part: Part) -> None:
+    def shapes(indices: Sequence[int]) -> str:
+        shown = []
+        for tensor in (part.tensors[index] for index in indices):
+            if tensor.model is not None:
+                shown.append(f"model {survey.numbers[tensor.model]}")
+            elif ELEMENTS[tensor.type].is_tensor and not tensor.omitted:
+                dims = shown_dims(tensor)
+                shown.append("?" if dims is None else show_declared(dims))
+        return " ".join(shown)
+
+    rows: list[list[terminal.Cell]] = []
+    for entry in part.entries:
+        op, inputs, outputs = entry.operation
+        slow = entry.device == reference_device().name
+        device = terminal.styled(entry.device or "", terminal.NOTABLE if slow else "")
+        results = f"{part.tensors[outputs[0]].dtype} {shapes(outputs)}" if outputs else ""
+        rows.append([operation_id(number, entry.number), op.name, shapes(inputs), results, device])
+    title = f"Operations of model {number}" if number else "Operations"
+    terminal.table(title, [">#", "Operation", "Inputs", "Outputs", "Device"], rows)
+
+
+def _print_unfinished(number: int, part: Part) -> None:
+    """A client's mistake is in its indices and types, so show the model as it wrote it."""
+    suffix = f" of model {number}" if number else ""
+    operands = part.graph.operands
+    rows: list[list[terminal.Cell]] = [
+        [index, str(operand.type), _describe_value(operand)]
+        for index, operand in enumerate(operands)
+    ]
+    terminal.table(f"Operands{suffix}, as far as they were added", [">#", "Type", "Value"], rows)
+    rows = [
+        [index, op.name, ", ".join(map(str, inputs)), ", ".join(map(str, outputs))]
+        for index, (op, inputs, outputs) in enumerate(part.graph.operations)
+    ]
+    if rows:
+        headings = [">#", "Operation", "Input operands", "Output operands"]
+        terminal.table(f"Operations{suffix}, as far as they were added", headings, rows)
+
+
+def _describe_value(operand: Operand) -> str:
+    value = operand.value
+    return str(value.flat[0]) if value is not None and value.size == 1 else operand.role.value
+
+
+def _print_refusals(survey: Survey) -> None:
+    refused: dict[tuple[str, str, str, int], list[int]] = {}
+    for number, part in enumerate(survey.parts):
+        for entry in part.entries:
+            for device, why in entry.refusals:
+                key = (device, entry.operation.op.name, why, number)
+                refused.setdefault(key, []).append(entry.number)
+    rows = [
+        [device, op, show_ranges(indices, f"{number}:" if number else ""), why]
+        for (device, op, why, number), indices in sorted(refused.items(), key=lambda r: r[0][0])
+    ]
+    if rows:
+        terminal.table("What a device cannot run", ["Device", "Operation", "#", "Why"], rows)
+
+
+def _print_summary(survey: Survey) -> None:
+    terminal.say()
+    if survey.need:
+        level, cause = survey.need
+        needed = f"Needs feature level {level.number} (Android {level.android})"
+        terminal.say(f"{needed}, for {cause}." if cause else f"{needed}.")
+        entries = survey.parts[0].entries
+        counts = Counter(entry.device for entry in entries)
+        folded = counts.pop(FOLDED, 0)
+        shares = [f"{count_of(count, 'operation')} on {device}" for device, count in counts.items()]
+        shares += [f"{folded} folded into constants"] if folded else []
+        partitions = len({entry.partition for entry in entries} - {None})
+        terminal.say(f"Runs in {count_of(partitions, 'partition')}: {', '.join(shares)}.")
+    for warning in survey.warnings:
+        terminal.say(f"Warning: {warning}", terminal.NOTABLE)
+    if refusal := survey.refusal:
+        terminal.say(f"Refused with {refusal.code.name} by {refusal}", terminal.BAD)
+
+
+def _as_json(survey: Survey) -> dict[str, object]:
+    need, refusal = survey.need, survey.refusal
+    main, *referenced = (_part_as_json(survey, part) for part in survey.parts)
+    return {
+        "format": survey.file.format,
+        "inputs": list(map(_port_as_json, survey.file.inputs)),
+        "outputs": list(map(_port_as_json, survey.file.outputs)),
+        "feature_level": need and need.level.number,
+        "android": need and need.level.android,
+        "feature_level_cause": need and need.cause,
+        "warnings": list(survey.warnings),
+        "refusal": refusal and {"code": refusal.code.name, "message": str(refusal)},
+        **main,
+        "referenced_models": referenced,
+    }
+
+
+def _port_as_json(port: Port) -> dict[str, object]:
+    quantization = {"scale": port.type.scale, "zero_point": port.type.zero_point}
+    return {"name": port.name, "dtype": port.dtype.name, "shape": port.dims, **quantization}
+
+
+def _part_as_json(survey: Survey, part: Part) -> dict[str, object]:
+    def operand(tensor: Tensor) -> dict[str, object]:
+        return {
+            "type": tensor.type.name,
+            "shape": shown_dims(tensor),
+            "scale": tensor.scale,
+            "zero_point": tensor.zero_point,
+            "role": part.graph.operands[tensor.index].role.name.lower(),
+            **({} if tensor.model is None else {"model": survey.numbers[tensor.model]}),
+        }
+
+    operations = list(map(_entry_as_json, part.entries))
+    return {"operations": operations, "operands": list(map(operand, part.tensors))}
+
+
+def _entry_as_json(entry: Entry) -> dict[str, object]:
+    op, inputs, outputs = entry.operation
+    return {
+        "index": entry.number,
+        "type": op.name,
+        "inputs": inputs,
+        "outputs": outputs,
+        "parameters": entry.node and _parameters(entry.node),
+        "feature_level": entry.node and node_need(entry.node).level.number,
+        "device": entry.device,
+        "partition": entry.partition,
+        "refusals": dict(entry.refusals),
+    }
+
+
+def _parameters(node: Node) -> dict[str, object]:
+    names = (slot.name for slot in node.wiring.form.inputs if isinstance(slot, Scalar))
+    values = {name: node.args.get(name) for name in names}
+    return {name: each.name if isinstance(each, Enum) else each for name, each in values.items()}

@@ -1,0 +1,97 @@
+"""Turn a picture into the tensor that a model's input takes."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from nnapi_py.formats.model_file import Port
+from nnapi_py.graph.dtypes import QUANTIZED_TYPES, Array
+from nnapi_py.graph.errors import bad_data
+from nnapi_py.operations.tensor import Tensor
+
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # By the number of channels.
+_FLOAT_SPAN = (-1.0, 1.0)
+_WHITE = 255
+
+
+class _Layout(NamedTuple):
+    height: int | None  # None leaves it to the picture.
+    width: int | None
+    channels: int
+    planar: bool  # Whether the channels come first.
+
+
+def read(path: Path, data: bytes, port: Port, span: Sequence[float] | None) -> Array | None:
+    """None if the file is not a picture. `span` is the real values of black and white."""
+    try:
+        with Image.open(io.BytesIO(data)) as opened:
+            layout = _layout(path, port)
+            picture = _in_mode(ImageOps.exif_transpose(opened), _MODES[layout.channels])
+    except UnidentifiedImageError:
+        if path.suffix.lower() not in Image.registered_extensions():
+            return None
+        raise bad_data(f"{path} is damaged, or is not an image") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise bad_data(f"{path} cannot be read as an image: {error}") from None
+    size = (layout.width or picture.width, layout.height or picture.height)
+    pixels = np.atleast_3d(np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))
+    if layout.planar:
+        pixels = pixels.transpose(2, 0, 1)
+    rank = len(port.dims or ())
+    shape = {2: pixels.shape[1:], 3: pixels.shape, 4: (1, *pixels.shape)}[rank]
+    return _as_elements(pixels, port, span).reshape(shape)
+
+
+def _layout(path: Path, port: Port) -> _Layout:
+    match port.dims:
+        case (1 | None, height, width, 1 | 3 | 4 as channels) | (
+            height,
+            width,
+            1 | 3 | 4 as channels,
+        ):
+            return _Layout(height, width, channels, planar=False)
+        case (1 | None, 1 | 3 | 4 as channels, height, width) | (
+            1 | 3 | 4 as channels,
+            height,
+            width,
+        ):
+            return _Layout(height, width, channels, planar=True)
+        case (None, int(height), int(width)) | (int(height), int(width)) if height > 1:
+            return _Layout(height, width, 1, planar=True)
+    raise bad_data(
+        f"{path} is an image, but input {port.name!r} is {port}; an image needs [1,H,W,C] or "
+        "[1,C,H,W], with 1, 3 or 4 channels"
+    )
+
+
+def _in_mode(picture: Image.Image, mode: str) -> Image.Image:
+    if picture.mode == "F":
+        raise ValueError("its pixels are floats, which have no fixed range; save them as .npy")
+    if picture.mode.startswith("I"):
+        # Pillow would clip 16-bit grey to 8 bits instead of scaling it.
+        grey = np.rint(np.asarray(picture) / 257).clip(0, _WHITE)
+        picture = Image.fromarray(grey.astype(np.uint8))
+    if picture.has_transparency_data and mode != "RGBA":
+        # What a transparent pixel stores is arbitrary, so show it as a viewer would.
+        paper = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
+    return picture.convert(mode)
+
+
+def _as_elements(pixels: Array, port: Port, span: Sequence[float] | None) -> Array:
+    if span is None and port.dtype.kind != "f":
+        if port.type.code not in QUANTIZED_TYPES:
+            return pixels.astype(port.dtype)
+        bounds = np.iinfo(port.dtype)
+        step = (bounds.max - bounds.min) // _WHITE
+        return (pixels.astype(np.int32) * step + bounds.min).astype(port.dtype)
+    low, high = span or _FLOAT_SPAN
+    real = pixels * ((high - low) / _WHITE) + low
+    if port.dtype.kind != "f" and port.type.code not in QUANTIZED_TYPES:
+        real = np.rint(real)
+    with np.errstate(all="ignore"):
+        return Tensor(0, port.type, None).store(real).astype(port.dtype)

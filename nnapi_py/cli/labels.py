@@ -1,0 +1,58 @@
+"""Read the names of a classifier's classes."""
+
+import re
+from pathlib import Path
+
+from nnapi_py.graph.errors import bad_data, count_of
+
+_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(\S.*)")
+_BACKGROUND = "background"
+_IMAGENET = 1000  # Its models and its label files each come with and without a background class.
+
+
+def read_labels(path: Path, classes: int) -> dict[int, str]:
+    """The label of each class that has one. A list that might be shifted is refused."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise bad_data(
+            f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8"
+        ) from None
+    if "\0" in text:
+        raise bad_data(f"{path} is not UTF-8 text (it has NUL bytes); save it as UTF-8")
+    lines = [line.strip() for line in text.rstrip().split("\n")]
+    names = [line for line in lines if line]
+    if numbered := _by_number(names):
+        first, last = min(numbered), max(numbered)
+        complete = last - first + 1 == len(numbered)
+        if first > 1 or not complete or (first, last) == (1, classes - 1):
+            if last >= classes:
+                raise bad_data(f"{path} names class {last}; the model's are 0 to {classes - 1}")
+            return numbered
+        names = [numbered[number] for number in sorted(numbered)]
+    if (aligned := _align(names, classes)) is None:
+        if numbered or len(lines) != classes:
+            raise bad_data(
+                f"{path} has {count_of(len(names), 'label')}, but the model has {classes} classes; "
+                "it must have one line for each"
+            )
+        aligned = lines  # The blank lines stand for classes without a name.
+    return {number: name for number, name in enumerate(aligned) if name}
+
+
+def _by_number(names: list[str]) -> dict[int, str] | None:
+    """If every line starts with a number of its own."""
+    matches = filter(None, map(_NUMBERED.fullmatch, names))
+    numbered = {int(match[1]): match[2] for match in matches}
+    return numbered if len(numbered) == len(names) else None
+
+
+def _align(names: list[str], classes: int) -> list[str] | None:
+    if len(names) == classes:
+        return names
+    has_background = bool(names) and names[0].strip("_").lower() == _BACKGROUND
+    if len(names) == classes + 1 and (has_background or classes == _IMAGENET):
+        return names[1:]
+    if len(names) == classes - 1 == _IMAGENET and not has_background:
+        return [_BACKGROUND, *names]
+    return None

@@ -1,0 +1,82 @@
+"""Tables and progress. All text passes through `Text`, so none is ever read as markup."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from nnapi_py.cli.text import printable
+
+GOOD, NOTABLE, BAD, QUIET = "green", "yellow", "bold red", "dim"
+_UNWRAPPED = 10_000  # A pipe has no width, and grep wants each row on one line.
+_REDRAW_SECONDS = 0.1
+
+Cell = str | int | Text
+
+
+def styled(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def say(text: str = "", style: str = "") -> None:
+    _show(styled(text, style), soft_wrap=True)
+
+
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Print a table after a blank line. A heading that starts with ">" aligns to the right."""
+    columns = [
+        Column(styled(heading[1:]), justify="right", no_wrap=True)
+        if heading.startswith(">")
+        else Column(styled(heading), overflow="fold")
+        for heading in headings
+    ]
+    grid = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else styled(str(cell)) for cell in row))
+    if title:
+        say()
+        say(title, "bold")
+    _show(grid)
+
+
+def _show(renderable: RenderableType, soft_wrap: bool = False) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
+    with console.capture() as captured:
+        console.print(renderable, soft_wrap=soft_wrap)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextlib.contextmanager
+def progress(activity: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """Show a bar on stderr, if that is a terminal, and yield the function that advances it.
+
+    It is drawn only by that function: a drawing thread would disturb what is being timed.
+    """
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    columns = (TextColumn(activity, markup=False), BarColumn(), TaskProgressColumn())
+    with Progress(
+        *(columns if total else columns[:1]),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task, drawn = bar.add_task("", total=total), bar.get_time()
+
+        def advance() -> None:
+            nonlocal drawn
+            bar.advance(task)
+            if bar.get_time() - drawn > _REDRAW_SECONDS:
+                bar.refresh()
+                drawn = bar.get_time()
+
+        yield advance
