@@ -76,7 +76,7 @@ def test_strided_slice_may_be_empty():
 @pytest.mark.parametrize(
     ("parameters", "problem"),
     [
-        (([0], [2], [0]), "input 3 (strides) is [0]; no entry may be 0"),
+        (([0], [2], [0]), "input 3 (strides) is 0 for axis 0; no entry may be 0"),
         (([0, 0], [2], [1]), "input 1 (begin) has shape [2]; it must be [1]"),
         (([0], [2], [1], (0, 0, 1)), "drops axis 0, whose slice has 2 elements; it must have 1"),
         (([5], [6], [1], (0, 0, 1)), "drops axis 0, whose slice has 0 elements"),

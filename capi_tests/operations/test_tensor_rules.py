@@ -32,6 +32,7 @@ from capi_tests.operations.moving import (
 from nnapi_py.graph.enums import Op, Result, Type
 
 PADDINGS = [[0, 0], [1, 1], [1, 1], [0, 0]]
+ANY_BATCH = replace(floats(2, 3), dims=(0, 3))
 # Parameters that suit an input of shape [4,2,2,4].
 UP_TO_RANK_4 = {
     Op.RESHAPE: [[8, -1]],
@@ -147,6 +148,12 @@ def test_a_huge_result_is_refused_before_it_is_made(op, inputs):
         (Op.RESHAPE, [floats(2, 3), constant([5])], "must hold the 6 elements"),
         (Op.GATHER, [floats(2), 0, constant([2])], "holds 2 at [0]"),
         (Op.EMBEDDING_LOOKUP, [constant([-1]), floats(2, 2)], "holds -1 at [0]"),
+        (Op.RESHAPE, [ANY_BATCH, constant([-1, -1])], "at most one entry may be -1"),
+        (Op.TRANSPOSE, [ANY_BATCH, constant([1, 1])], "each of 0 to 1 once"),
+        (Op.MEAN, [ANY_BATCH, constant([2]), 0], "names axis 2"),
+        (Op.CONCATENATION, [ANY_BATCH, 2], "it must be 0 to 1"),
+        (Op.PAD, [ANY_BATCH, constant([[1, 1]])], "a pair for each axis"),
+        (Op.STRIDED_SLICE, [ANY_BATCH, *operands([[0, 0], [1, 1], [1, 0], 0, 0, 0])], "is 0 for"),
         (Op.SLICE, [floats(2), constant([1]), constant([2])], "it must be -1 to 1"),
     ],
 )
@@ -154,6 +161,25 @@ def test_finish_warns_of_a_wrong_constant(capfd, op, inputs, problem):
     with Client() as client:
         client.model().operation(op, inputs, [output()]).finish()
     assert problem in capfd.readouterr().err
+
+
+@each(PARAMETERS)
+def test_an_unknown_batch_gives_no_warning_and_the_same_result(capfd, op, parameters):
+    known = floats(4, 2, 2, 4)
+    result = run(op, [replace(known, dims=(0, 2, 2, 4)), *operands(parameters)], output())
+    assert result.tolist() == run(op, [known, *operands(parameters)], output()).tolist()
+    assert capfd.readouterr().err == ""
+
+
+@each({op: values for op, values in PARAMETERS.items() if isinstance(values[0], list)})
+def test_an_empty_parameter_is_explained(op, parameters):
+    empty = temporary(I32)
+    with Client() as client:
+        model = client.model()
+        model.operation(Op.SLICE, [tensor([1]), constant([0]), constant([0])], [empty])
+        model.operation(op, [floats(4, 2, 2, 4), empty, *operands(parameters[1:])], [output()])
+        with pytest.raises(Refused, match=rf"OP_FAILED.*\({op.name}\): input 1 "):
+            model.finish().compile(REFERENCE).run()
 
 
 def on_empty(op, parameters):

@@ -17,6 +17,8 @@ level      A feature level that certain values or shapes need, or None. It is ca
 Each asks for what it needs by the names of its parameters: the name of a slot (None if the
 signature in use lacks it), `params` for the record, `op`, or `args` for all slots by name.
 `decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only.
+A class whose `decode` needs no more than the ranks sets `decodes_by_rank`, and then Model_finish
+warns of its mistakes even while sizes are unknown.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -57,6 +59,7 @@ class Definition:
         self.validate = hook("validate")
         self.check = hook("check")
         self.decode = hook("decode")
+        self.decodes_by_rank: bool = getattr(source, "decodes_by_rank", False)
         self.shape = hook("shape")
         self.run = hook("run")
         self.level = hook("level")

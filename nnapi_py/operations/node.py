@@ -92,6 +92,9 @@ def _resolve(node: Node) -> None:
     ):
         return
     if any(tensor.known_shape is None for _, tensor in given):
+        ranked = all(tensor.rank for slot, tensor in given if isinstance(slot, Data))
+        if definition.decode and definition.decodes_by_rank and ranked:
+            definition.decode(node.args)
         node.state = State.PENDING if definition.shape else State.DYNAMIC
         return
     node.params = definition.decode(node.args) if definition.decode else None
@@ -105,7 +108,7 @@ def _resolve(node: Node) -> None:
 def _check_presence(slot: Slot, tensor: Tensor, zero_sized: bool) -> None:
     if tensor.omitted:
         require(slot.omissible, tensor, "is omitted; it needs a value")
-    elif not zero_sized and isinstance(slot, Data):
+    elif not zero_sized and isinstance(slot, Data | Param):
         require_elements(tensor)
 
 

@@ -58,6 +58,7 @@ class Gather:
             [OUTPUT_LIKE_INPUT],
         ),
     )
+    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:

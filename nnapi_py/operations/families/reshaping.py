@@ -15,6 +15,7 @@ from nnapi_py.operations.rearranging import (
     NUMBERS,
     OUTPUT_LIKE_INPUT,
     REALS,
+    Along,
     read_axes,
     read_per_axis,
     read_sizes,
@@ -49,18 +50,22 @@ class Reshape(_SameElements):
             later={Type.TENSOR_INT32: FeatureLevel.L6},
         ),
     )
+    decodes_by_rank = True
 
     @staticmethod
-    def shape(input: Tensor, shape: Tensor) -> Shape:
-        sizes = read_sizes(shape, minimum=-1)
-        given = show_shape(sizes)
-        require(sizes.count(-1) <= 1, shape, f"is {given}; at most one entry may be -1")
-        rest = input.size // (abs(math.prod(sizes)) or 1)
-        sizes = tuple(rest if size == -1 else size for size in sizes)
+    def decode(shape: Tensor) -> Shape:
+        asked = read_sizes(shape, minimum=-1)
+        require(asked.count(-1) <= 1, shape, f"is {show_shape(asked)}; at most one entry may be -1")
+        return asked
+
+    @staticmethod
+    def shape(input: Tensor, shape: Tensor, params: Shape) -> Shape:
+        rest = input.size // (abs(math.prod(params)) or 1)
+        sizes = tuple(rest if size == -1 else size for size in params)
         require(
             math.prod(sizes) == input.size,
             shape,
-            f"is {given}; it must hold the {input.size} elements of the input, "
+            f"is {show_shape(params)}; it must hold the {input.size} elements of the input, "
             f"{show_shape(input.shape)}",
         )
         return sizes
@@ -77,11 +82,16 @@ class Squeeze(_SameElements):
             [OUTPUT_LIKE_INPUT],
         ),
     )
+    decodes_by_rank = True
 
     @staticmethod
-    def shape(input: Tensor, axes: Tensor | None) -> Shape:
+    def decode(input: Tensor, axes: Tensor | None) -> tuple[int, ...] | None:
+        return None if axes is None else read_axes(axes, input)
+
+    @staticmethod
+    def shape(input: Tensor, params: tuple[int, ...] | None) -> Shape:
         units = [axis for axis, size in enumerate(input.shape) if size == 1]
-        dropped = units if axes is None else read_axes(axes, input)
+        dropped = params or units
         for axis in dropped:
             problem = f"names axis {axis} of {show_shape(input.shape)}; that axis must have size 1"
             require(axis in units, "axes", problem)
@@ -95,14 +105,18 @@ class ExpandDims(_SameElements):
     signatures = (
         Signature(NUMBERS, [Data("input"), Scalar("axis", Type.INT32)], [OUTPUT_LIKE_INPUT]),
     )
+    decodes_by_rank = True
 
     @staticmethod
-    def shape(input: Tensor, axis: int) -> Shape:
+    def decode(input: Tensor, axis: int) -> Along:
         rank = input.rank
         problem = f"is {axis}; for an input of rank {rank} it must be {-rank - 1} to {rank}"
         require(-rank - 1 <= axis <= rank, "axis", problem)
-        axis %= rank + 1
-        return (*input.shape[:axis], 1, *input.shape[axis:])
+        return Along(axis % (rank + 1))
+
+    @staticmethod
+    def shape(input: Tensor, params: Along) -> Shape:
+        return (*input.shape[: params.axis], 1, *input.shape[params.axis :])
 
 
 @operation(Op.TRANSPOSE, since=FeatureLevel.L2, zero_sized=True)
@@ -114,6 +128,7 @@ class Transpose:
             REALS, [INPUT_UP_TO_4D, Param("permutation", INTS, omissible=True)], [OUTPUT_LIKE_INPUT]
         ),
     )
+    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, permutation: Tensor | None) -> Permutation:
@@ -145,16 +160,21 @@ class Tile:
     signatures = (
         Signature(NUMBERS, [Data("input"), Param("multiples", INTS)], [OUTPUT_LIKE_INPUT]),
     )
+    decodes_by_rank = True
 
     @staticmethod
-    def shape(input: Tensor, multiples: Tensor) -> Shape:
+    def decode(input: Tensor, multiples: Tensor) -> tuple[int, ...]:
         counts = read_per_axis(multiples, input)
         require_at_least(multiples, 0)
-        return tuple(size * count for size, count in zip(input.shape, counts, strict=True))
+        return counts
 
     @staticmethod
-    def run(input: Tensor, multiples: Tensor) -> Array:
-        return np.tile(input.data, multiples.data.tolist())
+    def shape(input: Tensor, params: tuple[int, ...]) -> Shape:
+        return tuple(size * count for size, count in zip(input.shape, params, strict=True))
+
+    @staticmethod
+    def run(input: Tensor, params: tuple[int, ...]) -> Array:
+        return np.tile(input.data, params)
 
 
 @operation(Op.FILL, since=FeatureLevel.L4)

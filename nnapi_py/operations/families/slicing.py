@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_dims, show_shape
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.graph.errors import show_dims
+from nnapi_py.operations.checks import OperandError, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (
     INPUT_UP_TO_4D,
@@ -93,6 +93,12 @@ class StridedSlice:
     )
 
     @staticmethod
+    def check(strides: Tensor) -> None:
+        if strides.value is not None and not strides.data.all():
+            axis = (strides.data == 0).argmax()
+            raise OperandError(strides, f"is 0 for axis {axis}; no entry may be 0")
+
+    @staticmethod
     def decode(
         input: Tensor,
         begin: Tensor,
@@ -103,7 +109,6 @@ class StridedSlice:
         shrink_axis_mask: int,
     ) -> Selection:
         starts, stops, steps = (read_per_axis(vector, input) for vector in (begin, end, strides))
-        require(all(steps), strides, f"is {show_shape(steps)}; no entry may be 0")
         ranges = []
         for axis, size in enumerate(input.shape):
             start = None if _is_set(begin_mask, axis) else starts[axis]
