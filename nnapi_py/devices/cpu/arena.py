@@ -1,0 +1,77 @@
+"""Places tensors in one arena, so that those whose lifetimes do not overlap share space."""
+
+import bisect
+from collections.abc import Sequence
+
+from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction
+from nnapi_py.devices.cpu.views import Storage
+
+GUARD = 512  # At either end, since kernels read a few vectors beyond a tensor.
+
+
+def aligned(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE
+
+
+def lifetimes(instructions: Sequence[Instruction]) -> dict[Storage, tuple[int, int]]:
+    """The first and the last step that touch each storage in the arena, in order of the first."""
+    spans: dict[Storage, tuple[int, int]] = {}
+    for index, instruction in enumerate(instructions):
+        for view in instruction.operands.values():
+            if (root := view.storage.root).in_arena:
+                spans[root] = (spans.get(root, (index,))[0], index)
+    return spans
+
+
+def place(spans: dict[Storage, tuple[int, int]]) -> int:
+    """Set each storage's offset, and return the arena's size.
+
+    In order of birth, each takes the first gap that fits, searching from the end of the arena that
+    the one before it did not. A chain of layers then needs only its two largest neighbours.
+    """
+    size = _busiest_moment(spans)
+    while (shortfall := _place_within(spans, size)) > 0:
+        size += max(shortfall, aligned(size // 16))
+    return size + 2 * GUARD
+
+
+def _busiest_moment(spans: dict[Storage, tuple[int, int]]) -> int:
+    changes = [(first, aligned(storage.size)) for storage, (first, _) in spans.items()]
+    changes += [(last + 1, -aligned(storage.size)) for storage, (_, last) in spans.items()]
+    busiest = used = 0
+    for _, change in sorted(changes):
+        used += change
+        busiest = max(busiest, used)
+    return busiest
+
+
+def _place_within(spans: dict[Storage, tuple[int, int]], size: int) -> int:
+    """Return 0, or by how much the first storage that did not fit missed."""
+    gaps = [(0, size)]
+    deaths: list[tuple[int, int, int]] = []
+    from_top = False
+    for storage, (first, last) in spans.items():
+        while deaths and -deaths[-1][0] < first:
+            _release(gaps, *deaths.pop()[1:])
+        need = aligned(storage.size)
+        candidates = reversed(range(len(gaps))) if from_top else range(len(gaps))
+        index = next((i for i in candidates if gaps[i][1] - gaps[i][0] >= need), None)
+        if index is None:
+            return need - max(end - start for start, end in gaps)
+        start, end = gaps[index]
+        gaps[index] = (start, end - need) if from_top else (start + need, end)
+        offset = end - need if from_top else start
+        storage.offset = GUARD + offset
+        bisect.insort(deaths, (-last, offset, offset + need))
+        from_top = not from_top
+    return 0
+
+
+def _release(gaps: list[tuple[int, int]], start: int, end: int) -> None:
+    index = bisect.bisect(gaps, (start, end))
+    if index < len(gaps) and gaps[index][0] == end:
+        end = gaps.pop(index)[1]
+    if index and gaps[index - 1][1] == start:
+        index -= 1
+        start = gaps.pop(index)[0]
+    gaps.insert(index, (start, end))

@@ -1,0 +1,58 @@
+"""What nnapi-cpu takes on, and what it leaves to other devices."""
+
+import math
+
+from nnapi_py.devices.cpu.compiler import compile_partition
+from nnapi_py.devices.cpu.lowering import RULES
+from nnapi_py.devices.cpu.plan import CpuPlan
+from nnapi_py.devices.cpu.target import current_target
+from nnapi_py.devices.interface import Device, Options, Partition, Plan
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.enums import DeviceType, Op
+from nnapi_py.graph.version import VERSION
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.window import Window
+
+MAX_RANK = 6
+MAX_ELEMENTS = 2**28  # As floats they take 1 GiB, well within the kernels' 32-bit offsets.
+_WIDEST_BLOCK = 16
+_SCALES = (1e-30, 1e30)  # Their reciprocals, too, are normal floats.
+
+
+class CpuDevice(Device):
+    name = "nnapi-cpu"
+    type = DeviceType.CPU
+    version = VERSION
+    operations = {op: rule.types for op, rule in RULES.items() if isinstance(op, Op)}  # noqa: RUF012
+
+    def limitation(self, node: Node) -> str | None:
+        for tensor in (*node.inputs, *node.outputs):
+            shape = tensor.known_shape
+            if shape and not (len(shape) <= MAX_RANK and 0 < math.prod(shape) <= MAX_ELEMENTS):
+                return f"a tensor needs 1 to {MAX_ELEMENTS} elements and rank {MAX_RANK} at most"
+            if tensor.scale and tensor.quantized and not _SCALES[0] < tensor.scale < _SCALES[1]:
+                return f"its scales must lie between {_SCALES[0]} and {_SCALES[1]}"
+        if any(_blocked_size(shape) > MAX_ELEMENTS for shape in _image_shapes(node)):
+            return f"with its padding, an image would have over {MAX_ELEMENTS} elements"
+        limitation = RULES[node.op].limitation
+        return limitation(node) if limitation else None
+
+    def prepare(self, partition: Partition, options: Options) -> Plan:
+        return CpuPlan(compile_partition(partition, current_target()))
+
+
+def _blocked_size(shape: Shape) -> int:
+    return math.prod(shape[:-1]) * (shape[-1] + -shape[-1] % _WIDEST_BLOCK)
+
+
+def _image_shapes(node: Node) -> list[Shape]:
+    """Of the tensors that the node will hold in blocks."""
+    if node.op in (Op.FULLY_CONNECTED, Op.BATCH_MATMUL):
+        return [node.outputs[0].shape]
+    if node.op in (Op.RESIZE_BILINEAR, Op.RESIZE_NEAREST_NEIGHBOR):
+        return [node.args["input"].shape, node.args["output"].shape]
+    if not isinstance(node.params, Window):
+        return []
+    batches, _, _, channels = node.args["input"].shape
+    padded = (sweep.input + sweep.before + max(sweep.after, 0) for sweep in node.params)
+    return [(batches, *padded, channels), node.args["output"].shape]

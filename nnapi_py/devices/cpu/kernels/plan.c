@@ -1,0 +1,101 @@
+/* Runs a plan: borrows an arena, then takes the steps in order. */
+#include <stdlib.h>
+
+#include "kernel.h"
+#include "threads.h"
+
+extern const struct kernel_set kernels_portable, kernels_avx2, kernels_avx512vnni;
+
+static const struct kernel_set* const kernel_sets[ISA_COUNT] = {
+    [ISA_PORTABLE] = &kernels_portable,
+#ifdef __x86_64__
+    [ISA_AVX2] = &kernels_avx2,
+    [ISA_AVX512VNNI] = &kernels_avx512vnni,
+#endif
+};
+
+static bool cpu_has(enum isa isa) {
+#ifdef __x86_64__
+    if (isa == ISA_AVX2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (isa == ISA_AVX512VNNI)
+        return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#endif
+    return isa == ISA_PORTABLE;
+}
+
+const struct isa_traits* cpu_isa_traits(enum isa isa) {
+    return cpu_has(isa) ? &kernel_sets[isa]->traits : NULL;
+}
+
+/* The spare arenas change hands by atomic exchange, so a fork cannot catch a lock held. */
+static char* take_spare_arena(struct plan* plan) {
+    for (int slot = 0; slot < SPARE_ARENAS; slot++) {
+        char* arena = __atomic_exchange_n(&plan->spare_arenas[slot], NULL, __ATOMIC_ACQUIRE);
+        if (arena) return arena;
+    }
+    return NULL;
+}
+
+static char* borrow_arena(struct plan* plan) {
+    char* arena = take_spare_arena(plan);
+    return arena ? arena
+                 : aligned_alloc(64, plan->tensor_bytes + plan->threads * plan->scratch_bytes);
+}
+
+static void return_arena(struct plan* plan, void* arena) {
+    for (int slot = 0; slot < SPARE_ARENAS && arena; slot++)
+        arena = __atomic_exchange_n(&plan->spare_arenas[slot], arena, __ATOMIC_ACQ_REL);
+    free(arena);
+}
+
+void cpu_free_arenas(struct plan* plan) {
+    for (char* arena; (arena = take_spare_arena(plan));)
+        free(arena);
+}
+
+static inline char* resolve(struct address address, char* arena, const uintptr_t* buffers) {
+    if (address.base == BASE_ARENA) return arena + address.offset;
+    uintptr_t base = address.base == BASE_ABSOLUTE ? 0 : buffers[address.base - BASE_CALLER];
+    return (char*)(base + (uintptr_t)address.offset);
+}
+
+static void run_step(const struct plan* plan, const struct step* step, char* arena,
+                     const uintptr_t* buffers, int threads) {
+    struct job job = {
+        .kernel = kernel_sets[plan->isa]->kernels[step->kernel],
+        .call = {.parameters = step->parameters,
+                 .input = resolve(step->input, arena, buffers),
+                 .second = resolve(step->second, arena, buffers),
+                 .weights = resolve(step->weights, arena, buffers),
+                 .bias = resolve(step->bias, arena, buffers),
+                 .output = resolve(step->output, arena, buffers)},
+        .tasks = step->tasks,
+        .threads = min_int(threads, step->threads),
+        .scratch = arena + plan->tensor_bytes,
+        .scratch_bytes = plan->scratch_bytes,
+    };
+    if (job.threads > 1)
+        threads_share(&job);
+    else
+        job.kernel(&job.call, 0, job.tasks, job.scratch);
+}
+
+int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, uint64_t* step_ns) {
+    char* arena = borrow_arena(plan);
+    if (!arena) return OUTCOME_OUT_OF_MEMORY;
+    enum outcome outcome = OUTCOME_DONE;
+    struct team team = threads_begin_run(plan->threads, plan->thread_limit);
+    for (int index = 0; index < plan->step_count; index++) {
+        uint64_t start = deadline_ns || step_ns ? monotonic_ns() : 0;
+        if (deadline_ns && start >= deadline_ns) {
+            outcome = OUTCOME_MISSED_DEADLINE;
+            break;
+        }
+        run_step(plan, &plan->steps[index], arena, buffers, threads_available(&team));
+        if (step_ns) step_ns[index] = monotonic_ns() - start;
+    }
+    threads_end_run(&team);
+    return_arena(plan, arena);
+    return outcome;
+}

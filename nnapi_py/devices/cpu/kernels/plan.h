@@ -1,0 +1,52 @@
+/* What Python calls: a plan is a flat list of steps, and one call runs all of it.
+ *
+ * cffi reads this file at build time, after steps.h, so it holds plain declarations only.
+ */
+
+enum isa { ISA_PORTABLE, ISA_AVX2, ISA_AVX512VNNI, ISA_COUNT };
+
+/* What the compiler must know to lay data out for an instruction set. */
+struct isa_traits {
+    int32_t lanes;                    /* 32-bit lanes in a vector: the channels in a block */
+    int32_t tile_pixels, tile_blocks; /* the largest tile of a matrix product */
+    enum element product_element;     /* in which quantised products take their operands */
+};
+
+/* NULL if this build or this CPU lacks the instruction set. */
+const struct isa_traits* cpu_isa_traits(enum isa isa);
+
+/* Caller's buffer n has the base BASE_CALLER + n. */
+enum { BASE_ABSOLUTE, BASE_ARENA, BASE_CALLER };
+
+struct address {
+    int32_t base;
+    int64_t offset;
+};
+
+struct step {
+    enum kernel kernel;
+    int32_t tasks;
+    int32_t threads; /* the most that are worth using */
+    const void* parameters;
+    struct address input, second, weights, bias, output;
+};
+
+enum { SPARE_ARENAS = 16 };
+
+/* An arena is the tensors, then one scratch area per thread. */
+struct plan {
+    enum isa isa;
+    int32_t step_count;
+    const struct step* steps;
+    int32_t threads;      /* the most that any step uses */
+    int32_t thread_limit; /* for all the runs of the process together */
+    size_t tensor_bytes, scratch_bytes;
+    void* spare_arenas[SPARE_ARENAS];
+};
+
+enum outcome { OUTCOME_DONE, OUTCOME_OUT_OF_MEMORY, OUTCOME_MISSED_DEADLINE };
+
+/* The deadline is on CLOCK_MONOTONIC, or 0 for none. `step_ns` is NULL or has a slot per step. */
+int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, uint64_t* step_ns);
+
+void cpu_free_arenas(struct plan* plan);

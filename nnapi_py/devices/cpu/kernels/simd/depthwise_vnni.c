@@ -1,0 +1,197 @@
+/* Quantised 3x3 and 5x5 depthwise convolution with VNNI.
+ *
+ * One load takes four neighbouring pixels of a block, and two shuffles turn it into a "quad", whose
+ * lanes each hold the four pixels of one channel. One instruction then applies a row of a filter:
+ *
+ *   quad              p0 p1 p2 p3
+ *   first output      w0 w1 w2  0
+ *   second output      0 w0 w1 w2     (with stride 1)
+ *
+ *   weights  [block][part][row][shift][word][LANES][4] int8
+ *   bias     [block][LANES] int32, with the input's zero point folded in
+ *
+ * A filter whose values do not fit int8 is the sum of two parts. The kernel walks down strips of
+ * four outputs, keeping the quads of the rows that the next window shares.
+ */
+#include "depthwise.h"
+
+enum { STRIP = 4, MAX_SIZE = 5, MAX_QUADS = 6, MAX_PARTS = 2, MAX_WORDS = 2 };
+
+struct shape {
+    int size, stride, parts;
+    bool dilated;
+};
+
+SPECIALIZED int words_of(struct shape shape) {
+    return divide_up(shape.size, 4);
+}
+SPECIALIZED int shifts_of(struct shape shape) {
+    return shape.stride == 1 ? 2 : 1;
+}
+
+/* Quads start at every second pixel of a strip's input. */
+SPECIALIZED int quads_of(struct shape shape) {
+    return 2 * shape.stride + 2 * (words_of(shape) - 1);
+}
+
+struct strip {
+    const char* input;              /* at row 0; without dilation, at the first column too */
+    int offsets[2 * MAX_QUADS + 2]; /* with dilation, of each pixel */
+    __mmask16 inside[MAX_QUADS];    /* the words of each quad that are not padding */
+    ptrdiff_t row_bytes;
+    int rows;
+    __m512i padding;
+};
+
+/* Finds the input of the strip whose first window starts at column `start`. */
+SPECIALIZED void place_strip(struct strip* strip, const struct window_axis* x, int start,
+                             struct shape shape) {
+    const vint pixel_of_word = lane_numbers() & 3;
+    const int dilation = shape.dilated ? x->dilation : 1;
+    UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
+        vint columns = pixel_of_word * dilation + (start + 2 * quad * dilation);
+        strip->inside[quad] =
+            _mm512_cmplt_epu32_mask((__m512i)columns, _mm512_set1_epi32(x->input));
+    }
+    if (!shape.dilated) {
+        strip->input += start * LANES;
+        return;
+    }
+    UNROLLED for (int pixel = 0; pixel < 2 * quads_of(shape) + 2; pixel++) {
+        int column = start + pixel * dilation;
+        strip->offsets[pixel] = is_inside(column, x->input) ? column * LANES : 0;
+    }
+}
+
+SPECIALIZED __m512i gather_pixels(const char* row, const int offsets[4]) {
+    __m512i pixels = _mm512_castsi128_si512(_mm_loadu_si128((const void*)(row + offsets[0])));
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[1])), 1);
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[2])), 2);
+    return _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[3])), 3);
+}
+
+/* This reads a few pixels past either end of the row, and masks them. */
+SPECIALIZED void load_quads(vint* quads, const struct strip* strip, int row, struct shape shape) {
+    const __m512i word_order =
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    const __m512i byte_order = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
+    if (!is_inside(row, strip->rows)) {
+        UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
+            quads[quad] = (vint)strip->padding;
+        }
+        return;
+    }
+    const char* input = strip->input + row * strip->row_bytes;
+    UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
+        __m512i pixels = shape.dilated ? gather_pixels(input, strip->offsets + 2 * quad)
+                                       : _mm512_loadu_si512(input + 2 * quad * LANES);
+        pixels =
+            _mm512_mask_permutexvar_epi32(strip->padding, strip->inside[quad], word_order, pixels);
+        quads[quad] = (vint)_mm512_shuffle_epi8(pixels, byte_order);
+    }
+}
+
+SPECIALIZED vint sum_window(vint sums, vint quads[][MAX_QUADS], const vint* weights, int output,
+                            struct shape shape) {
+    const int first = output * shape.stride / 2, shift = output * shape.stride % 2;
+    UNROLLED for (int row = 0; row < shape.parts * shape.size; row++) {
+        UNROLLED for (int word = 0; word < words_of(shape); word++) {
+            vint filter = weights[(row * shifts_of(shape) + shift) * words_of(shape) + word];
+            sums = add_dot_products(sums, quads[row % shape.size][first + 2 * word], filter);
+        }
+    }
+    return sums;
+}
+
+SPECIALIZED void store_strip(char* output, vbyte bytes, int count, int dilation, bool dilated) {
+    if (!dilated) {
+        store_first(output, bytes, count * LANES);
+        return;
+    }
+    UNROLLED for (int pixel = 0; pixel < STRIP; pixel++) {
+        if (pixel < count)
+            memcpy(output + pixel * dilation * LANES, (char*)&bytes + pixel * LANES, LANES);
+    }
+}
+
+SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
+                               struct shape shape) {
+    const struct depthwise* conv = call->parameters;
+    const struct window_axis y = conv->planes.y, x = conv->planes.x;
+    const int step_x = shape.dilated ? x.dilation : 1, step_y = shape.dilated ? y.dilation : 1;
+    const int first_row = band->first_row, end_row = band->end_row;
+    const int kept = shape.size - shape.stride;
+    const vint bias = load_int(call->bias + band->block * VECTOR_BYTES);
+    const vfloat scales = load_float(conv->scales + band->block * LANES);
+    const vfloat zero_point = splat(conv->zero_point);
+    const struct byte_range limits = to_byte_range(conv->range);
+    const char* packed = call->weights + band->block * conv->weights_block_stride;
+    vint weights[MAX_PARTS * MAX_SIZE * 2 * MAX_WORDS];
+    const int vectors = shape.parts * shape.size * shifts_of(shape) * words_of(shape);
+    UNROLLED for (int index = 0; index < vectors; index++) {
+        weights[index] = load_int(packed + index * VECTOR_BYTES);
+    }
+
+    /* With dilation, every d-th column and every d-th row form an image of their own. */
+    for (int phase_x = 0; phase_x < step_x; phase_x++) {
+        for (int column = phase_x; column < x.output; column += STRIP * step_x) {
+            struct strip strip = {.input = band->input,
+                                  .row_bytes = (ptrdiff_t)x.input * LANES,
+                                  .rows = y.input,
+                                  .padding = _mm512_set1_epi8((char)conv->input_zero_point)};
+            place_strip(&strip, &x, column * shape.stride - x.padding, shape);
+            const int count = min_int(STRIP, divide_up(x.output - column, step_x));
+            for (int top = first_row; top < min_int(first_row + step_y, end_row); top++) {
+                vint quads[MAX_SIZE][MAX_QUADS];
+                int next = top * shape.stride - y.padding;
+                UNROLLED for (int index = 0; index < kept; index++, next += step_y) {
+                    load_quads(quads[index + shape.stride], &strip, next, shape);
+                }
+                char* output = band->output + ((ptrdiff_t)top * x.output + column) * LANES;
+                for (int row = top; row < end_row; row += step_y) {
+                    UNROLLED for (int index = 0; index < kept; index++) {
+                        UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
+                            quads[index][quad] = quads[index + shape.stride][quad];
+                        }
+                    }
+                    UNROLLED for (int index = kept; index < shape.size; index++, next += step_y) {
+                        load_quads(quads[index], &strip, next, shape);
+                    }
+                    vfloat values[STRIP];
+                    UNROLLED for (int index = 0; index < STRIP; index++) {
+                        vint sums = sum_window(bias, quads, weights, index, shape);
+                        values[index] = to_float(sums) * scales + zero_point;
+                    }
+                    store_strip(output, clamp_bytes(round_to_bytes(values), limits), count, step_x,
+                                shape.dilated);
+                    output += (ptrdiff_t)step_y * x.output * LANES;
+                }
+            }
+        }
+    }
+}
+
+SPECIALIZED void choose_shape(const struct call* call, const struct band* band, int size,
+                              int parts) {
+    const struct planes* planes = &((const struct depthwise*)call->parameters)->planes;
+    if (planes->x.stride == 2)
+        convolve_band(call, band, (struct shape){size, 2, parts, false});
+    else if (planes->x.dilation == 1 && planes->y.dilation == 1)
+        convolve_band(call, band, (struct shape){size, 1, parts, false});
+    else
+        convolve_band(call, band, (struct shape){size, 1, parts, true});
+}
+
+void depthwise_band_of_bytes(const struct call* call, const struct band* band, char* scratch) {
+    (void)scratch;
+    const struct depthwise* conv = call->parameters;
+    bool small = conv->planes.x.size == 3, whole = conv->parts[band->block] == 1;
+    if (small && whole)
+        choose_shape(call, band, 3, 1);
+    else if (small)
+        choose_shape(call, band, 3, 2);
+    else if (whole)
+        choose_shape(call, band, 5, 1);
+    else
+        choose_shape(call, band, 5, 2);
+}

@@ -1,0 +1,41 @@
+/* Transcendental functions, to within a few units in the last place. */
+#pragma once
+
+#include "vector.h"
+
+/* e^x = 2^n e^r with |r| <= ln(2) / 2, where the Taylor series needs eight terms. */
+SPECIALIZED vfloat exponential(vfloat x) {
+    x = clamp(x, (struct range){-105, 89}); /* past these the result is 0 and infinity */
+    vint n = round_to_int(choose(x == x, x, splat(0)) * 1.44269504f);
+    vfloat r = x - to_float(n) * 0.693359375f + to_float(n) * 2.12194440e-4f;
+    vfloat series = r * (1.0f / 5040) + 1.0f / 720;
+    series = series * r + 1.0f / 120;
+    series = series * r + 1.0f / 24;
+    series = series * r + 1.0f / 6;
+    series = series * r + 0.5f;
+    series = series * r + 1;
+    series = series * r + 1;
+#ifdef TARGET_AVX512VNNI
+    return _mm512_scalef_ps(series, to_float(n));
+#else
+    vint half = n >> 1; /* 2^n itself may not be a float */
+    return series * (vfloat)((half + 127) << 23) * (vfloat)((n - half + 127) << 23);
+#endif
+}
+
+SPECIALIZED vfloat logistic(vfloat x) {
+    return 1 / (1 + exponential(-x));
+}
+
+/* Near zero the closed form cancels, so the Taylor series takes over. */
+SPECIALIZED vfloat hyperbolic_tangent(vfloat x) {
+    vfloat square = x * x;
+    vfloat series = square * (62.0f / 2835) - 17.0f / 315;
+    series = series * square + 2.0f / 15;
+    series = series * square - 1.0f / 3;
+    return choose(square < 0.09f, x + x * square * series, 1 - 2 / (exponential(2 * x) + 1));
+}
+
+SPECIALIZED vfloat hard_swish(vfloat x) {
+    return x * (1.0f / 6) * clamp(x + 3, (struct range){0, 6});
+}

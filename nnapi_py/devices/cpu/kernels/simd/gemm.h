@@ -1,0 +1,32 @@
+/* One panel of a matrix product, for the kernels that are built on it. */
+#pragma once
+
+#include "vector.h"
+
+/* The accumulators of a tile, a row of weights and one input fill the vector registers. */
+#if defined(TARGET_AVX512VNNI) || defined(__aarch64__)
+enum { TILE_PIXELS = 8, TILE_BLOCKS = 3 };
+#else
+enum { TILE_PIXELS = 6, TILE_BLOCKS = 2 };
+#endif
+
+/* Some neighbouring pixels of some neighbouring output blocks. */
+struct panel {
+    int first_block, blocks;
+    int pixels;
+    const int32_t* pixel_offsets;
+    const char* input;
+    const char *weights, *bias; /* this panel's own */
+    const char* addend;         /* at the first pixel and block, like the output */
+    int addend_channels;
+    char* output;
+    int64_t output_block_stride;
+};
+
+static inline struct panel panel_at(const struct gemm* gemm, int index) {
+    int narrow_before = max_int(0, index - gemm->wide_panels);
+    return (struct panel){.first_block = index * gemm->panel_blocks - narrow_before,
+                          .blocks = gemm->panel_blocks - (index >= gemm->wide_panels)};
+}
+
+void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel);

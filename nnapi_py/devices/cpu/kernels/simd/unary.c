@@ -1,0 +1,102 @@
+/* Functions of one tensor: computed for floats, looked up for bytes. They touch no byte outside
+ * their tensors. */
+#include "functions.h"
+#include "kernels.h"
+#include "loops.h"
+
+SPECIALIZED vfloat evaluate(vfloat x, enum unary_function function, struct range range) {
+    switch (function) {
+        case UNARY_CLAMP:
+            return clamp(x, range);
+        case UNARY_LOGISTIC:
+            return logistic(x);
+        case UNARY_SWISH:
+            return x / (1 + exponential(-x));
+        case UNARY_TANH:
+            return hyperbolic_tangent(x);
+        case UNARY_HARD_SWISH:
+            return hard_swish(x);
+        case UNARY_EXP:
+            return exponential(x);
+        case UNARY_SQRT:
+            return square_root(x);
+        case UNARY_RSQRT:
+            return 1 / square_root(x);
+        case UNARY_ABS:
+            return absolute(x);
+        default:
+            return -x;
+    }
+}
+
+SPECIALIZED void evaluate_run(const struct run* run, enum unary_function function,
+                              struct range range) {
+    const char* input = run->input;
+    char* output = run->output;
+    ptrdiff_t at = run->first * sizeof(float), end = at + run->count * sizeof(float);
+    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
+        store_float(output + at, evaluate(load_float(input + at), function, range));
+    if (at < end) {
+        vfloat last = (vfloat)load_first(input + at, (int)(end - at));
+        store_first(output + at, (vbyte)evaluate(last, function, range), (int)(end - at));
+    }
+}
+
+static void unary_run(const void* parameters, const struct run* run) {
+    const struct unary* job = parameters;
+    UNROLLED for (enum unary_function function = 0; function <= UNARY_NEG; function++) {
+        if (function == job->function) evaluate_run(run, function, job->range);
+    }
+}
+
+void FOR_ISA(unary)(const struct call* call, int begin, int end, char* scratch) {
+    (void)scratch;
+    const struct unary* job = call->parameters;
+    for_each_run(call, &job->loops, begin, end, unary_run);
+}
+
+#ifdef TARGET_AVX512VNNI
+/* The table as 128 pairs of entries: the pair at bits 1 to 7 of each 16-bit lane of `indices`. */
+SPECIALIZED __m512i look_up_pairs(const __m512i table[4], __m512i indices) {
+    __m512i pair = _mm512_srli_epi16(indices, 1);
+    __m512i lower = _mm512_permutex2var_epi16(table[0], pair, table[1]);
+    __m512i upper = _mm512_permutex2var_epi16(table[2], pair, table[3]);
+    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(pair, _mm512_set1_epi16(64)), lower,
+                                   upper);
+}
+
+/* Byte permutes would be shorter, but the first CPUs with VNNI lack them. */
+SPECIALIZED vbyte look_up(const __m512i table[4], vbyte indices) {
+    const __mmask64 odd_bytes = 0xaaaaaaaaaaaaaaaa;
+    __m512i even = look_up_pairs(table, (__m512i)indices);
+    __m512i odd = look_up_pairs(table, _mm512_srli_epi16((__m512i)indices, 8));
+    __m512i firsts = _mm512_mask_blend_epi8(odd_bytes, even, _mm512_slli_epi16(odd, 8));
+    __m512i seconds = _mm512_mask_blend_epi8(odd_bytes, _mm512_srli_epi16(even, 8), odd);
+    __mmask64 wants_second = _mm512_test_epi8_mask((__m512i)indices, _mm512_set1_epi8(1));
+    return (vbyte)_mm512_mask_blend_epi8(wants_second, firsts, seconds);
+}
+#endif
+
+static void lookup_run(const void* parameters, const struct run* run) {
+    const uint8_t* table = ((const struct lookup*)parameters)->table;
+    const uint8_t* input = (const uint8_t*)run->input;
+    uint8_t* output = (uint8_t*)run->output;
+    const int end = run->first + run->count;
+#ifdef TARGET_AVX512VNNI
+    __m512i quarters[4];
+    memcpy(quarters, table, sizeof quarters);
+    for (int at = run->first; at < end; at += VECTOR_BYTES) {
+        int count = min_int(VECTOR_BYTES, end - at);
+        store_first(output + at, look_up(quarters, load_first(input + at, count)), count);
+    }
+#else
+    for (int at = run->first; at < end; at++)
+        output[at] = table[input[at]];
+#endif
+}
+
+void FOR_ISA(lookup)(const struct call* call, int begin, int end, char* scratch) {
+    (void)scratch;
+    const struct lookup* job = call->parameters;
+    for_each_run(call, &job->loops, begin, end, lookup_run);
+}

@@ -1,0 +1,28 @@
+/* The process's one pool of worker threads. */
+#pragma once
+
+#include "kernel.h"
+
+struct job {
+    kernel_function* kernel;
+    struct call call;
+    int tasks, threads;
+    char* scratch; /* one area per thread */
+    size_t scratch_bytes;
+};
+
+/* A run's standing with the pool. Only one run at a time leads the workers. */
+struct team {
+    int wanted, limit;
+    bool leads;
+};
+
+struct team threads_begin_run(int wanted, int limit);
+void threads_end_run(const struct team* team);
+
+/* How many threads the run's next step may use, its own included. Each other run in progress
+ * counts against the limit. */
+int threads_available(struct team* team);
+
+/* Does all of a job's tasks, on no more threads than were available. */
+void threads_share(const struct job* job);

@@ -1,0 +1,116 @@
+"""Elementwise operations. Those on one quantised tensor have mostly become tables by now."""
+
+from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers
+from nnapi_py.devices.cpu.lowering.values import HALF, Values, real_limits
+from nnapi_py.devices.cpu.passes.activations import CLAMPS
+from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps.elementwise import Scaling
+from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine
+from nnapi_py.devices.cpu.units import Fused, Unit, stored_limits, zero_point
+from nnapi_py.devices.cpu.views import FLOAT, View
+from nnapi_py.graph.enums import Op, Type
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.signature import FLOATS, QUANT8
+from nnapi_py.operations.tensor import Tensor
+from nnapi_py_native.cpu import lib
+
+_BINARY = {
+    Op.ADD: lib.BINARY_ADD,
+    Op.SUB: lib.BINARY_SUB,
+    Op.MUL: lib.BINARY_MUL,
+    Op.DIV: lib.BINARY_DIV,
+    Op.MAXIMUM: lib.BINARY_MAX,
+    Op.MINIMUM: lib.BINARY_MIN,
+    Op.PRELU: lib.BINARY_PRELU,
+}
+_UNARY: dict[Op | Fused, int] = {
+    **dict.fromkeys(CLAMPS, lib.UNARY_CLAMP),
+    Op.LOGISTIC: lib.UNARY_LOGISTIC,
+    Op.TANH: lib.UNARY_TANH,
+    Op.HARD_SWISH: lib.UNARY_HARD_SWISH,
+    Op.EXP: lib.UNARY_EXP,
+    Op.SQRT: lib.UNARY_SQRT,
+    Op.RSQRT: lib.UNARY_RSQRT,
+    Op.ABS: lib.UNARY_ABS,
+    Op.NEG: lib.UNARY_NEG,
+    Fused.SWISH: lib.UNARY_SWISH,
+}
+_WIDEST_SCALE_RATIO = 2**12  # Beyond it, float32 no longer resolves one step of the result.
+
+
+def _operands(args: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    return args["input"], args.get("other") or args["alpha"]
+
+
+def _scales_far_apart(node: Node) -> str | None:
+    output = node.outputs[0]
+    if output.quantized and node.op is not Op.MUL:
+        first, second = (tensor.scale for tensor in _operands(node.args))
+        largest = max(first, first * second if node.op is Op.PRELU else second)
+        if largest > _WIDEST_SCALE_RATIO * output.scale:
+            return f"an input's scale is over {_WIDEST_SCALE_RATIO} times the output's"
+    return None
+
+
+@lowers([op for op in _BINARY if op is not Op.DIV], unless=_scales_far_apart)
+@lowers(Op.DIV, FLOATS)
+def binary(values: Values, unit: Unit) -> View:
+    tensors, function, scaling = _operands(unit.args), _BINARY[unit.node.op], None
+    rank = unit.output.rank
+    first, second = (
+        layouts.reshaped(values.program, values[t], (1,) * (rank - t.rank) + t.shape)
+        for t in tensors
+    )
+    if unit.output.quantized and unit.op in (Op.ADD, Op.SUB):
+        function, scaling = lib.BINARY_ADD, _sum_scaling(*tensors, unit)
+    elif unit.output.quantized:
+        to_real = [Affine(t.scale, -zero_point(t) * t.scale) for t in tensors]
+        scaling = Scaling(*to_real, result=Affine(1 / unit.output.scale, zero_point(unit.output)))
+    return elementwise.binary(values.program, function, (first, second), unit.limits, scaling)
+
+
+def _sum_scaling(first: Tensor, second: Tensor, unit: Unit) -> Scaling:
+    """The kernel adds the first operand's map to the second's scale, and does no more."""
+    a = first.scale / unit.output.scale
+    b = second.scale / unit.output.scale * (1 if unit.op is Op.ADD else -1)
+    offset = zero_point(unit.output) - a * zero_point(first) - b * zero_point(second)
+    return Scaling(Affine(a, offset), Affine(b, 0), Affine(1, 0))
+
+
+@lowers([*CLAMPS, Op.LOGISTIC, Op.TANH, Op.HARD_SWISH, Op.RSQRT])
+@lowers([Op.EXP, Op.SQRT, Op.ABS, Op.NEG], FLOATS)
+@lowers(Fused.SWISH)
+def unary(values: Values, unit: Unit) -> View:
+    tensor = unit.args["input"]
+    limits = UNLIMITED
+    if unit.op in CLAMPS:
+        limits = real_limits(stored_limits(unit.params, tensor), tensor)
+    view = values.dequantized(values[tensor], tensor)
+    return values.quantized(
+        elementwise.unary(values.program, _UNARY[unit.op], view, limits), unit.output
+    )
+
+
+@lowers(Fused.LOOKUP)
+def lookup(values: Values, unit: Unit) -> View:
+    return elementwise.lookup(values.program, values[unit.args["input"]], unit.params)
+
+
+@lowers(Op.QUANTIZE, FLOATS)
+@lowers(Op.DEQUANTIZE, QUANT8 | {Type.TENSOR_QUANT8_SYMM})
+def change_quantization(values: Values, unit: Unit) -> View:
+    tensor = unit.args["input"]
+    return values.quantized(values.dequantized(values[tensor], tensor), unit.output)
+
+
+@lowers(Op.CAST, NUMBERS)
+def cast(values: Values, unit: Unit) -> View:
+    program, tensor, wanted = values.program, unit.args["input"], unit.output.dtype
+    view = values[tensor]
+    if tensor.dtype == wanted:
+        return view
+    if view.dtype != FLOAT:
+        view = elementwise.convert(program, view, FLOAT)
+    if wanted != FLOAT:
+        view = elementwise.convert(program, view, wanted, truncate=True)
+    return elementwise.convert(program, view, FLOAT) if wanted == HALF else view

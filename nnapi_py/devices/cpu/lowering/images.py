@@ -1,0 +1,48 @@
+"""Pools and resizes."""
+
+import numpy as np
+
+from nnapi_py.devices.cpu.lowering.rules import lowers
+from nnapi_py.devices.cpu.lowering.values import Values
+from nnapi_py.devices.cpu.lowering.windows import window_of
+from nnapi_py.devices.cpu.steps import planes
+from nnapi_py.devices.cpu.units import Unit
+from nnapi_py.devices.cpu.views import View
+from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.enums import Op
+from nnapi_py.operations.families.resizing import Sampling
+from nnapi_py.operations.signature import FLOATS
+from nnapi_py_native.cpu import lib
+
+_POOLS = {
+    Op.AVERAGE_POOL_2D: lib.REDUCE_MEAN,
+    Op.MAX_POOL_2D: lib.REDUCE_MAX,
+    Op.L2_POOL_2D: lib.REDUCE_L2,
+}
+
+
+@lowers([Op.AVERAGE_POOL_2D, Op.MAX_POOL_2D])
+@lowers(Op.L2_POOL_2D, FLOATS)
+def pool(values: Values, unit: Unit) -> View:
+    reduction, window = _POOLS[unit.node.op], window_of(unit.params)
+    return planes.pool(values.program, reduction, values.image(unit), window, unit.limits)
+
+
+def _samples(sampling: Sampling, blend: bool) -> Array:
+    samples = np.zeros(sampling.output, planes.SAMPLE)
+    if blend:
+        samples["first"], samples["second"], samples["weight"] = sampling.neighbours()
+    else:
+        samples["first"] = sampling.nearest()
+    return samples
+
+
+@lowers([Op.RESIZE_BILINEAR, Op.RESIZE_NEAREST_NEIGHBOR])
+def resize(values: Values, unit: Unit) -> View:
+    image = values.image(unit)
+    if all(axis.input == axis.output for axis in unit.params):
+        return image
+    blend = unit.op is Op.RESIZE_BILINEAR and image.shape[1:3] != (1, 1)
+    rows, columns = (_samples(axis, blend) for axis in unit.params)
+    kernel = planes.BILINEAR if blend else planes.NEAREST
+    return planes.resize(values.program, kernel, image, rows, columns)

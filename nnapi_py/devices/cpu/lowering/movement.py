@@ -1,0 +1,181 @@
+"""Operations that only rearrange elements. Most make a new view, and emit no step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers
+from nnapi_py.devices.cpu.lowering.values import Values
+from nnapi_py.devices.cpu.passes.tables import all_values, as_table
+from nnapi_py.devices.cpu.program import Program
+from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps.copying import copy, fill
+from nnapi_py.devices.cpu.units import Unit, unsigned_shift
+from nnapi_py.devices.cpu.views import View, put
+from nnapi_py.graph.dtypes import Shape
+from nnapi_py.graph.enums import Op
+from nnapi_py.operations.families.padding import Border, MirrorMode, padded_shape
+from nnapi_py.operations.rearranging import requantized, same_quantization
+from nnapi_py.operations.tensor import Tensor
+
+
+@lowers([Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS], NUMBERS)
+def reshape(values: Values, unit: Unit) -> View:
+    return values[unit.args["input"]]  # Every result is given its operand's shape.
+
+
+@lowers(Op.TRANSPOSE)
+def transpose(values: Values, unit: Unit) -> View:
+    return values[unit.args["input"]].transposed(unit.params.axes)
+
+
+def _sliced(program: Program, view: View, axis: int, start: int, size: int, step: int) -> View:
+    if step != 1 and view.blocking and view.blocking.axis == axis:
+        view = layouts.as_plain(program, view)
+    return view.sliced(axis, start, size, step)
+
+
+@lowers([Op.SLICE, Op.STRIDED_SLICE, Op.REVERSE], NUMBERS)
+def select(values: Values, unit: Unit) -> View:
+    view = values[unit.args["input"]]
+    for axis, (start, step, size) in enumerate(zip(*unit.params, strict=True)):
+        view = _sliced(values.program, view, axis, start, size, step)
+    return view
+
+
+@lowers(Op.SPLIT, NUMBERS)
+def split(values: Values, unit: Unit) -> list[View]:
+    view, axis = values[unit.args["input"]], unit.params.axis
+    size = unit.output.shape[axis]
+    return [view.sliced(axis, start, size) for start in range(0, view.shape[axis], size)]
+
+
+def _in_units_of(values: Values, tensor: Tensor, output: Tensor) -> View:
+    if same_quantization(tensor, output):
+        return values[tensor]
+    with np.errstate(all="ignore"):
+        table = as_table(requantized(tensor.holding(all_values(tensor)), output), output)
+    return elementwise.lookup(values.program, values[tensor], table)
+
+
+@lowers([Op.CONCATENATION, Op.PACK], NUMBERS)
+def join(values: Values, unit: Unit) -> View:
+    program, axis, shape = values.program, unit.params.axis, unit.output.shape
+    parts = [_in_units_of(values, tensor, unit.output) for tensor in unit.args["values"]]
+    if unit.op is Op.PACK:
+        parts = [layouts.reshaped(program, part, put(shape, axis, 1)) for part in parts]
+    leader = max(parts, key=lambda part: part.size)
+    dtype = layouts.arena_dtype(leader)
+    along_blocks = leader.blocking and leader.blocking.axis == axis
+    # Joining along any other axis mostly gathers a network's results, which leave as plain.
+    result = program.like(leader, shape, dtype) if along_blocks else program.plain(shape, dtype)
+    start = 0
+    for part in parts:
+        place = result.sliced(axis, start, part.shape[axis])
+        start += part.shape[axis]
+        if _can_be_made_in(program, part, place, last=start == shape[axis]):
+            part.storage.move_into(result.storage, place.offset)
+        else:
+            copy(program, part, place)
+    return result
+
+
+def _can_be_made_in(program: Program, part: View, place: View, last: bool) -> bool:
+    """Whether the steps that write a part can write it straight into its place."""
+    storage, blocking = part.storage, place.blocking
+    if not storage.in_arena or storage.parent or part.offset:
+        return False
+    if (part.dtype, part.blocking) != (place.dtype, blocking):
+        return False
+    if blocking and (
+        blocking.first_lane or (part.shape[blocking.axis] % blocking.lanes and not last)
+    ):
+        return False
+    strides = zip(part.shape, part.strides, place.strides, strict=True)
+    same_strides = all(size == 1 or own == wanted for size, own, wanted in strides)
+    return same_strides and storage.size == program.like(part).storage.size
+
+
+def _padded(program: Program, view: View, border: Border, shift: int) -> View:
+    shape = padded_shape(view.shape, border.widths)
+    result = inside = program.like(view, shape, layouts.arena_dtype(view))
+    for axis, (before, after) in enumerate(border.widths):
+        for start, size in ((0, before), (shape[axis] - after, after)):
+            if size:
+                fill(program, inside.sliced(axis, start, size), border.value + shift)
+        inside = inside.sliced(axis, before, view.shape[axis])
+    copy(program, view, inside)
+    return result
+
+
+@lowers([Op.PAD, Op.PAD_V2])
+def pad(values: Values, unit: Unit) -> View:
+    view = values[unit.args["input"]]
+    return _padded(values.program, view, unit.params, unsigned_shift(unit.output))
+
+
+@lowers(Op.MIRROR_PAD, NUMBERS)
+def mirror_pad(values: Values, unit: Unit) -> View:
+    """Each axis in turn mirrors all that has been written so far."""
+    program, view, widths = values.program, values[unit.args["input"]], unit.params.widths
+    if view.blocking and any(widths[view.blocking.axis]):
+        view = layouts.as_plain(program, view)
+    result = program.like(view, unit.output.shape, layouts.arena_dtype(view))
+    edge = int(unit.params.mode is MirrorMode.REFLECT)
+
+    def unpadded_from(first_axis: int) -> View:
+        part = result
+        for axis in range(first_axis, len(widths)):
+            part = part.sliced(axis, widths[axis][0], view.shape[axis])
+        return part
+
+    copy(program, view, unpadded_from(0))
+    for axis, (before, after) in enumerate(widths):
+        part, end = unpadded_from(axis + 1), before + view.shape[axis]
+        for start, size, origin in (
+            (0, before, 2 * before - 1 + edge),
+            (end, after, end - 1 - edge),
+        ):
+            if size:
+                copy(program, part.sliced(axis, origin, size, -1), part.sliced(axis, start, size))
+    return result
+
+
+def _shuffled(
+    program: Program, view: View, split: Shape, axes: Sequence[int], shape: Shape
+) -> View:
+    """Split the axes, reorder them, and merge them again."""
+    return layouts.reshaped(program, layouts.reshaped(program, view, split).transposed(axes), shape)
+
+
+@lowers(Op.CHANNEL_SHUFFLE)
+def channel_shuffle(values: Values, unit: Unit) -> View:
+    view, axis, groups = values[unit.args["input"]], unit.params.axis, unit.args["groups"]
+    split = put(view.shape, axis, groups, view.shape[axis] // groups)
+    axes = put(range(len(split)), axis + 1)
+    return _shuffled(values.program, view, split, put(axes, axis, axis + 1, axis), view.shape)
+
+
+@lowers([Op.DEPTH_TO_SPACE, Op.SPACE_TO_DEPTH])
+def exchange_depth_and_space(values: Values, unit: Unit) -> View:
+    image, side, shape = values.image(unit), unit.args["block_size"], unit.args["output"].shape
+    if unit.op is Op.DEPTH_TO_SPACE:
+        split = (*image.shape[:3], side, side, shape[3])
+    else:
+        split = (shape[0], shape[1], side, shape[2], side, image.shape[3])
+    return _shuffled(values.program, image, split, (0, 1, 3, 2, 4, 5), shape)
+
+
+@lowers(Op.BATCH_TO_SPACE_ND)
+def batch_to_space(values: Values, unit: Unit) -> View:
+    image, shape = values.image(unit), unit.args["output"].shape
+    split = (*unit.params, shape[0], *image.shape[1:])
+    return _shuffled(values.program, image, split, (2, 3, 0, 4, 1, 5), shape)
+
+
+@lowers(Op.SPACE_TO_BATCH_ND)
+def space_to_batch(values: Values, unit: Unit) -> View:
+    (block, border), shape = unit.params, unit.args["output"].shape
+    image = _padded(values.program, values.image(unit), border, unsigned_shift(unit.output))
+    split = (image.shape[0], shape[1], block.height, shape[2], block.width, shape[3])
+    return _shuffled(values.program, image, split, (2, 4, 0, 1, 3, 5), shape)

@@ -1,0 +1,49 @@
+"""What convolutions and matrix products share: their constants, and their limits."""
+
+import numpy as np
+
+from nnapi_py.devices.cpu.steps.filters import Filters, Requantization
+from nnapi_py.devices.cpu.units import Unit, zero_point
+from nnapi_py.devices.cpu.views import FLOAT
+from nnapi_py.operations.accumulation import centered, output_multipliers
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.tensor import Tensor
+
+_LARGEST_SUM = 2**31 - 1
+_LARGEST_PRODUCT = 255 * 255
+
+
+def are_constant(*tensors: Tensor | None) -> bool:
+    return all(tensor is None or tensor.value is not None for tensor in tensors)
+
+
+def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
+    """The weights keep their shape. Both they and the bias, if there is one, are constant."""
+    image, bias, output = unit.args["input"], unit.args.get("bias"), unit.output
+    if not output.quantized:
+        return Filters(weights.real, bias.real if bias else np.zeros(channels, FLOAT), unit.limits)
+    multipliers = np.empty(channels, FLOAT)
+    multipliers[:] = output_multipliers(image, weights, output)
+    fits_int8 = weights.dtype == np.int8 and weights.zero_point == 0
+    return Filters(
+        weights.data if fits_int8 else centered(weights, np.int16),
+        bias.data if bias else np.zeros(channels, np.int32),
+        unit.limits,
+        Requantization(zero_point(image), multipliers, zero_point(output)),
+    )
+
+
+def product_limitation(node: Node, weights: Tensor, terms: int) -> str | None:
+    image, bias, output = node.args["input"], node.args.get("bias"), node.outputs[0]
+    if not output.quantized:
+        return None
+    if weights.declared.channel_scales and not are_constant(weights, bias):
+        return "it needs a constant filter and bias if the filter has a scale per channel"
+    scale = max(weights.declared.channel_scales, default=weights.scale)
+    multiplier = image.scale * scale / output.scale
+    largest = terms * _LARGEST_PRODUCT
+    if multiplier > 1 and bias and bias.value is not None:
+        largest += int(np.abs(bias.value.astype(np.int64)).max())
+    if largest * max(multiplier, 1) > _LARGEST_SUM and are_constant(weights, bias):
+        return "its sums, or its results before they are clamped, might not fit 32 bits"
+    return None

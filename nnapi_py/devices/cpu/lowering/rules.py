@@ -1,0 +1,40 @@
+"""The table of what this device can lower, and the decorator that fills it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from nnapi_py.devices.cpu.lowering.values import Values
+from nnapi_py.devices.cpu.units import Fused, Unit
+from nnapi_py.devices.cpu.views import View
+from nnapi_py.graph.enums import Op, Type
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.signature import FLOATS, INTS, QUANT8
+
+REALS = FLOATS | QUANT8
+NUMBERS = REALS | INTS
+
+# It gives the view of the output, or a list with that of each. Images are NHWC.
+Lowering = Callable[[Values, Unit], View | list[View]]
+Function = TypeVar("Function", bound=Lowering)
+
+
+class Rule(NamedTuple):
+    lower: Lowering
+    types: frozenset[Type]
+    limitation: Callable[[Node], str | None] | None
+
+
+RULES: dict[Op | Fused, Rule] = {}
+
+
+def lowers(
+    ops: Op | Fused | Sequence[Op],
+    types: frozenset[Type] = REALS,
+    unless: Callable[[Node], str | None] | None = None,
+) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        for op in ops if isinstance(ops, Sequence) else [ops]:
+            RULES[op] = Rule(function, types, unless)
+        return function
+
+    return register

@@ -1,0 +1,87 @@
+"""The view of each operand, and how operands enter from and leave for a caller's buffers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnapi_py.devices.cpu.program import Program
+from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps.copying import copy
+from nnapi_py.devices.cpu.steps.numbers import Affine, Range
+from nnapi_py.devices.cpu.units import Unit, zero_point
+from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
+from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
+from nnapi_py_native.cpu import lib
+
+HALF = np.dtype(np.float16)
+_NHWC_FROM_NCHW = tuple(NCHW_FROM_NHWC.index(axis) for axis in range(4))
+
+
+class Values:
+    """float16 operands are held as float32. int8 ones may be held as they are, or as uint8."""
+
+    def __init__(self, program: Program, inputs: Sequence[Tensor]) -> None:
+        self.program = program
+        self._views: dict[int, View] = {}
+        self._buffer_count = 0
+        for tensor in inputs:
+            view = self._next_buffer(tensor)
+            halves = view.dtype == HALF
+            self._views[tensor.index] = (
+                elementwise.convert(program, view, FLOAT) if halves else view
+            )
+
+    def _next_buffer(self, tensor: Tensor) -> View:
+        view = self.program.plain(tensor.shape, tensor.dtype)
+        view.storage.base = lib.BASE_CALLER + self._buffer_count
+        self._buffer_count += 1
+        return view
+
+    def __getitem__(self, tensor: Tensor) -> View:
+        if tensor.value is None:
+            return self._views[tensor.index]
+        if tensor.dtype == np.int8:
+            return self.program.constant(tensor.value.view(BYTE) ^ np.uint8(0x80))
+        return self.program.constant(tensor.real if tensor.dtype == HALF else tensor.value)
+
+    def image(self, unit: Unit, tensor: Tensor | None = None) -> View:
+        """The unit's input, or another of its images, as NHWC."""
+        tensor = tensor or unit.args["input"]
+        # A constant among the arguments has been transposed already.
+        planar = unit.node.nchw and tensor.value is None
+        return self[tensor].transposed(_NHWC_FROM_NCHW) if planar else self[tensor]
+
+    def dequantized(self, view: View, tensor: Tensor) -> View:
+        if not tensor.quantized:
+            return view
+        fields = {"zero_point": zero_point(tensor), "result": Affine(tensor.scale, 0)}
+        return elementwise.convert(self.program, view, FLOAT, **fields)
+
+    def quantized(self, view: View, tensor: Tensor) -> View:
+        if not tensor.quantized:
+            return view
+        scaling = Affine(1 / tensor.scale, zero_point(tensor))
+        return elementwise.convert(self.program, view, BYTE, result=scaling)
+
+    def define(self, unit: Unit, views: Sequence[View]) -> None:
+        for tensor, view in zip(unit.outputs, views, strict=True):
+            stored = view.transposed(NCHW_FROM_NHWC) if unit.node.nchw else view
+            self._views[tensor.index] = layouts.reshaped(self.program, stored, tensor.shape)
+
+    def deliver(self, tensor: Tensor) -> None:
+        """Call it for each output in turn, once everything else has been lowered."""
+        view, buffer = self[tensor], self._next_buffer(tensor)
+        if tensor.dtype == HALF:
+            view = elementwise.convert(self.program, layouts.as_plain(self.program, view), HALF)
+        storage = view.storage
+        whole = view.is_dense and view.dtype == buffer.dtype and storage.size == buffer.storage.size
+        if whole and storage.exact and storage.in_arena and not storage.parent:
+            storage.base = buffer.storage.base  # Its steps work in the caller's buffer instead.
+        else:
+            copy(self.program, view, buffer)
+
+
+def real_limits(limits: Range, tensor: Tensor) -> Range:
+    if not tensor.quantized:
+        return limits
+    return Range(*((limit - zero_point(tensor)) * tensor.scale for limit in limits))

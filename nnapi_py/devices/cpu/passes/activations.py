@@ -1,0 +1,26 @@
+"""Turns a RELU, RELU1 or RELU6 into limits on the result of the operation before it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from nnapi_py.devices.cpu.steps.numbers import Range
+from nnapi_py.devices.cpu.units import Unit, Uses, stored_limits
+from nnapi_py.graph.enums import Op
+
+CLAMPS = (Op.RELU, Op.RELU1, Op.RELU6)
+
+
+def fuse_activations(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
+    uses, result = Uses(units, outputs), []
+    for unit in units:
+        producer = uses.private_writer(unit.args["input"]) if unit.op in CLAMPS else None
+        if producer is None or "activation" not in producer.args:
+            result.append(unit)
+            continue
+        # Every one of these ranges holds zero, so one clamp after another is their overlap.
+        low, high = stored_limits(unit.params, unit.output)
+        limits = Range(max(low, producer.limits.low), min(high, producer.limits.high))
+        covers = producer.covers + unit.covers
+        result.append(replace(producer, outputs=unit.outputs, covers=covers, limits=limits))
+        uses.writers[unit.output.index] = result[-1]
+    return result

@@ -1,0 +1,91 @@
+"""A finished program, as the C structures that one call runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nnapi_py.devices.cpu import arena
+from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction, Program
+from nnapi_py.devices.cpu.views import View
+from nnapi_py.devices.interface import Control, Plan, Run, Step, missed_deadline
+from nnapi_py.devices.transfer import Sink, Source
+from nnapi_py.graph.enums import Result
+from nnapi_py.graph.errors import NnapiError
+from nnapi_py_native.cpu import ffi, lib
+
+# Handing work to a spinning thread takes some hundreds of cycles, and waking one far more.
+_STEP_CYCLES_PER_THREAD = 3_000
+_PLAN_CYCLES_PER_THREAD = 60_000
+
+_BUFFERS = ffi.typeof("uintptr_t[]")
+
+
+class CpuPlan(Plan):
+    def __init__(self, program: Program) -> None:
+        instructions, target = program.instructions, program.target
+        self.steps = [Step(each.kernel.name, each.covers) for each in instructions]
+        tensor_bytes = arena.place(arena.lifetimes(instructions))
+        cycles = sum(each.work.cycles for each in instructions)
+        threads = min(target.threads, int(cycles / _PLAN_CYCLES_PER_THREAD))
+        steps = ffi.new("struct step[]", [_c_step(each, threads) for each in instructions])
+        scratch = max((each.work.scratch for each in instructions), default=0)
+        fields = {
+            "isa": target.isa,
+            "step_count": len(steps),
+            "steps": steps,
+            "threads": max((step.threads for step in steps), default=1),
+            "thread_limit": target.threads,
+            "tensor_bytes": tensor_bytes,
+            "scratch_bytes": arena.aligned(scratch) + CACHE_LINE,
+        }
+        self._plan = ffi.gc(ffi.new("struct plan *", fields), lib.cpu_free_arenas)
+        self._kept = (steps, instructions, program.kept)
+
+    @property
+    def arena_bytes(self) -> int:
+        return int(self._plan.tensor_bytes + self._plan.threads * self._plan.scratch_bytes)
+
+    def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
+        # This device allocates no tensors of its own, so every storage is a Buffer.
+        ends: Any = (*sources, *sinks)
+        buffers = ffi.new(_BUFFERS, [end.storage.address for end in ends])
+        plan, run_plan, untimed = self._plan, lib.cpu_run, ffi.NULL
+
+        def run(control: Control | None) -> None:
+            if control is not None:
+                self._run_controlled(buffers, control)
+            elif outcome := run_plan(plan, buffers, 0, untimed):
+                raise self._failure(outcome)
+
+        return run
+
+    def _run_controlled(self, buffers: Any, control: Control) -> None:
+        times = ffi.new("uint64_t[]", len(self.steps)) if control.measure else ffi.NULL
+        deadline = 0 if control.deadline is None else min(max(control.deadline, 1), 2**64 - 1)
+        if outcome := lib.cpu_run(self._plan, buffers, deadline, times):
+            raise self._failure(outcome)
+        if control.measure:
+            control.step_times += zip(self.steps, times, strict=True)
+
+    def _failure(self, outcome: int) -> NnapiError:
+        if outcome == lib.OUTCOME_MISSED_DEADLINE:
+            return missed_deadline()
+        problem = f"nnapi-cpu could not allocate {self.arena_bytes} bytes for its tensors"
+        return NnapiError(Result.OUT_OF_MEMORY, problem)
+
+
+def _c_step(instruction: Instruction, threads: int) -> dict[str, Any]:
+    tasks, cycles, _ = instruction.work
+    return {
+        "kernel": instruction.kernel.code,
+        "tasks": tasks,
+        "threads": max(1, min(threads, tasks, int(cycles / _STEP_CYCLES_PER_THREAD))),
+        "parameters": instruction.parameters,
+        **{name: _address(view) for name, view in instruction.operands.items()},
+    }
+
+
+def _address(view: View) -> tuple[int, int]:
+    storage, offset = view.storage, view.offset
+    while storage.parent:
+        storage, offset = storage.parent, offset + storage.offset
+    return storage.base, offset + storage.offset

@@ -1,0 +1,1 @@
+"""Each module emits the steps of one family of kernels, and knows nothing of operations."""

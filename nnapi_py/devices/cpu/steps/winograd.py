@@ -1,0 +1,141 @@
+"""3x3 float convolution by Winograd's minimal filtering, where it is the faster way."""
+
+import numpy as np
+
+from nnapi_py.devices.cpu.program import Kernel, Program, Work
+from nnapi_py.devices.cpu.steps import layouts
+from nnapi_py.devices.cpu.steps.filters import Filters, padded
+from nnapi_py.devices.cpu.steps.gemm import addend_fields, grid
+from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.panels import Panels
+from nnapi_py.devices.cpu.steps.planes import plane_fields
+from nnapi_py.devices.cpu.target import Target
+from nnapi_py.devices.cpu.views import FLOAT, View
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py_native.cpu import lib
+
+WINOGRAD = Kernel("winograd", lib.KERNEL_WINOGRAD, "struct winograd *")
+
+_FILTER_TRANSFORMS = {
+    2: [[1, 0, 0], [1 / 2, 1 / 2, 1 / 2], [1 / 2, -1 / 2, 1 / 2], [0, 0, 1]],
+    4: [
+        [1 / 4, 0, 0],
+        [-1 / 6, -1 / 6, -1 / 6],
+        [-1 / 6, 1 / 6, -1 / 6],
+        [1 / 24, 1 / 12, 1 / 6],
+        [1 / 24, -1 / 12, 1 / 6],
+        [0, 0, 1],
+    ],
+}
+_FEWEST_CHANNELS = 8
+_TRANSFORM_CYCLES = 3  # For each vector that is transformed, either way.
+_WEIGHT_BYTES_PER_CYCLE = 12  # Weights come from the last cache at best.
+_SCRATCH_BYTES = 384 * 1024
+
+
+def _tiles(images: int, y: WindowAxis, x: WindowAxis, tile: int) -> int:
+    return images * -(-y.output // tile) * -(-x.output // tile)
+
+
+def _cycles(target: Target, filters: Shape, positions: int, tiles: int, transforms: bool) -> float:
+    outputs, _, _, inputs = filters
+    vectors = positions * inputs * target.blocks(outputs)
+    cycles = vectors * (tiles / 2 + 4 * target.lanes / _WEIGHT_BYTES_PER_CYCLE / 2)
+    if transforms:
+        blocks = target.blocks(inputs) + target.blocks(outputs)
+        cycles += _TRANSFORM_CYCLES * positions * tiles * blocks
+    return cycles
+
+
+def choose_tile(target: Target, images: int, window: Window, filters: Filters) -> int | None:
+    """The tile size that should be fastest, or None if a direct convolution should."""
+    shape = filters.weights.shape
+    fits = all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
+    if not fits or filters.requantization or shape[3] < _FEWEST_CHANNELS:
+        return None
+    costs: dict[int | None, float] = {
+        None: _cycles(target, shape, 9, _tiles(images, *window, 1), False)
+    }
+    for tile in _FILTER_TRANSFORMS:
+        costs[tile] = _cycles(target, shape, (tile + 2) ** 2, _tiles(images, *window, tile), True)
+    return min(costs, key=costs.__getitem__)
+
+
+def convolve(
+    program: Program,
+    image: View,
+    window: Window,
+    filters: Filters,
+    addend: View | None,
+    tile: int,
+) -> View:
+    target, (y, x) = program.target, window
+    outputs, _, _, inputs = filters.weights.shape
+    image = layouts.as_blocked(program, image)
+    output = program.blocked((image.shape[0], y.output, x.output, outputs), FLOAT)
+    vector, positions = 4 * target.lanes, (tile + 2) ** 2
+    tiles, blocks = _tiles(image.shape[0], y, x, tile), target.blocks(inputs)
+    panels = Panels.of(target, outputs)
+    tile_bytes = positions * (blocks + panels.panel_blocks) * vector
+    weights = _pack(program, filters.weights, tile)
+    chunk, splits = _divide(target, panels, tiles, tile_bytes, weights.storage.size)
+    channels = np.arange(inputs, dtype=np.int32)
+    depth_offsets = channels // target.lanes * (chunk * vector) + channels % target.lanes * 4
+    product = {
+        "pixel_offsets": program.pointer(grid((chunk,), (vector,))),
+        "depth_offsets": program.pointer(depth_offsets),
+        "depth": inputs,
+        "chunk": chunk,
+        "range": UNLIMITED,
+        **panels._asdict(),
+        **(addend_fields(addend) if addend else {}),
+    }
+    fields = {
+        "product": product,
+        "planes": plane_fields(image, output, window),
+        "tile": tile,
+        "tiles": tiles,
+        "splits": splits,
+        "position_stride": (blocks * chunk + 1) * vector,
+        "range": filters.limits,
+    }
+    cycles = _cycles(target, filters.weights.shape, positions, tiles, True)
+    work = Work(-(-tiles // chunk) * splits, cycles, chunk * tile_bytes + 2 * positions * vector)
+    bias = program.constant(padded(filters.bias, target.lanes))
+    extra = {"second": addend} if addend else {}
+    program.emit(
+        WINOGRAD, fields, work, input=image, output=output, weights=weights, bias=bias, **extra
+    )
+    return output
+
+
+def _divide(
+    target: Target, panels: Panels, tiles: int, tile_bytes: int, weight_bytes: int
+) -> tuple[int, int]:
+    """The tiles in a chunk, and the number of tasks that share a chunk's panels."""
+    unit = target.tile_pixels
+    if weight_bytes > _SCRATCH_BYTES:  # They pass through the cache once per chunk.
+        chunk = max(_SCRATCH_BYTES // tile_bytes, 8 * unit)
+    else:
+        chunk = max(_SCRATCH_BYTES // 8 // tile_bytes, unit)
+    chunks = -(-tiles // chunk)
+    splits = min(panels.panels, target.threads // chunks) if weight_bytes > _SCRATCH_BYTES else 1
+    if splits <= 1:
+        chunks += -chunks % target.threads
+    return min(tiles, -(-tiles // (chunks * unit)) * unit), max(splits, 1)
+
+
+def _pack(program: Program, weights: Array, tile: int) -> View:
+    """To [panel][position][input channel][channel in the panel], with positions by columns."""
+    line = np.array(_FILTER_TRANSFORMS[tile])
+    transform = np.einsum("ya,xb->xyab", line, line).reshape(-1, 9).astype(FLOAT)
+    lanes, inputs = program.target.lanes, weights.shape[3]
+    weights = padded(weights, lanes).reshape(-1, 9 * inputs)
+    view, packed = program.blank_constant((len(weights), len(transform) * inputs), FLOAT)
+    for first, count, width in Panels.of(program.target, len(weights)).groups(lanes):
+        for start in range(first, first + count * width, width):
+            taps = np.ascontiguousarray(weights[start : start + width].T).reshape(9, -1)
+            np.matmul(
+                transform, taps, out=packed[start : start + width].reshape(len(transform), -1)
+            )
+    return view

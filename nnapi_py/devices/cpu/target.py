@@ -1,0 +1,59 @@
+"""The machine that a plan is compiled for: its instruction set and its share of the CPUs."""
+
+import math
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from nnapi_py.graph import settings
+from nnapi_py.graph.errors import bad_data, one_of
+from nnapi_py_native.cpu import lib
+
+_CODES = {"avx512vnni": lib.ISA_AVX512VNNI, "avx2": lib.ISA_AVX2, "portable": lib.ISA_PORTABLE}
+
+
+class Target(NamedTuple):
+    isa: int
+    lanes: int  # The channels in a block.
+    tile_pixels: int
+    tile_blocks: int
+    product_element: int  # The type in which quantised products take their operands.
+    threads: int
+
+    @property
+    def has_byte_products(self) -> bool:
+        return bool(self.product_element == lib.ELEMENT_U8)
+
+    def blocks(self, channels: int) -> int:
+        return -(-channels // self.lanes)
+
+
+def instruction_sets() -> list[str]:
+    """Those that this CPU has, best first."""
+    return [name for name, code in _CODES.items() if lib.cpu_isa_traits(code)]
+
+
+def make_target(isa: str, threads: int) -> Target:
+    traits = lib.cpu_isa_traits(_CODES[isa])
+    tile = (traits.tile_pixels, traits.tile_blocks)
+    return Target(_CODES[isa], traits.lanes, *tile, traits.product_element, threads)
+
+
+def current_target() -> Target:
+    present, wanted = instruction_sets(), settings.ISA.read()
+    if wanted != "auto" and wanted not in present:
+        raise bad_data(
+            f"{settings.ISA.name} is {wanted!r}, which this CPU lacks; it has {one_of(present)}"
+        )
+    isa = present[0] if wanted == "auto" else wanted
+    return make_target(isa, settings.THREADS.read() or usable_cpus())
+
+
+def usable_cpus(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """The CPUs in the affinity mask, or fewer in a container with a CPU quota."""
+    cpus = len(os.sched_getaffinity(0))
+    try:
+        quota, period = map(int, quota_file.read_bytes().split())
+    except (OSError, ValueError):  # No such file, or a quota of "max".
+        return cpus
+    return min(cpus, math.ceil(quota / period))

@@ -1,0 +1,78 @@
+"""What the passes rewrite: operations, with whatever has been fused into them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from nnapi_py.devices.cpu.steps.numbers import Range
+from nnapi_py.graph.enums import Fuse, Op
+from nnapi_py.operations.activation import quantized_bounds, real_bounds
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.tensor import Tensor
+
+
+class Fused(Enum):
+    """Operations that NNAPI lacks. Each has the slots `input` and `output`."""
+
+    LOOKUP = auto()  # The `params` is the table, for unsigned bytes.
+    SWISH = auto()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Unit:
+    node: Node  # The operation from which it began.
+    op: Op | Fused
+    args: dict[str, Any]
+    params: Any
+    reads: tuple[int, ...]  # The operands that are not constant.
+    outputs: Sequence[Tensor]
+    covers: tuple[int, ...]
+    limits: Range  # Of the result, as it is stored.
+    addend: Tensor | None = None  # Added before the limits apply. It may have fewer channels.
+
+    @classmethod
+    def of(cls, node: Node) -> "Unit":
+        reads = tuple(t.index for t in node.inputs if t.value is None and not t.omitted)
+        limits = stored_limits(node.args.get("activation", Fuse.NONE), node.outputs[0])
+        return cls(
+            node, node.op, node.args, node.params, reads, node.outputs, (node.index,), limits
+        )
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+
+def unsigned_shift(tensor: Tensor) -> int:
+    """What turns a quantised tensor's elements into the unsigned bytes that kernels use."""
+    return 128 if tensor.dtype == np.int8 else 0
+
+
+def zero_point(tensor: Tensor) -> int:
+    return tensor.zero_point + unsigned_shift(tensor)
+
+
+def stored_limits(activation: Fuse, output: Tensor) -> Range:
+    if not output.quantized:
+        return Range(*real_bounds(activation))
+    if activation is Fuse.NONE:
+        return Range(0, 255)
+    return Range(
+        *(bound + unsigned_shift(output) for bound in quantized_bounds(activation, output))
+    )
+
+
+class Uses:
+    """Who writes each operand, and how many read it. Leaving the partition counts as a read."""
+
+    def __init__(self, units: Sequence[Unit], outputs: Collection[int]) -> None:
+        self.writers = {tensor.index: unit for unit in units for tensor in unit.outputs}
+        self._reads = Counter([*outputs, *(index for unit in units for index in unit.reads)])
+
+    def private_writer(self, tensor: Tensor) -> Unit | None:
+        """The writer of an operand that has just one reader."""
+        return self.writers.get(tensor.index) if self._reads[tensor.index] == 1 else None
