@@ -12,6 +12,7 @@ from pathlib import Path
 
 _libc = ctypes.CDLL(None)
 _STRUCT_BYTES = 256  # More than a struct sigaction or a stack_t takes.
+_SIGNALS = signal.valid_signals()
 _FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 _NO_CACHE = "PYOPENCL_NO_CACHE"
 _lock = threading.RLock()
@@ -39,11 +40,12 @@ def driver_at_work() -> Iterator[None]:
     """
     with _lock:
         host_code = _code_before_the_driver()
-        actions = {number: _action(number) for number in signal.valid_signals()}
+        actions = {number: _action(number) for number in _SIGNALS}
         stack = ctypes.create_string_buffer(_STRUCT_BYTES)
         _libc.sigaltstack(None, stack)
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - _FAULTS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS - _FAULTS)
             yield
         finally:
             for number, action in actions.items():

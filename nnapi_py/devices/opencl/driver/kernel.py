@@ -1,6 +1,7 @@
 """One launch, with its arguments set. OpenCL allows a kernel object to one thread at a time."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -23,8 +24,8 @@ class BoundKernel:
         if launch.job is not None:
             self._kernel.set_arg(1 + len(launch.slots), bytes(launch.job))
         device, query = session.device, cl.kernel_work_group_info.WORK_GROUP_SIZE
-        limit = min(self._kernel.get_work_group_info(query, device), device.max_work_item_sizes[0])
-        while group_size > limit:
+        limit = cast(int, self._kernel.get_work_group_info(query, device))
+        while group_size > min(limit, device.max_work_item_sizes[0]):
             group_size //= 2
         # One size of group for all shapes, since some drivers compile again for each.
         self._group = (group_size,)

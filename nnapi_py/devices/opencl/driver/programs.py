@@ -3,6 +3,7 @@
 import functools
 from importlib import resources
 from pathlib import Path
+from typing import cast
 
 import pyopencl as cl
 
@@ -46,7 +47,9 @@ class Programs:
         saved = binaries.load(path, recipe)
         if not self._build_once(variant, options, saved):
             with driver_at_work():
-                [binary] = self._built[variant].get_info(cl.program_info.BINARIES)
+                [binary] = cast(
+                    list[bytes], self._built[variant].get_info(cl.program_info.BINARIES)
+                )
             binaries.save(path, recipe, binary)
 
     def _build_once(self, variant: Variant, options: str, saved: bytes | None) -> bool:

@@ -18,8 +18,8 @@ class Session:
         never_release_in_child(self)
 
     def new_queue(self, timed: bool = False) -> cl.CommandQueue:
-        properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
-        return cl.CommandQueue(self.context, self.device, properties)
+        properties = [cl.command_queue_properties.PROFILING_ENABLE] if timed else []
+        return cl.CommandQueue(self.context, self.device, *properties)
 
     def new_buffer(self, byte_size: int) -> cl.Buffer:
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, byte_size)

@@ -18,7 +18,7 @@ class OpenCLTensor(DeviceTensor):
     ) -> None:
         self.buffer = buffer
         self.layout = layout
-        self.last_transfer: cl.Event | None = None
+        self.last_transfer: cl.Event
         self._health = health
         self._queue = queue
         never_release_in_child(self)
