@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from capi_tests.harness import output, run, tensor
+from capi_tests.harness import constant, output, run, tensor
 from capi_tests.operations.failures import assert_fails
 from nnapi_py.graph.enums import Op, Type
 
@@ -97,6 +97,17 @@ def test_bad_regions_fail(op, change, message):
 def test_roi_align_limits_its_samples(samples, message):
     operands = roi(Op.ROI_ALIGN, samples=(1, samples))
     assert_fails(Op.ROI_ALIGN, operands, output(), "(samples_width)", message)
+
+
+@pytest.mark.parametrize(
+    ("position", "wrong", "message"),
+    [(1, constant([[0.0, 0, 9, 9]]), "lie in the image"), (2, constant([7]), "[7] as index 0")],
+)
+def test_finish_warns_of_a_wrong_constant(client, capfd, position, wrong, message):
+    operands = roi(Op.ROI_ALIGN)
+    operands[position] = wrong
+    client.model().operation(Op.ROI_ALIGN, operands, [output()]).finish()
+    assert message in capfd.readouterr().err
 
 
 def test_quantised_boxes_count_eighths():

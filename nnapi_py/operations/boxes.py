@@ -18,6 +18,7 @@ from nnapi_py.operations.tensor import Tensor
 EIGHTHS = dict.fromkeys((Type.TENSOR_QUANT16_ASYMM, Type.TENSOR_QUANT16_SYMM), (0.125, 0))
 
 BATCH_INDICES = Data("batch_indices", Type.TENSOR_INT32, run_rank=1)
+OUTPUT_CLASSES = Data("output_classes", Type.TENSOR_INT32)
 STRIDES = [Scalar(f"stride_{axis}", FLOAT_FOR_T, default=1.0) for axis in ("height", "width")]
 
 Decay = Callable[[Array], Array]  # From overlaps with a chosen box to factors for the scores.
@@ -29,9 +30,27 @@ def coordinates(name: str, rank: int = 2, quantized: Type = Type.TENSOR_QUANT16_
     return Data(name, types, run_rank=rank, quantized_as=EIGHTHS)
 
 
-def require_elements(tensor: Tensor) -> None:
-    shape = show_shape(tensor.shape)
-    require(tensor.size, tensor, f"is empty, with shape {shape}; it must have elements")
+def threshold(name: str, default: float, minimum: float = -np.inf) -> Scalar:
+    """Any minimum refuses NaN."""
+    return Scalar(name, FLOAT_FOR_T, default=default, minimum=minimum)
+
+
+def require_classes(scores: Tensor) -> int:
+    classes = scores.shape[-1]
+    require(
+        classes >= 2,
+        scores,
+        f"has shape {show_shape(scores.shape)}; it must have at least 2 classes along the last "
+        "axis, since class 0 is the background",
+    )
+    return classes
+
+
+def check_if_constant(read: Callable[..., object], tensor: Tensor, *args: object) -> None:
+    """Read a constant before its time, so that Model_finish can warn of a mistake in it."""
+    if tensor.value is not None:
+        with np.errstate(all="ignore"):
+            read(tensor, *args)
 
 
 def require_rows(valid: Array | np.bool_, tensor: Tensor, noun: str, rule: str) -> None:

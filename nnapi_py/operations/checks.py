@@ -26,10 +26,11 @@ def require(condition: object, operand: str | Tensor, problem: str) -> None:
         raise OperandError(operand, problem)
 
 
-def require_positive(**values: float) -> None:
-    """Each keyword is the name of a slot."""
+def require_positive(**values: float | None) -> None:
+    """Each keyword is the name of a slot. None is a value that is not known yet."""
     for name, value in values.items():
-        require(0 < value < math.inf, name, f"is {value:g}; it must be finite and greater than 0")
+        if value is not None and not 0 < value < math.inf:
+            raise OperandError(name, f"is {value:g}; it must be finite and greater than 0")
 
 
 def require_elements(tensor: Tensor) -> None:

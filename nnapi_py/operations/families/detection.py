@@ -1,33 +1,31 @@
 """Operations that move boxes and choose among them."""
 
 import itertools
-from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_shape
 from nnapi_py.operations.boxes import (
     BATCH_INDICES,
     EIGHTHS,
+    OUTPUT_CLASSES,
     STRIDES,
     Decay,
     by_falling_score,
+    check_if_constant,
     coordinates,
-    move_boxes,
     read_batch_indices,
     read_boxes,
     read_image_sizes,
     refine_boxes,
-    require_elements,
-    require_rows,
+    require_classes,
     suppress,
     suppress_softly,
+    threshold,
 )
-from nnapi_py.operations.checks import require, require_positive, require_shape
+from nnapi_py.operations.checks import require_elements, require_positive, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
@@ -42,25 +40,7 @@ from nnapi_py.operations.signature import (
 from nnapi_py.operations.tensor import Tensor
 
 _OUTPUT_SCORES = Data("output_scores", quantized_like="scores")
-_OUTPUT_CLASSES = Data("output_classes", Type.TENSOR_INT32)
 _OUTPUT_BATCH_INDICES = Data("output_batch_indices", Type.TENSOR_INT32)
-_DELTA_SCALES = ("scale_y", "scale_x", "scale_height", "scale_width")
-
-
-def _threshold(name: str, default: float, minimum: float = -np.inf) -> Scalar:
-    """Any minimum refuses NaN."""
-    return Scalar(name, FLOAT_FOR_T, default=default, minimum=minimum)
-
-
-def _require_classes(scores: Tensor) -> int:
-    classes = scores.shape[-1]
-    require(
-        classes >= 2,
-        scores,
-        f"has shape {show_shape(scores.shape)}; it must have at least 2 classes along the last "
-        "axis, since class 0 is the background",
-    )
-    return classes
 
 
 @operation(Op.AXIS_ALIGNED_BBOX_TRANSFORM, since=FeatureLevel.L3, zero_sized=True)
@@ -92,6 +72,9 @@ class AxisAlignedBboxTransform:
         require_shape(batch_indices, (count,), ", one for each box")
         require_elements(image_sizes)
         require_shape(image_sizes, (image_sizes.shape[0], 2))
+        check_if_constant(read_boxes, boxes)
+        check_if_constant(read_batch_indices, batch_indices, image_sizes.shape[0])
+        check_if_constant(read_image_sizes, image_sizes)
         return deltas.shape
 
     @staticmethod
@@ -122,17 +105,22 @@ class BoxWithNmsLimit:
                 Data("scores", run_rank=2),
                 coordinates("boxes"),
                 BATCH_INDICES,
-                _threshold("score_threshold", 0.0),
+                threshold("score_threshold", 0.0),
                 Scalar("max_detections", Type.INT32, default=-1),
                 Scalar("kernel", Type.INT32, choices=NmsKernel, default=NmsKernel.HARD),
-                _threshold("iou_threshold", 0.5),
+                threshold("iou_threshold", 0.5),
                 Scalar("sigma", FLOAT_FOR_T, default=0.5),
                 # At 0, suppressed boxes would stay, with a score of 0.
-                _threshold("nms_score_threshold", 0.001),
+                threshold("nms_score_threshold", 0.001),
             ],
-            [_OUTPUT_SCORES, coordinates("output_boxes"), _OUTPUT_CLASSES, _OUTPUT_BATCH_INDICES],
+            [_OUTPUT_SCORES, coordinates("output_boxes"), OUTPUT_CLASSES, _OUTPUT_BATCH_INDICES],
         ),
     )
+
+    @staticmethod
+    def check(kernel: NmsKernel | None, sigma: float | None) -> None:
+        if kernel is NmsKernel.GAUSSIAN:
+            require_positive(sigma=sigma)
 
     @staticmethod
     def decode(
@@ -143,11 +131,12 @@ class BoxWithNmsLimit:
         iou_threshold: float,
         sigma: float,
     ) -> Decay:
-        count, classes = scores.shape[0], _require_classes(scores)
+        count, classes = scores.shape[0], require_classes(scores)
         require_shape(boxes, (count, 4 * classes), ", one box for each score")
         require_shape(batch_indices, (count,), ", one for each row of scores")
+        check_if_constant(read_boxes, boxes)
+        check_if_constant(read_batch_indices, batch_indices)
         if kernel is NmsKernel.GAUSSIAN:
-            require_positive(sigma=sigma)
             return lambda iou: np.exp(-iou * iou / sigma)
         if kernel is NmsKernel.LINEAR:
             return lambda iou: np.where(iou < iou_threshold, 1, 1 - iou)
@@ -199,8 +188,8 @@ class GenerateProposals:
                 *STRIDES,
                 Scalar("max_candidates", Type.INT32, default=-1),
                 Scalar("max_proposals", Type.INT32, default=-1),
-                _threshold("iou_threshold", 0.5),
-                _threshold("min_size", 0.0),
+                threshold("iou_threshold", 0.5),
+                threshold("min_size", 0.0),
                 NCHW,
             ],
             [_OUTPUT_SCORES, coordinates("output_boxes"), _OUTPUT_BATCH_INDICES],
@@ -208,19 +197,17 @@ class GenerateProposals:
     )
 
     @staticmethod
-    def decode(
-        scores: Tensor,
-        deltas: Tensor,
-        anchors: Tensor,
-        image_sizes: Tensor,
-        stride_height: float,
-        stride_width: float,
-    ) -> None:
+    def check(stride_height: float | None, stride_width: float | None) -> None:
+        require_positive(stride_height=stride_height, stride_width=stride_width)
+
+    @staticmethod
+    def decode(scores: Tensor, deltas: Tensor, anchors: Tensor, image_sizes: Tensor) -> None:
         batches, height, width, count = scores.shape
         require_shape(deltas, (batches, height, width, 4 * count), " (as NHWC), 4 for each score")
         require_shape(anchors, (count, 4), ", one for each channel of the scores")
         require_shape(image_sizes, (batches, 2), ", one for each image")
-        require_positive(stride_height=stride_height, stride_width=stride_width)
+        check_if_constant(read_boxes, anchors)
+        check_if_constant(read_image_sizes, image_sizes)
 
     @staticmethod
     def run(
@@ -252,122 +239,3 @@ class GenerateProposals:
                 (all_scores[batch, best[chosen]], boxes[chosen], np.full(len(chosen), batch))
             )
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]
-
-
-class Postprocessing(NamedTuple):
-    delta_scales: tuple[float, ...]
-    regular_nms: bool
-    max_detections: int
-    max_classes: int  # For one box, in the fast algorithm.
-    max_per_class: int  # In the regular algorithm.
-    score_threshold: float
-    iou_threshold: float
-    rows: int  # Of the outputs, for each image.
-
-
-@operation(Op.DETECTION_POSTPROCESSING, since=FeatureLevel.L3)
-class DetectionPostprocessing:
-    """Turn the scores and deltas of a single-shot detector into its best boxes."""
-
-    signatures = (
-        Signature(
-            FLOATS,
-            [
-                Data("scores", run_rank=3),
-                Data("deltas", run_rank=3),
-                Data("anchors", run_rank=2),
-                *(Scalar(name, FLOAT_FOR_T, default=1.0) for name in _DELTA_SCALES),
-                Scalar("regular_nms", Type.BOOL, default=False),
-                Scalar("max_detections", Type.INT32, minimum=1),
-                Scalar("max_classes_per_detection", Type.INT32, default=1),
-                Scalar("max_detections_per_class", Type.INT32, default=100),
-                _threshold("score_threshold", 0.0, minimum=0),
-                _threshold("iou_threshold", 0.5, minimum=0),
-                Scalar("background_in_labels", Type.BOOL, default=False),
-            ],
-            [
-                Data("output_scores"),
-                Data("output_boxes"),
-                _OUTPUT_CLASSES,
-                Data("output_counts", Type.TENSOR_INT32),
-            ],
-        ),
-    )
-
-    @staticmethod
-    def decode(args: Mapping[str, Any], regular_nms: bool, max_detections: int) -> Postprocessing:
-        used = "max_detections_per_class" if regular_nms else "max_classes_per_detection"
-        require_positive(**{name: args[name] for name in (*_DELTA_SCALES, used)})
-        # The fast algorithm gives a row to each class of each box, as in TFLite, unless the
-        # output is declared with just the `max_detections` rows of the specification.
-        declared = args["output_scores"].declared.dims[1:] == (max_detections,)
-        return Postprocessing(
-            tuple(args[name] for name in _DELTA_SCALES),
-            regular_nms,
-            max_detections,
-            args["max_classes_per_detection"],
-            args["max_detections_per_class"],
-            args["score_threshold"],
-            args["iou_threshold"],
-            rows=max_detections * (1 if regular_nms or declared else args[used]),
-        )
-
-    @staticmethod
-    def shape(
-        scores: Tensor, deltas: Tensor, anchors: Tensor, params: Postprocessing
-    ) -> list[Shape]:
-        _require_classes(scores)
-        batches, count, _ = scores.shape
-        require_shape(deltas, (batches, count, max(deltas.shape[2], 4)), ", or longer at the end")
-        require_shape(anchors, (count, 4), ", one for each row of scores")
-        table = (batches, params.rows)
-        return [table, (*table, 4), table, (batches,)]
-
-    @staticmethod
-    def run(
-        scores: Tensor,
-        deltas: Tensor,
-        anchors: Tensor,
-        background_in_labels: bool,
-        params: Postprocessing,
-    ) -> list[Array]:
-        centers, sizes = np.split(anchors.real, 2, 1)
-        valid = np.isfinite(anchors.real).all(1) & (sizes >= 0).all(1)
-        require_rows(valid, anchors, "anchor", "it must be finite, with no negative size")
-        scaled = deltas.real[..., :4] / np.array(params.delta_scales, np.float32)
-        boxes = move_boxes(centers, sizes, scaled)
-        choose = _choose_by_class if params.regular_nms else _choose_by_box
-
-        table = (len(boxes), params.rows)
-        found_scores = np.zeros(table, scores.dtype)
-        found_boxes = np.zeros((*table, 4), scores.dtype)
-        labels, counts = np.zeros(table, np.int32), np.zeros(len(boxes), np.int32)
-        for batch, values in enumerate(scores.real[..., 1:]):
-            rows, classes = (part[: params.rows] for part in choose(boxes[batch], values, params))
-            counts[batch] = count = len(rows)
-            found_scores[batch, :count] = values[rows, classes]
-            found_boxes[batch, :count] = boxes[batch, rows]
-            labels[batch, :count] = classes + background_in_labels
-        return [found_scores, found_boxes, labels, counts]
-
-
-def _choose(boxes: Array, scores: Array, params: Postprocessing, limit: int) -> Array:
-    candidates = np.flatnonzero(scores > params.score_threshold)
-    ranked = candidates[by_falling_score(scores[candidates])]
-    return suppress(boxes, ranked, params.iou_threshold, limit)
-
-
-def _choose_by_class(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
-    """Suppress within each class. The result is the box and the class of each detection."""
-    limit = min(params.max_per_class, params.max_detections)
-    chosen = [_choose(boxes, column, params, limit) for column in scores.T]
-    rows, classes = np.concatenate(chosen), np.repeat(range(len(chosen)), list(map(len, chosen)))
-    order = by_falling_score(scores[rows, classes])
-    return rows[order], classes[order]
-
-
-def _choose_by_box(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
-    """Suppress once, by the best score of each box, and then list its best classes."""
-    rows = _choose(boxes, scores.max(1), params, params.max_detections)
-    classes = by_falling_score(scores[rows])[:, : params.max_classes]
-    return np.repeat(rows, classes.shape[1]), classes.ravel()

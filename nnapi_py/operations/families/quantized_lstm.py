@@ -74,7 +74,7 @@ class Quantized16BitLstm:
     )
 
     @staticmethod
-    def decode(input: Tensor, input_to_input_weights: Tensor, args: Args) -> Multiplier:
+    def check(input: Tensor, input_to_input_weights: Tensor, args: Args) -> None:
         require_finite_scales(input_to_input_weights)
         expected = input.scale * input_to_input_weights.scale
         for bias in (args[BIAS.format(gate)] for gate in GATES):
@@ -84,7 +84,10 @@ class Quantized16BitLstm:
                 f"has scale {bias.scale:.9g}; it must be {expected:.9g}, the scale of the input "
                 "times that of the weights",
             )
-        return Multiplier.of(bias.scale / _GATE_SCALE)
+
+    @staticmethod
+    def decode(input_gate_bias: Tensor) -> Multiplier:
+        return Multiplier.of(input_gate_bias.scale / _GATE_SCALE)
 
     @staticmethod
     def shape(input: Tensor, args: Args) -> list[Shape]:
@@ -145,9 +148,9 @@ class QuantizedLstm:
     )
 
     @staticmethod
-    def decode(
-        cell_state: Tensor, hidden_zero_point: int, hidden_scale: float, args: Args
-    ) -> IntegerCell:
+    def check(
+        cell_state: Tensor, hidden_zero_point: int | None, hidden_scale: float | None, args: Args
+    ) -> None:
         require_finite_scales(*(value for value in args.values() if isinstance(value, Tensor)))
         power = math.log2(cell_state.scale)
         require(
@@ -156,16 +159,19 @@ class QuantizedLstm:
             f"has scale {cell_state.scale:.9g}; it must be a power of two, from 2^-15 to 2^-9",
         )
         require(
-            -128 <= hidden_zero_point <= 127,
+            hidden_zero_point is None or -128 <= hidden_zero_point <= 127,
             "hidden_zero_point",
             f"is {hidden_zero_point}; it must be -128 to 127",
         )
         require_positive(hidden_scale=hidden_scale)
+
+    @staticmethod
+    def decode(cell_state: Tensor, args: Args) -> IntegerCell:
         scales = dict.fromkeys(gates_in_use(args), _GATE_SCALE)
         for gate in scales if args[NORM_WEIGHTS.format("forget")] else ():
             scales[gate] = args[f"{gate}_gate_scale"]
             require_positive(**{f"{gate}_gate_scale": scales[gate]})
-        return IntegerCell(15 + round(power), scales)
+        return IntegerCell(15 + round(math.log2(cell_state.scale)), scales)
 
     @staticmethod
     def shape(input: Tensor, args: Args) -> list[Shape]:

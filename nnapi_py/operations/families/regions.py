@@ -11,13 +11,13 @@ from nnapi_py.graph.errors import show_shape
 from nnapi_py.operations.boxes import (
     BATCH_INDICES,
     STRIDES,
+    check_if_constant,
     coordinates,
     read_batch_indices,
     read_boxes,
-    require_elements,
     require_rows,
 )
-from nnapi_py.operations.checks import require, require_positive, require_shape
+from nnapi_py.operations.checks import require, require_elements, require_positive, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import FLOATS, NCHW, QUANT8, Data, Image, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor, round_half_away
@@ -50,10 +50,13 @@ class _Taps(NamedTuple):
 
 class _RegionOperation:
     @staticmethod
+    def check(stride_height: float | None, stride_width: float | None) -> None:
+        require_positive(stride_height=stride_height, stride_width=stride_width)
+
+    @staticmethod
     def decode(
         output_height: int, output_width: int, stride_height: float, stride_width: float
     ) -> Grid:
-        require_positive(stride_height=stride_height, stride_width=stride_width)
         return Grid((output_height, output_width), (stride_height, stride_width))
 
     @staticmethod
@@ -62,6 +65,8 @@ class _RegionOperation:
         count = boxes.shape[0]
         require_shape(boxes, (count, 4))
         require_shape(batch_indices, (count,), ", one for each box")
+        check_if_constant(read_batch_indices, batch_indices, input.shape[0])
+        check_if_constant(_read_regions, boxes, params, input.shape[1:3])
         return (count, *params.bins, input.shape[3])
 
 
@@ -239,6 +244,7 @@ class HeatmapMaxKeypoint:
             f"has maps of size {show_shape((height, width))}; they must be square, from [2,2]",
         )
         require_shape(boxes, (count, 4), ", one box for each set of heatmaps")
+        check_if_constant(read_boxes, boxes)
         return [(count, keypoints), (count, keypoints, 2)]
 
     @staticmethod

@@ -105,19 +105,14 @@ class RandomMultinomial:
     @staticmethod
     def shape(logits: Tensor, samples: int, seeds: Tensor) -> Shape:
         require_shape(seeds, (2,))
+        if logits.value is not None:
+            _read_logits(logits)
         return (logits.shape[0], samples)
 
     @staticmethod
     def run(logits: Tensor, samples: int, seeds: Tensor) -> Array:
         batches, classes = logits.shape
-        finite = np.isfinite(logits.data)
-        possible = finite.any(1)
-        require(
-            possible.all(),
-            logits,
-            f"has no finite value in row {possible.argmin()}; each row needs at least one",
-        )
-        values = np.where(finite, logits.data.astype(np.float64), -np.inf)
+        values = _read_logits(logits)
         totals = np.exp(values - values.max(1, keepdims=True)).cumsum(1)
         # Each row gets 2**32 integers of its own, so that one search serves all rows.
         starts = np.arange(batches)[:, None]
@@ -127,3 +122,15 @@ class RandomMultinomial:
         found = np.searchsorted(edges.ravel(), draws.view(np.int64) + (starts << 32), "right")
         drawn: Array = found - starts * classes
         return drawn
+
+
+def _read_logits(logits: Tensor) -> Array:
+    """A class whose logit is not finite is never drawn."""
+    finite = np.isfinite(logits.data)
+    possible = finite.any(1)
+    require(
+        possible.all(),
+        logits,
+        f"has no finite value in row {possible.argmin()}; each row needs at least one",
+    )
+    return np.where(finite, logits.data, -np.inf).astype(np.float64)

@@ -1,0 +1,161 @@
+"""The last stage of a single-shot detector, such as SSD."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.operations.boxes import (
+    OUTPUT_CLASSES,
+    by_falling_score,
+    check_if_constant,
+    move_boxes,
+    require_classes,
+    require_rows,
+    suppress,
+    threshold,
+)
+from nnapi_py.operations.checks import require_positive, require_shape
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.signature import (
+    FLOAT_FOR_T,
+    FLOATS,
+    Data,
+    Scalar,
+    Signature,
+)
+from nnapi_py.operations.tensor import Tensor
+
+_DELTA_SCALES = ("scale_y", "scale_x", "scale_height", "scale_width")
+
+
+class Postprocessing(NamedTuple):
+    delta_scales: tuple[float, ...]
+    regular_nms: bool
+    max_detections: int
+    max_classes: int  # For one box, in the fast algorithm.
+    max_per_class: int  # In the regular algorithm.
+    score_threshold: float
+    iou_threshold: float
+    rows: int  # Of the outputs, for each image.
+
+
+@operation(Op.DETECTION_POSTPROCESSING, since=FeatureLevel.L3)
+class DetectionPostprocessing:
+    """Turn the scores and deltas of a single-shot detector into its best boxes."""
+
+    signatures = (
+        Signature(
+            FLOATS,
+            [
+                Data("scores", run_rank=3),
+                Data("deltas", run_rank=3),
+                Data("anchors", run_rank=2),
+                *(Scalar(name, FLOAT_FOR_T, default=1.0) for name in _DELTA_SCALES),
+                Scalar("regular_nms", Type.BOOL, default=False),
+                Scalar("max_detections", Type.INT32, minimum=1),
+                Scalar("max_classes_per_detection", Type.INT32, default=1),
+                Scalar("max_detections_per_class", Type.INT32, default=100),
+                threshold("score_threshold", 0.0, minimum=0),
+                threshold("iou_threshold", 0.5, minimum=0),
+                Scalar("background_in_labels", Type.BOOL, default=False),
+            ],
+            [
+                Data("output_scores"),
+                Data("output_boxes"),
+                OUTPUT_CLASSES,
+                Data("output_counts", Type.TENSOR_INT32),
+            ],
+        ),
+    )
+
+    @staticmethod
+    def check(args: Mapping[str, Any], regular_nms: bool | None) -> None:
+        require_positive(**{name: args[name] for name in _DELTA_SCALES})
+        if regular_nms is not None:
+            used = "max_detections_per_class" if regular_nms else "max_classes_per_detection"
+            require_positive(**{used: args[used]})
+
+    @staticmethod
+    def decode(args: Mapping[str, Any], regular_nms: bool, max_detections: int) -> Postprocessing:
+        max_classes = args["max_classes_per_detection"]
+        # The fast algorithm gives a row to each class of each box, as in TFLite, unless the
+        # output is declared with just the `max_detections` rows of the specification.
+        declared = args["output_scores"].declared.dims[1:] == (max_detections,)
+        return Postprocessing(
+            tuple(args[name] for name in _DELTA_SCALES),
+            regular_nms,
+            max_detections,
+            max_classes,
+            args["max_detections_per_class"],
+            args["score_threshold"],
+            args["iou_threshold"],
+            rows=max_detections * (1 if regular_nms or declared else max_classes),
+        )
+
+    @staticmethod
+    def shape(
+        scores: Tensor, deltas: Tensor, anchors: Tensor, params: Postprocessing
+    ) -> list[Shape]:
+        require_classes(scores)
+        batches, count, _ = scores.shape
+        require_shape(deltas, (batches, count, max(deltas.shape[2], 4)), ", or longer at the end")
+        require_shape(anchors, (count, 4), ", one for each row of scores")
+        check_if_constant(_read_anchors, anchors)
+        table = (batches, params.rows)
+        return [table, (*table, 4), table, (batches,)]
+
+    @staticmethod
+    def run(
+        scores: Tensor,
+        deltas: Tensor,
+        anchors: Tensor,
+        background_in_labels: bool,
+        params: Postprocessing,
+    ) -> list[Array]:
+        scaled = deltas.real[..., :4] / np.array(params.delta_scales, np.float32)
+        boxes = move_boxes(*_read_anchors(anchors), scaled)
+        choose = _choose_by_class if params.regular_nms else _choose_by_box
+
+        table = (len(boxes), params.rows)
+        found_scores = np.zeros(table, scores.dtype)
+        found_boxes = np.zeros((*table, 4), scores.dtype)
+        labels, counts = np.zeros(table, np.int32), np.zeros(len(boxes), np.int32)
+        for batch, values in enumerate(scores.real[..., 1:]):
+            rows, classes = (part[: params.rows] for part in choose(boxes[batch], values, params))
+            counts[batch] = count = len(rows)
+            found_scores[batch, :count] = values[rows, classes]
+            found_boxes[batch, :count] = boxes[batch, rows]
+            labels[batch, :count] = classes + background_in_labels
+        return [found_scores, found_boxes, labels, counts]
+
+
+def _read_anchors(anchors: Tensor) -> tuple[Array, Array]:
+    centers, sizes = np.split(anchors.real, 2, 1)
+    valid = np.isfinite(anchors.real).all(1) & (sizes >= 0).all(1)
+    require_rows(valid, anchors, "anchor", "it must be finite, with no negative size")
+    return centers, sizes
+
+
+def _choose(boxes: Array, scores: Array, params: Postprocessing, limit: int) -> Array:
+    candidates = np.flatnonzero(scores > params.score_threshold)
+    ranked = candidates[by_falling_score(scores[candidates])]
+    return suppress(boxes, ranked, params.iou_threshold, limit)
+
+
+def _choose_by_class(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
+    """Suppress within each class. The result is the box and the class of each detection."""
+    limit = min(params.max_per_class, params.max_detections)
+    chosen = [_choose(boxes, column, params, limit) for column in scores.T]
+    rows, classes = np.concatenate(chosen), np.repeat(range(len(chosen)), list(map(len, chosen)))
+    order = by_falling_score(scores[rows, classes])
+    return rows[order], classes[order]
+
+
+def _choose_by_box(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
+    """Suppress once, by the best score of each box, and then list its best classes."""
+    rows = _choose(boxes, scores.max(1), params, params.max_detections)
+    classes = by_falling_score(scores[rows])[:, : params.max_classes]
+    return np.repeat(rows, classes.shape[1]), classes.ravel()
