@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import operator
+import reprlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
@@ -14,7 +14,7 @@ import numpy.typing as npt
 from nnapi_py.api.model import Model
 from nnapi_py.formats import builder
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.graph.dtypes import ELEMENTS, Shape
+from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
 from nnapi_py.graph.enums import Op, Type
 from nnapi_py.graph.errors import bad_data, count_of, one_of
 from nnapi_py.graph.operand_type import OperandType
@@ -104,7 +104,7 @@ class Builder:
 
         With one scale for each index along `axis`, it is quantised per channel.
         """
-        data, scales = np.array(array), np.asarray(scale, np.float64)
+        data, scales = _copy(array), np.asarray(scale, np.float64)
         if scales.ndim:
             code = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
             if dtype is not None and ELEMENTS[_tensor_code(dtype)].dtype != np.int8:
@@ -138,8 +138,8 @@ class Builder:
         self, *outputs: Value, names: Sequence[str] | None = None, relaxed: bool = False
     ) -> Model:
         """End the model with these outputs. `relaxed` lets float32 be computed as float16."""
-        if not outputs:
-            raise bad_data("a model needs at least one output")
+        if not outputs or not all(isinstance(output, Value) for output in outputs):
+            raise bad_data("a model needs at least one output; give them one by one, each a Value")
         if names is not None and (isinstance(names, str) or len(names) != len(outputs)):
             raise bad_data(f"names is {names!r}; it must list {count_of(len(outputs), 'name')}")
         graph = self._builder.finish([_operand(output) for output in outputs], relaxed)
@@ -149,9 +149,16 @@ class Builder:
 def _dims(shape: Sequence[int | None] | None) -> Shape:
     if shape is None:
         return ()
-    if any(size is not None and size < 1 for size in shape):
-        raise bad_data(f"the shape is {shape}; a size must be 1 or more, or None if it is unknown")
-    return tuple(0 if size is None else operator.index(size) for size in shape)
+    if not np.iterable(shape) or not all(map(_is_size, shape)):
+        raise bad_data(
+            f"the shape is {shape!r}; it must be a sequence of sizes, each 1 or more, or None if "
+            "it is unknown"
+        )
+    return tuple(int(size or 0) for size in shape)
+
+
+def _is_size(size: object) -> bool:
+    return size is None or (isinstance(size, int | np.integer) and int(size) >= 1)
 
 
 def _tensor_code(dtype: npt.DTypeLike | Type) -> Type:
@@ -197,8 +204,17 @@ def _operand(given: object) -> Any:
     if isinstance(given, Model):
         return given._file.graph
     if isinstance(given, list | tuple):
-        return list(map(_operand, given))
-    return np.array(given) if hasattr(given, "__array__") and not np.isscalar(given) else given
+        if any(isinstance(each, Value | np.ndarray) for each in given):
+            return list(map(_operand, given))
+        return _copy(given)
+    return _copy(given) if hasattr(given, "__array__") and not np.isscalar(given) else given
+
+
+def _copy(given: Any) -> Array:
+    try:
+        return np.array(given)
+    except ValueError as error:
+        raise bad_data(f"{reprlib.repr(given)} is not an array: {error}") from None
 
 
 def _choice(op: Op, name: str, given: object) -> object:
