@@ -1,0 +1,100 @@
+// A model as tables. model.c fills them, and build.c turns each row into NNAPI calls.
+#ifndef MODEL_H
+#define MODEL_H
+
+#include <android/NeuralNetworks.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    uint32_t count;
+    const uint32_t* items;
+} List;
+
+typedef struct {
+    const void* start;
+    size_t size;
+} Bytes;
+
+typedef struct Graph Graph;
+
+typedef struct {
+    int32_t type;
+    List dims;  // 0 is an unknown size, and a tensor without any has an unknown rank.
+    float scale;
+    int32_t zero_point;
+    Bytes channel_scales;
+    uint32_t channel_dim;
+    Bytes value;  // Of a constant.
+    bool omitted;
+    Graph* model;  // For IF and WHILE.
+} Operand;
+
+typedef struct {
+    int32_t type;
+    List inputs;
+    List outputs;
+} Operation;
+
+struct Graph {
+    const Operand* operands;
+    uint32_t operand_count;
+    const Operation* operations;
+    uint32_t operation_count;
+    List inputs;
+    List outputs;
+    bool relaxed;
+    ANeuralNetworksModel* built;
+};
+
+// NNAPI lacks some element types. It then holds the integers as int32, and doubles as floats.
+typedef enum {
+    AS_OPERAND,
+    AS_INT16,
+    AS_UINT16,
+    AS_UINT32,
+    AS_INT64,
+    AS_UINT64,
+    AS_FLOAT64,
+} FileType;
+
+// An input or an output, as its .raw file holds it.
+typedef struct {
+    const char* description;
+    FileType file_type;
+    size_t element_size;
+    List usual_dims;  // Of an input that has several unknown sizes.
+    bool omissible;   // An empty file omits this input.
+} Port;
+
+typedef struct {
+    Graph* graph;
+    Graph* any_size_graph;  // If the model also takes inputs of other sizes than `graph` does.
+    const Port* inputs;
+    const Port* outputs;
+    const char* refusal;  // What went wrong when the model was captured, if anything did.
+} Program;
+
+extern const Program program;
+extern const unsigned char weights[];  // The contents of weights.bin.
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define LIST(...)                                                      \
+    {                                                                  \
+        COUNT(((const uint32_t[]){__VA_ARGS__})), (const uint32_t[]) { \
+            __VA_ARGS__                                                \
+        }                                                              \
+    }
+#define VALUES(type, ...) {(const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__})}
+#define WEIGHTS(offset, size) {weights + (offset), size}
+
+// Reports a call that did not succeed, and exits.
+void check(int result, const char* call);
+#define NNAPI(function, ...) check(ANeuralNetworks##function(__VA_ARGS__), #function)
+
+ANeuralNetworksModel* build(Graph* graph);
+void release(Graph* graph);
+
+#endif
