@@ -8,6 +8,7 @@ from enum import Enum
 from pathlib import Path
 
 from nnapi_py.devices import opencl
+from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.graph.dtypes import ELEMENTS, OEM_TYPES
 from nnapi_py.graph.enums import Op, Type
 from nnapi_py.operations.definition import Definition
@@ -15,7 +16,10 @@ from nnapi_py.operations.signature import Many, Signature, Slot
 from nnapi_py.operations.validation import definition_of
 
 PAGE = Path(__file__).with_name("operations.md")
-DEVICES: dict[str, Mapping[Op, Collection[Type]]] = {"nnapi-opencl": opencl.OPERATIONS}
+DEVICES: dict[str, Mapping[Op, Collection[Type]]] = {
+    "nnapi-cpu": CpuDevice.operations,
+    "nnapi-opencl": opencl.OPERATIONS,
+}
 SHORT_NAMES = {
     Type.TENSOR_FLOAT32: "f32",
     Type.TENSOR_FLOAT16: "f16",
@@ -95,13 +99,12 @@ def type_levels(definition: Definition) -> dict[Type, int]:
 
 def support_row(definition: Definition) -> list[str]:
     first, levels = definition.since.number, type_levels(definition)
+    names = {code: name for code, name in SHORT_NAMES.items() if code in levels}
     types = [
-        name if levels[code] == first else f"{name}({levels[code]})"
-        for code, name in SHORT_NAMES.items()
-        if code in levels
+        name if levels[code] == first else f"{name}({levels[code]})" for code, name in names.items()
     ]
     on_devices = [
-        " ".join(name for code, name in SHORT_NAMES.items() if code in ops.get(definition.op, ()))
+        " ".join(name for code, name in names.items() if code in ops.get(definition.op, ()))
         for ops in DEVICES.values()
     ]
     return [definition.op.name, definition.summary, str(first), " ".join(types), *on_devices]

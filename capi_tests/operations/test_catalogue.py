@@ -13,7 +13,7 @@ from nnapi_py.operations.validation import definition_of
 OPS = sorted(set(Op) - {Op.OEM_OPERATION})
 SCRIPT = Path(__file__).parents[2] / "docs" / "make_operations.py"
 # Hooks and the Python API have parameters of their own by these names.
-RESERVED = {"op", "args", "params", "scale", "zero_point", "type", "name"}
+RESERVED = {"op", "args", "params", "scale", "zero_point", "type", "name", "out"}
 
 
 def test_all_106_operations_are_defined():
