@@ -1,7 +1,6 @@
 """The devices of this process. Each folder's `discover()` lists those that it finds."""
 
 import importlib
-import importlib.util
 import os
 import threading
 
@@ -27,9 +26,7 @@ def _discover(folder: str) -> list[Device]:
     if folder not in _found:
         with _lock:
             if folder not in _found:
-                name = f"nnapi_py.devices.{folder}"
-                present = importlib.util.find_spec(name)
-                _found[folder] = importlib.import_module(name).discover() if present else []
+                _found[folder] = importlib.import_module(f"nnapi_py.devices.{folder}").discover()
     return _found[folder]
 
 

@@ -29,6 +29,10 @@ class _Mismatch(NamedTuple):
     reason: str
 
 
+def all_definitions() -> Collection[Definition]:
+    return DEFINITIONS.values()
+
+
 def definition_of(op: Op) -> Definition:
     return DEFINITIONS[op]
 

@@ -4,8 +4,8 @@ from nnapi_py.devices.interface import Device, Options, Partition, Plan
 from nnapi_py.devices.reference.interpreter import Interpreter
 from nnapi_py.graph.enums import DeviceType, Op
 from nnapi_py.graph.version import VERSION
-from nnapi_py.operations.definition import DEFINITIONS
 from nnapi_py.operations.node import Node
+from nnapi_py.operations.validation import all_definitions
 
 
 class ReferenceDevice(Device):
@@ -15,9 +15,9 @@ class ReferenceDevice(Device):
 
     def __init__(self) -> None:
         self.operations = {
-            op: frozenset().union(*(signature.types for signature in definition.signatures))
-            for op, definition in DEFINITIONS.items()
-            if op is not Op.OEM_OPERATION
+            definition.op: frozenset().union(*(form.types for form in definition.signatures))
+            for definition in all_definitions()
+            if definition.op is not Op.OEM_OPERATION
         }
 
     def refusal(self, node: Node) -> str | None:
