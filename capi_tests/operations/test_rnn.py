@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from capi_tests.harness import omitted, output, run, tensor
+from capi_tests.harness import omitted, output, refused, run, tensor
 from capi_tests.operations.failures import assert_fails
 from nnapi_py.graph.enums import Op, Type
 
@@ -141,3 +141,13 @@ def test_svdf_pushes_a_frame_and_filters_over_time(change, expected):
 )
 def test_bad_svdf_fails(change, message):
     assert_fails(Op.SVDF, svdf(**change), outputs(2), message)
+
+
+@pytest.mark.parametrize(("change", "count"), [({"aux": AUX}, 2), ({}, 4)])
+def test_parallel_linking_and_state_outputs_need_level_4(client, monkeypatch, change, count):
+    def finish(operands, count):
+        client.model().operation(Op.BIDIRECTIONAL_SEQUENCE_RNN, operands, outputs(count)).finish()
+
+    monkeypatch.setenv("NNAPI_PY_FEATURE_LEVEL", "3")
+    finish(both_ways(AUX, ([[1.0]], [[1.0]])), 2)
+    assert "level 4" in refused(finish, both_ways(**change), count).message

@@ -109,6 +109,16 @@ class Cell(Protocol):
         """The next states."""
 
 
+def sequence_hooks(cell: type[Cell]) -> tuple[Callable[[Args], object], ...]:
+    """`shape`, `run` and `level` for a layer of such cells, with one direction or two."""
+
+    def level(args: Args) -> FeatureLevel | None:
+        parallel_linking = _feeds(cell, args)[-1].input is args.get("aux_input")
+        return FeatureLevel.L4 if parallel_linking else None
+
+    return lambda args: _shapes(cell, args), lambda args: _run(cell, args), level
+
+
 class _Feed(NamedTuple):
     """What one direction reads."""
 
@@ -129,8 +139,7 @@ def _feeds(cell: type[Cell], args: Args) -> list[_Feed]:
     return list(map(_Feed, DIRECTIONS, (input, aux_input or input)))
 
 
-def sequence_shapes(cell: type[Cell], args: Args) -> list[Shape]:
-    """The shapes of the outputs of a layer with one direction or two."""
+def _shapes(cell: type[Cell], args: Args) -> list[Shape]:
     leading = args["input"].shape[:2]
     if (aux_input := args.get("aux_input")) is not None:
         require_shape(aux_input, (*leading, aux_input.shape[-1]), ", with the input's steps")
@@ -148,7 +157,7 @@ def sequence_shapes(cell: type[Cell], args: Args) -> list[Shape]:
     return outputs + states if _has_states(args) else outputs
 
 
-def run_sequence(cell: type[Cell], args: Args) -> list[Array]:
+def _run(cell: type[Cell], args: Args) -> list[Array]:
     time_axis = 0 if args["time_major"] else 1
     outputs, last_states = [], []
     for prefix, input, aux_input in _feeds(cell, args):
@@ -164,11 +173,6 @@ def run_sequence(cell: type[Cell], args: Args) -> list[Array]:
         last_states += states
     outputs = _arrange(args, outputs, lambda both: np.concatenate(both, 2))
     return outputs + last_states if _has_states(args) else outputs
-
-
-def linking_level(cell: type[Cell], args: Args) -> FeatureLevel | None:
-    parallel = _feeds(cell, args)[-1].input is args["aux_input"]
-    return FeatureLevel.L4 if parallel else None
 
 
 def _has_states(args: Args) -> bool:

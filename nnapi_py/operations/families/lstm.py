@@ -24,10 +24,8 @@ from nnapi_py.operations.recurrence import (
     CellActivation,
     activation_slot,
     both_ways,
-    linking_level,
     renamed,
-    run_sequence,
-    sequence_shapes,
+    sequence_hooks,
     sequence_signatures,
 )
 from nnapi_py.operations.signature import FLOAT_FOR_T, FLOATS, Data, Scalar, Signature
@@ -77,14 +75,7 @@ class UnidirectionalSequenceLstm:
         _NEW_STATES,
         ["output"],
     )
-
-    @staticmethod
-    def shape(args: Args) -> list[Shape]:
-        return sequence_shapes(LstmCell, args)
-
-    @staticmethod
-    def run(args: Args) -> list[Array]:
-        return run_sequence(LstmCell, args)
+    shape, run, level = sequence_hooks(LstmCell)
 
 
 @operation(Op.BIDIRECTIONAL_SEQUENCE_LSTM, since=FeatureLevel.L3)
@@ -107,15 +98,4 @@ class BidirectionalSequenceLstm:
         ["output", "backward_output"],
         ["output"],
     )
-
-    @staticmethod
-    def shape(args: Args) -> list[Shape]:
-        return sequence_shapes(LstmCell, args)
-
-    @staticmethod
-    def run(args: Args) -> list[Array]:
-        return run_sequence(LstmCell, args)
-
-    @staticmethod
-    def level(args: Args) -> FeatureLevel | None:
-        return linking_level(LstmCell, args)
+    shape, run, level = sequence_hooks(LstmCell)

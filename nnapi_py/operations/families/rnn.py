@@ -18,10 +18,8 @@ from nnapi_py.operations.recurrence import (
     CellActivation,
     activation_slot,
     both_ways,
-    linking_level,
     require_shapes,
-    run_sequence,
-    sequence_shapes,
+    sequence_hooks,
     sequence_signatures,
 )
 from nnapi_py.operations.signature import FLOATS, Data, Scalar, Signature
@@ -112,14 +110,7 @@ class UnidirectionalSequenceRnn:
         [_NEW_STATE],
         ["output"],
     )
-
-    @staticmethod
-    def shape(args: Args) -> list[Shape]:
-        return sequence_shapes(_Cell, args)
-
-    @staticmethod
-    def run(args: Args) -> list[Array]:
-        return run_sequence(_Cell, args)
+    shape, run, level = sequence_hooks(_Cell)
 
 
 @operation(Op.BIDIRECTIONAL_SEQUENCE_RNN, since=FeatureLevel.L3)
@@ -140,18 +131,7 @@ class BidirectionalSequenceRnn:
         ["output", "backward_output"],
         ["output"],
     )
-
-    @staticmethod
-    def shape(args: Args) -> list[Shape]:
-        return sequence_shapes(_Cell, args)
-
-    @staticmethod
-    def run(args: Args) -> list[Array]:
-        return run_sequence(_Cell, args)
-
-    @staticmethod
-    def level(args: Args) -> FeatureLevel | None:
-        return linking_level(_Cell, args)
+    shape, run, level = sequence_hooks(_Cell)
 
 
 @operation(Op.SVDF)
