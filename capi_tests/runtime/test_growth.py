@@ -76,9 +76,9 @@ with Client() as client:
     small = increment(client).compile()
     small.run()
     size = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
-    resource.setrlimit(resource.RLIMIT_AS, (size + 2**29,) * 2)
+    resource.setrlimit(resource.RLIMIT_AS, (size + 2**27,) * 2)
     square, model = temporary(), client.model()
-    model.operation(Op.ADD, [tensor(np.ones((20000, 1))), tensor(np.ones(20000)), 0], [square])
+    model.operation(Op.ADD, [tensor(np.ones((8000, 1))), tensor(np.ones(8000)), 0], [square])
     model.operation(Op.MEAN, [square, constant([0, 1]), 0], [output()]).finish()
     print(refused(lambda: model.compile("{device}").run()).code.name, small.run()[0][0])
 """) == ["OUT_OF_MEMORY", "1.0"]
