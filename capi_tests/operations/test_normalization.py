@@ -93,3 +93,9 @@ def test_instance_normalization(nchw):
 def test_the_axis_must_exist(op, parameters, axis):
     message = failure(op, [floats(2, 2), *parameters, axis])
     assert f"(axis) names axis {axis}; for rank 2 it must be -2 to 1" in message
+
+
+@pytest.mark.parametrize("op", [Op.SOFTMAX, Op.LOG_SOFTMAX])
+def test_a_wrong_axis_warns_at_finish_while_sizes_are_unknown(client, capfd, op):
+    client.model().operation(op, [tensor(LOGITS, dims=(0, 2)), 1.0, 2], [output()]).finish()
+    assert "(axis) names axis 2; for rank 2" in capfd.readouterr().err

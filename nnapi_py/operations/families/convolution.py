@@ -148,11 +148,12 @@ class Conv(_Convolution):
         input: Tensor,
         filter: Tensor,
         bias: Tensor,
+        groups: int | None,
         activation: Fuse,
         output: Tensor,
         params: Window,
     ) -> Array:
-        sums = _convolve(input, filter, params, 1)
+        sums = _convolve(input, filter, params, groups or 1)
         return finish_sums(sums, input, filter, bias, activation, output)
 
 
@@ -161,6 +162,7 @@ class GroupedConv(_Convolution):
     """Convolve equal groups of channels, each with its own share of the filters."""
 
     signatures = _signatures([Scalar("groups", Type.INT32, minimum=1), ACTIVATION, NCHW])
+    run = Conv.run
 
     @staticmethod
     def decode(input: Tensor, filter: Tensor, groups: int, args: Mapping[str, Any]) -> Window:
@@ -170,19 +172,6 @@ class GroupedConv(_Convolution):
             require(depth % groups == 0, "groups", problem)
         _require_filter_depth(input, filter, groups)
         return window
-
-    @staticmethod
-    def run(
-        input: Tensor,
-        filter: Tensor,
-        bias: Tensor,
-        groups: int,
-        activation: Fuse,
-        output: Tensor,
-        params: Window,
-    ) -> Array:
-        sums = _convolve(input, filter, params, groups)
-        return finish_sums(sums, input, filter, bias, activation, output)
 
 
 @operation(Op.DEPTHWISE_CONV_2D, zero_sized=True)

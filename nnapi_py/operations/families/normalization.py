@@ -38,6 +38,8 @@ class _Normalization:
 
 
 class _AlongAxis(_Normalization):
+    decodes_by_rank = True
+
     @staticmethod
     def decode(input: Tensor, axis: int) -> int:
         return normalize_axis(axis, input.rank)
@@ -62,6 +64,7 @@ class Softmax(_Normalization):
             optional=[[_AXIS]],
         ),
     )
+    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, beta: float, axis: int) -> int:
