@@ -19,7 +19,7 @@ CLASSES = {
         "add_all": "(self, op, /, *operands, out=None, **named)",
         "constant": "(self, array, dtype=None, *, scale=0.0, zero_point=0, axis=0)",
         "finish": "(self, *outputs, names=None, relaxed=False)",
-        "input": "(self, dtype, shape, *, name=None, scale=0.0, zero_point=0)",
+        "input": "(self, dtype, shape, *, name=None, scale=0.0, zero_point=0, axis=0)",
     },
     "CompiledModel": {"__call__": "(self, /, *inputs, **named)"},
     "Model": {

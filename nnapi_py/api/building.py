@@ -16,7 +16,7 @@ from nnapi_py.formats import builder
 from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
 from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.errors import bad_data, count_of, one_of
+from nnapi_py.graph.errors import bad_data, count_of, one_of, show_dims
 from nnapi_py.graph.operand_type import OperandType
 from nnapi_py.operations.validation import definition_of
 
@@ -78,8 +78,9 @@ class Builder:
         shape: Sequence[int | None] | None,
         *,
         name: str | None = None,
-        scale: float = 0.0,
+        scale: npt.ArrayLike = 0.0,
         zero_point: int = 0,
+        axis: int = 0,
     ) -> Value:
         """Add the next input. None is an unknown size or rank, and the shape () is a scalar."""
         name = f"input_{len(self._input_names)}" if name is None else name
@@ -87,7 +88,7 @@ class Builder:
             raise bad_data(f"the model has an input named {name!r} already")
         dims = _dims(shape)
         code = _scalar_code(dtype) if shape is not None and not dims else _tensor_code(dtype)
-        value = self._builder.input(OperandType(code, dims, scale, zero_point))
+        value = self._builder.input(_operand_type(code, dims, scale, zero_point, axis))
         self._input_names.append(name)
         return Value(value)
 
@@ -96,7 +97,7 @@ class Builder:
         array: npt.ArrayLike,
         dtype: npt.DTypeLike | Type | None = None,
         *,
-        scale: float | npt.ArrayLike = 0.0,
+        scale: npt.ArrayLike = 0.0,
         zero_point: int = 0,
         axis: int = 0,
     ) -> Value:
@@ -104,23 +105,10 @@ class Builder:
 
         With one scale for each index along `axis`, it is quantised per channel.
         """
-        data, scales = _copy(array), np.asarray(scale, np.float64)
-        if scales.ndim:
-            code = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
-            if dtype is not None and ELEMENTS[_tensor_code(dtype)].dtype != np.int8:
-                raise bad_data("a constant with a scale for each channel must be int8")
-            if not -data.ndim <= axis < data.ndim or scales.shape != (data.shape[axis],):
-                raise bad_data(
-                    f"the constant has shape {data.shape} and {count_of(scales.size, 'scale')}; "
-                    f"it needs one for each index along axis {axis}"
-                )
-            declared = OperandType(code, (), 0.0, zero_point, tuple(scales), axis % data.ndim)
-        else:
-            code = _tensor_code(
-                _NARROWED.get(data.dtype.name, data.dtype) if dtype is None else dtype
-            )
-            declared = OperandType(code, (), float(scales), zero_point)
-        return Value(self._builder.constant(data, declared))
+        data = _copy(array)
+        code = _tensor_code(_NARROWED.get(data.dtype.name, data.dtype) if dtype is None else dtype)
+        declared = _operand_type(code, data.shape, scale, zero_point, axis)
+        return Value(self._builder.constant(data, declared._replace(dims=())))
 
     def add(self, op: Op, /, *operands: object, out: Out | None = None, **named: object) -> Value:
         """Add an operation that has one output. Operands come by position or by name."""
@@ -144,6 +132,23 @@ class Builder:
             raise bad_data(f"names is {names!r}; it must list {count_of(len(outputs), 'name')}")
         graph = self._builder.finish([_operand(output) for output in outputs], relaxed)
         return Model(ModelFile.of(graph, self._input_names, names))
+
+
+def _operand_type(
+    code: Type, dims: Shape, scale: npt.ArrayLike, zero_point: int, axis: int
+) -> OperandType:
+    scales = np.asarray(scale, np.float64)
+    if not scales.ndim:
+        return OperandType(code, dims, float(scales), zero_point)
+    if ELEMENTS[code].dtype != np.int8:
+        raise bad_data(f"the dtype is {ELEMENTS[code].dtype}; scales for each channel need int8")
+    if not -len(dims) <= axis < len(dims) or scales.shape != (dims[axis],):
+        raise bad_data(
+            f"the shape is {show_dims(dims)}, with {count_of(scales.size, 'scale')}; it needs one "
+            f"for each index along axis {axis}"
+        )
+    code = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
+    return OperandType(code, dims, 0.0, zero_point, tuple(scales), axis % len(dims))
 
 
 def _dims(shape: Sequence[int | None] | None) -> Shape:

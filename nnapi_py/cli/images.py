@@ -28,14 +28,14 @@ class _Layout(NamedTuple):
 def read(path: Path, data: bytes, port: Port, span: Sequence[float] | None) -> Array | None:
     """None if the file is not a picture. `span` is the real values of black and white."""
     try:
-        with Image.open(io.BytesIO(data)) as opened:
-            layout = _layout(path, port)
-            picture = _in_mode(ImageOps.exif_transpose(opened), _MODES[layout.channels])
-    except UnidentifiedImageError:
-        if path.suffix.lower() not in Image.registered_extensions():
-            return None
-        raise bad_data(f"{path} is damaged, or is not an image") from None
+        picture = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+        layout = _layout(path, port)
+        picture = _in_mode(picture, _MODES[layout.channels])
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        if path.suffix.lower() not in Image.registered_extensions():
+            return None  # Raw data may well start with the two bytes that mark some format.
+        if isinstance(error, UnidentifiedImageError):
+            raise bad_data(f"{path} is damaged, or is not an image") from None
         raise bad_data(f"{path} cannot be read as an image: {error}") from None
     size = (layout.width or picture.width, layout.height or picture.height)
     pixels = np.atleast_3d(np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))

@@ -25,6 +25,8 @@ def read_labels(path: Path, classes: int) -> dict[int, str]:
     if numbered := _by_number(names):
         first, last = min(numbered), max(numbered)
         complete = last - first + 1 == len(numbered)
+        if len(names) == classes and not (complete and first <= 1):
+            return dict(enumerate(names))  # The numbers belong to the names, as in "30 mph".
         if first > 1 or not complete or (first, last) == (1, classes - 1):
             if last >= classes:
                 raise bad_data(f"{path} names class {last}; the model's are 0 to {classes - 1}")

@@ -26,18 +26,22 @@ def is_unfinished(file: ModelFile) -> bool:
 def open_runnable(options: Namespace) -> ModelFile:
     settings.check()
     file = load(options.model)
-    if file.refusal:
-        refusal = printable(str(file.refusal))
-        if is_unfinished(file):
-            raise NnapiError(
-                file.refusal.code,
-                f"{options.model} holds a model that was refused, so it cannot run: {refusal}\n"
-                "`nnapi-py inspect` shows what had been built",
-            )
-        note(f"warning: the captured client got {file.refusal.code.name} from {refusal}")
-    for warning in file.notes:
-        note(f"warning: {printable(warning)}")
+    if file.refusal and is_unfinished(file):
+        raise NnapiError(
+            file.refusal.code,
+            f"{options.model} holds a model that was refused, so it cannot run: "
+            f"{printable(str(file.refusal))}\n`nnapi-py inspect` shows what had been built",
+        )
+    warn_of(file)
     return file
+
+
+def warn_of(file: ModelFile) -> None:
+    warnings = list(file.notes)
+    if file.refusal:
+        warnings.append(f"the captured client got {file.refusal.code.name} from {file.refusal}")
+    for warning in warnings:
+        note(f"warning: {printable(warning)}")
 
 
 def compile_for(file: ModelFile, devices: Sequence[Device] | None) -> Runner:

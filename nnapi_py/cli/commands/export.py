@@ -1,0 +1,38 @@
+"""nnapi-py export: a model as a C program."""
+
+import shlex
+from argparse import Namespace
+
+from nnapi_py.capi import installation
+from nnapi_py.cli.models import warn_of
+from nnapi_py.cli.text import printable
+from nnapi_py.formats.export import export_c
+from nnapi_py.formats.loading import load
+from nnapi_py.formats.model_file import ModelFile
+from nnapi_py.graph.errors import bad_data
+
+
+def main(options: Namespace) -> int:
+    file, directory = load(options.model), options.output
+    if directory.exists() and not directory.is_dir():
+        raise bad_data(f"{directory} is a file; -o names a directory")
+    warn_of(file)
+    export_c(file, directory, installation.compile_flags(), installation.link_flags())
+    for line in _next_steps(file, shlex.quote(str(directory))):
+        print(printable(line))
+    return 0
+
+
+def _next_steps(file: ModelFile, directory: str) -> list[str]:
+    # A capture's tensors are among the exported files.
+    source = "" if file.recorded_inputs is None else f"{directory}/"
+    inputs = [f"{source}input_{position}.raw" for position in range(len(file.inputs))]
+    outputs = [f"output_{position}.raw" for position in range(len(file.outputs))]
+    lines = [
+        f"Wrote {directory}. To build and run it:",
+        f"  make -C {directory}",
+        f"  {' '.join([f'{directory}/run', *inputs, *outputs])}",
+    ]
+    if file.recorded_outputs:
+        lines += [f"  cmp {name} {directory}/expected_{n}.raw" for n, name in enumerate(outputs)]
+    return lines
