@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnapi_py.formats.value import Out, Value, constant, single_precision
+from nnapi_py.formats.value import Out, Value, as_array, constant, single_precision
 from nnapi_py.graph.dtypes import ELEMENTS, QUANTIZED_TYPES
 from nnapi_py.graph.enums import Op, Type
 from nnapi_py.graph.errors import NnapiError, bad_data, one_of
@@ -142,20 +142,25 @@ def choose_t(form: Candidate, bound: Mapping[str, Any], out: Out) -> Type:
                 if isinstance(argument, Value):
                     if argument.type.code in slot.allowed_types(t):
                         return t
-                elif _kind(argument) in {ELEMENTS[c].dtype.kind for c in slot.allowed_types(t)}:
+                elif _dtype(argument).kind in {
+                    ELEMENTS[c].dtype.kind for c in slot.allowed_types(t)
+                }:
                     return t
     return min(types)
 
 
-def _kind(argument: Any) -> str:
-    return np.asarray(argument).dtype.kind
+def _dtype(argument: Any) -> np.dtype[Any]:
+    try:
+        return as_array(argument).dtype
+    except NnapiError:
+        return np.dtype(object)  # It is refused when it is converted.
 
 
 def _in_order_of_preference(types: Any, argument: Any) -> list[Type]:
     """Those that need no scale first, and among them the same dtype, then the same kind."""
     if isinstance(argument, Value):
         return sorted(types)
-    dtype = np.asarray(argument).dtype
+    dtype = _dtype(argument)
     return sorted(
         types,
         key=lambda code: (
@@ -177,6 +182,8 @@ def make_operands(
                 operand = _bias(slot, t, bound, {s.name: each.type for s, each in made})
             else:
                 operand = _operand(slot, argument, t, bound)
+            if isinstance(operand, Value) and operand.data is not None and not operand.data.size:
+                raise bad_data("it is empty, and NNAPI has no empty constants")
         except NnapiError as error:
             raise Misfit(Stage.OPERANDS, f"{slot.name}: {error}", step=len(made)) from None
         made.append((slot, operand))
@@ -236,7 +243,7 @@ def _bias(
         if argument.data is None or argument.type.scale:
             return argument
         argument = argument.data
-    array, input_scale = np.asarray(argument), earlier["input"].scale
+    array, input_scale = as_array(argument), earlier["input"].scale
     if array.dtype.kind == "f":
         scales = input_scale * np.array(weights.channel_scales or weights.scale)
         if scales.size not in (1, array.size):

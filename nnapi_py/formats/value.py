@@ -91,9 +91,16 @@ def tensor_type(
     return OperandType(_TENSOR_TYPES[name], tuple(size or 0 for size in dims), scale, zero_point)
 
 
+def as_array(source: Any) -> Array:
+    try:
+        return np.asarray(source)
+    except ValueError as error:
+        raise bad_data(f"it is not an array: {error}") from None
+
+
 def converted(source: Any, dtype: np.dtype[Any]) -> Array:
     """`source` as an array of `dtype`. Only the precision of floats may be lost."""
-    array = np.asarray(source)
+    array = as_array(source)
     if array.dtype == dtype:
         return array
     if array.size and array.dtype.kind not in _SOURCE_KINDS[dtype.kind]:
@@ -109,7 +116,7 @@ def converted(source: Any, dtype: np.dtype[Any]) -> Array:
 
 def constant(source: Any, type: OperandType | None = None) -> Value:
     """A constant that shares the array's memory where it can. `type` needs no dimensions."""
-    array = np.asarray(source)
+    array = as_array(source)
     if type is None:
         narrower = {"float64": "float32", "int64": "int32"}
         type = tensor_type(narrower.get(array.dtype.name, array.dtype))

@@ -22,7 +22,12 @@ def _as_terms(first: Term | float, second: Term | float) -> tuple[Term, Term]:
 
 
 def binary(
-    op: Op, first: Term | float, second: Term | float, out: OperandType | None = None, **named: Any
+    op: Op,
+    first: Term | float,
+    second: Term | float,
+    *,
+    out: OperandType | None = None,
+    **named: Any,
 ) -> Term:
     a, b = _as_terms(first, second)
     shape = broadcast_shape(a.shape, b.shape)
@@ -33,12 +38,12 @@ def binary(
     pairs = [pair for pair in zip(*padded, strict=True) if pair != (1, 1)]
     runs = [list(run) for _, run in itertools.groupby(pairs, lambda p: (p[0] == 1, p[1] == 1))]
     if len(runs) > NNAPI_RANK:
-        return binary(op, broadcast_to(a, shape), broadcast_to(b, shape), out, **named)
+        return binary(op, broadcast_to(a, shape), broadcast_to(b, shape), out=out, **named)
     a, b = (
         reshape(term, [product(pair[side] for pair in run) for run in runs])
         for side, term in enumerate((a, b))
     )
-    return reshape(binary(op, a, b, out, **named), shape)
+    return reshape(binary(op, a, b, out=out, **named), shape)
 
 
 add = partial(binary, Op.ADD)

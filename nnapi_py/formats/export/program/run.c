@@ -5,7 +5,7 @@
 
 #include "files.h"
 
-enum { MAX_RANK = 16, USAGE_ERROR = 2, FIRST_OUTPUT_SIZE = 4096 };
+enum { MAX_RANK = 16, USAGE_ERROR = 2, FIRST_OUTPUT_SIZE = 1 << 24 };
 static const char SHAPE_OPTION[] = "--shape=";
 
 typedef struct {

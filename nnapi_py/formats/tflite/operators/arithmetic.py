@@ -53,7 +53,7 @@ def _basic(call: Call) -> Term:
         a, b = call.inputs()
         # Android's MUL refuses to make steps finer than the product of those of its inputs.
         if not (op is Op.MUL and a.quantized) or call.out.scale > _step_product(a, b):
-            return binary(op, a, b, call.out, activation=call.fuse)
+            return binary(op, a, b, out=call.out, activation=call.fuse)
     return call.finish(binary(op, call.real(0), call.real(1), activation=call.fuse))
 
 
@@ -112,7 +112,7 @@ def _power(call: Call) -> Term:
 def _plain(call: Call) -> Term:
     op = Op[call.name]
     if call.is_native(op, 0, 1):
-        return binary(op, call.input(0), call.input(1), call.out)
+        return binary(op, call.input(0), call.input(1), out=call.out)
     return binary(op, call.real(0), call.real(1))
 
 

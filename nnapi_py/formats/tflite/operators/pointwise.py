@@ -77,7 +77,7 @@ def _leaky_relu(call: Call) -> Term:
     middle = int(np.iinfo(ELEMENTS[x.code].dtype).min) + 128
     elements = x.elements._replace(scale=abs(alpha) or 1.0, zero_point=middle)
     return binary(
-        Op.PRELU, x, call.scope.constant(middle + int(np.sign(alpha)), elements), call.out
+        Op.PRELU, x, call.scope.constant(middle + int(np.sign(alpha)), elements), out=call.out
     )
 
 

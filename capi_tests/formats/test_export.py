@@ -1,0 +1,166 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from capi_tests.formats import test_damage, test_graphs
+from capi_tests.formats.comparing import noise
+from capi_tests.formats.running import run
+from capi_tests.formats.writing import Net
+from nnapi_py.capi.installation import compile_flags, link_flags
+from nnapi_py.formats.builder import Builder, tensor_type
+from nnapi_py.formats.export import export_c
+from nnapi_py.formats.loading import load
+from nnapi_py.formats.model_file import ModelFile
+from nnapi_py.formats.tflite.importer import import_file
+from nnapi_py.graph.capture import Capture, Refusal
+from nnapi_py.graph.capture_file import write_capture
+from nnapi_py.graph.enums import Op, Result
+from nnapi_py.graph.errors import NnapiError
+from nnapi_py.graph.graph import Graph, Operand, Operation
+
+STRICT = "CFLAGS=-O0 -Wall -Wextra -Wpedantic -Werror"
+
+
+class Exported:
+    """An exported model, built, and run from elsewhere with an empty environment."""
+
+    def __init__(self, file, folder, cflags=()):
+        self.file, self.folder = file, folder
+        self.directory = folder / "an export"
+        export_c(file, self.directory, [*compile_flags(), *cflags], link_flags())
+        subprocess.run(["make", "-s", "-C", self.directory, STRICT], check=True)
+
+    def call(self, *arguments):
+        command = [self.directory / "run", *arguments]
+        return subprocess.run(command, cwd=self.folder, env={}, capture_output=True, text=True)
+
+    def attempt(self, *arrays, options=()):
+        for position, array in enumerate(arrays):
+            array.tofile(self.folder / f"in{position}")
+        outputs = [f"out{position}" for position in range(len(self.file.outputs))]
+        return self.call(*options, *(f"in{position}" for position in range(len(arrays))), *outputs)
+
+    def assert_same_results(self, *arrays, options=()):
+        result = self.attempt(*arrays, options=options)
+        assert (result.returncode, result.stderr) == (0, "")
+        for position, expected in enumerate(run(self.file, *arrays)):
+            got = np.fromfile(self.folder / f"out{position}", expected.dtype)
+            np.testing.assert_array_equal(got, expected.ravel())
+
+    def assert_fails(self, result, message):
+        assert result.returncode in (1, 2)
+        assert message in result.stderr
+
+
+def test_a_classifier_of_any_batch(tmp_path):
+    program = Exported(import_file(test_damage.classifier(), "tflite"), tmp_path)
+    (program.directory / "weights.bin").unlink()
+    for batch in (1, 3):
+        program.assert_same_results(noise(batch, 4, 4, 2, dtype="i1"))
+    message = (
+        "in0 has 33 bytes, but input 0 't0' (int8 [?,4,4,2], scale 0.0500000007, zero point 3)"
+    )
+    program.assert_fails(program.attempt(np.zeros(33, "i1")), f"{message} takes a multiple of 32")
+    program.assert_fails(program.call("in0"), "usage: run INPUT.raw... OUTPUT.raw...")
+    program.assert_fails(program.call("absent", "out"), "cannot read absent: No such file")
+    noise(32, dtype="i1").tofile(tmp_path / "in0")
+    program.assert_fails(program.call("in0", "no/such/out"), "cannot write no/such/out")
+
+
+def test_a_model_that_needs_its_batch_size_keeps_the_default(tmp_path):
+    program = Exported(import_file(test_graphs.keras_flatten(), "tflite"), tmp_path)
+    program.assert_same_results(noise(1, 2, 3))
+    program.assert_fails(program.attempt(noise(2, 2, 3)), "in0 has 48 bytes")
+
+
+def test_a_loop_with_a_large_output_of_unknown_size(tmp_path):
+    program = Exported(import_file(test_graphs.growing_loop(), "tflite"), tmp_path)
+    program.assert_same_results(np.array(3, "i4"), noise(1, 2))
+    # This is more than the first buffer holds.
+    assert program.attempt(np.array(22, "i4"), noise(1, 2)).returncode == 0
+    assert (tmp_path / "out1").read_bytes() == noise(1, 2).tobytes() * 2**22
+
+
+def test_omitted_operands(tmp_path):
+    Exported(import_file(test_damage.recurrent(), "tflite"), tmp_path).assert_same_results(
+        noise(2, 5, 3)
+    )
+
+
+def test_the_files_hold_the_declared_types(tmp_path):
+    net = Net()
+    inputs = [net.input(dtype, (2,)) for dtype in ("i8", "i2", "f8", "f2", "?")]
+    limits = np.array([np.inf, -1e-45], "f4"), np.array([-(2**31), 1], "i4")
+    outputs = [*inputs, *map(net.constant, (*limits, np.float32("nan")))]
+    program = Exported(import_file(net.file(*outputs), "tflite"), tmp_path)
+    arrays = [np.array([-7, 300]).astype(port.dtype) for port in program.file.inputs]
+    program.assert_same_results(*arrays)
+    program.assert_fails(program.attempt(arrays[0] << 33, *arrays[1:]), "in0 holds -60129542144")
+
+
+def test_several_unknown_sizes(tmp_path):
+    b = Builder()
+    graph = b.finish([b.add(Op.TRANSPOSE, b.input(tensor_type("f4", (None, None))))])
+    program = Exported(ModelFile.of(graph), tmp_path)
+    program.assert_same_results(noise(2, 3), options=["--shape=2,3"])
+    program.assert_fails(program.attempt(noise(2, 3)), "needs --shape= before its file")
+    program.assert_fails(
+        program.attempt(noise(2, 3), options=["--shape=2,"]), "not a list of sizes"
+    )
+
+
+def test_names_and_flags_stay_text(tmp_path):
+    names = [
+        '"); exit(9); ("',
+        "*/ boom /* \\",
+        "a\n#error b\r",
+        "??/",
+        "%s%n $(shell false) é\0\x1b",
+    ]
+    net = Net()
+    outputs = [net.op("NEG", [net.input(name=name)], net.tensor(name=name)) for name in names]
+    flag = "-I/a b/$(shell false)/#'\"`false`"
+    program = Exported(import_file(net.file(*outputs), "tflite"), tmp_path, [flag])
+    program.assert_same_results(*[np.array(2, "f4")] * len(names))
+    usage = program.call("--help").stdout
+    for shown in (*names[:2], r"a\n#error b\r", "??/", r"%s%n $(shell false) é\x00\x1b"):
+        assert f"'{shown}'" in usage
+
+
+def captured(folder, *fields, **named):
+    write_capture(str(folder / "capture"), Capture(*fields, **named))
+    return Exported(load(folder / "capture"), folder)
+
+
+def test_a_capture_brings_its_inputs(tmp_path):
+    b = Builder()
+    x, order = b.input(tensor_type("f4", (None, None))), b.input(tensor_type("i4", (2,)))
+    graph = b.finish([b.add(Op.TRANSPOSE, x, order)])
+    program = captured(tmp_path, graph, [noise(2, 3), None], [noise(2, 3).T])
+    result = program.call("an export/input_0.raw", "an export/input_1.raw", "out")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert (tmp_path / "out").read_bytes() == (program.directory / "expected_0.raw").read_bytes()
+
+
+def test_a_refused_capture_is_refused_again(tmp_path):
+    operands = (Operand(tensor_type("f4", (1,) * 5)),) * 2
+    graph = Graph(operands, (Operation(Op.RELU, (0,), (1,)),), (), ())
+    program = captured(
+        tmp_path, graph, refusal=Refusal("Model_addOperation", Result.BAD_DATA, "why")
+    )
+    result = program.call()
+    program.assert_fails(result, "has rank 5")
+    program.assert_fails(result, "ANeuralNetworksModel_addOperation returned 4 (BAD_DATA)")
+    program.assert_fails(result, "the capture recorded BAD_DATA from Model_addOperation: why")
+
+
+def test_only_an_earlier_export_is_overwritten(tmp_path):
+    file = import_file(test_graphs.keras_flatten(), "tflite")
+    for _ in range(2):
+        export_c(file, tmp_path / "again", [], [])
+    shutil.copy(__file__, tmp_path / "Makefile")
+    with pytest.raises(NnapiError, match="Makefile exists and is not from an export"):
+        export_c(file, tmp_path, [], [])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["Makefile", "again"]

@@ -1,0 +1,177 @@
+"""Files of several operators and subgraphs."""
+
+import numpy as np
+import pytest
+
+from capi_tests.formats.comparing import assert_like_litert, noise, operations
+from capi_tests.formats.running import run
+from capi_tests.formats.writing import Net
+from nnapi_py.formats.tflite.importer import import_file
+from nnapi_py.graph.errors import NnapiError
+
+
+def keras_flatten():
+    """Keras reads the batch size from the input, and packs it into a shape."""
+    net = Net()
+    x = net.input("f4", (None, 2, 3))
+    shape = net.op("SHAPE", [x], net.tensor("i4", (3,)), Shape={"outType": 2})
+    first = {"shrinkAxisMask": 1}
+    batch = net.op("STRIDED_SLICE", [shape, [0], [1], [1]], net.tensor("i4"), StridedSlice=first)
+    packed = net.op("PACK", [batch, 6], net.tensor("i4", (2,)), Pack={"valuesCount": 2})
+    return net.file(net.op("RESHAPE", [x, packed], net.tensor("f4", (None, 6))))
+
+
+def test_arithmetic_on_shapes_is_done_at_import():
+    file = assert_like_litert(keras_flatten(), noise(5, 2, 3))
+    assert operations(file) == operations(file.resized([(5, 2, 3)])) == ["RESHAPE"]
+    assert (file.inputs[0].dims, file.inputs[0].shape) == ((None, 2, 3), (1, 2, 3))
+    assert (file.outputs[0].dims, file.resized([(5, 2, 3)]).outputs[0].shape) == ((None, 6), (5, 6))
+    assert file.resized([(1, 2, 3)]) is file
+
+
+def test_a_wrong_input_says_what_was_expected():
+    file = import_file(keras_flatten(), "tflite")
+    with pytest.raises(NnapiError, match=r"has shape \[1,3,2\]; it must be float32 \[\?,2,3\]"):
+        file.resized([(1, 3, 2)])
+    with pytest.raises(NnapiError, match=r"is float64 \[1,2,3\]; it must be float32 \[1,2,3\]"):
+        run(file, np.zeros((1, 2, 3)))
+
+
+def test_a_batch_can_stay_open_until_compute():
+    net = Net()
+    x = net.op("RESHAPE", [net.input("f4", (None, 12)), [-1, 1, 2, 3, 2]])
+    x = net.op("TRANSPOSE", [x, [0, 1, 4, 3, 2]])
+    x = net.op("FULLY_CONNECTED", [x, noise(4, 2), None], FullyConnected={"keepNumDims": True})
+    content = net.file(x)
+    fixed = assert_like_litert(content, noise(3, 12))
+    opened = fixed.resized([(None, 12)])
+    assert opened.outputs[0].sizes == (None, 1, 2, 3, 4)
+    np.testing.assert_allclose(
+        run(opened, noise(3, 12), resize=False), run(fixed, noise(3, 12)), atol=1e-6
+    )
+
+
+def test_outputs_may_be_inputs_constants_or_repeated():
+    net = Net()
+    x = net.input("f4", (3,))
+    y = net.op("NEG", [x])
+    assert_like_litert(net.file(y, x, y, net.constant([1, 2])), noise(3))
+
+
+def branch(net, name):
+    part = net.subgraph()
+    return part.returns(part.op(name, [part.input("f4", (3,))], part.tensor("f4", (3,))))
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_if(flag):
+    net = Net()
+    options = {"thenSubgraphIndex": branch(net, "NEG"), "elseSubgraphIndex": branch(net, "EXP")}
+    chosen = net.op("IF", [net.input("?"), net.input("f4", (3,))], If=options)
+    assert operations(assert_like_litert(net.file(chosen), np.array(flag), noise(3))) == ["IF"]
+
+
+def loop(step, shape):
+    """Apply `step` while a counter is below a limit, which passes through unchanged."""
+    net = Net()
+    condition, body = net.subgraph(), net.subgraph()
+    count, limit, _ = (condition.input(*type) for type in (("i4",), ("i4",), ("f4", shape)))
+    condition.returns(condition.op("LESS", [count, limit], condition.tensor("?")))
+    count, limit, x = (body.input(*type) for type in (("i4",), ("i4",), ("f4", shape)))
+    body.returns(body.op("ADD", [count, 1], body.tensor("i4")), limit, step(body, count, x))
+    results = [net.tensor("i4"), net.tensor("i4"), net.tensor("f4", shape)]
+    options = {"condSubgraphIndex": condition.number, "bodySubgraphIndex": body.number}
+    net.op("WHILE", [0, net.input("i4"), net.input("f4", shape)], results, While=options)
+    return net.file(results[0], results[2])
+
+
+@pytest.mark.parametrize("limit", [0, 3])
+def test_while(limit):
+    def step(body, count, x):
+        row = body.op("GATHER", [noise(4, 2), count], Gather={})
+        return body.op("MUL", [x, row], body.tensor("f4", (2,)))
+
+    assert_like_litert(loop(step, (2,)), np.array(limit, "i4"), noise(2))
+
+
+def growing_loop():
+    def step(body, _, x):
+        return body.op("CONCATENATION", [x, x], body.tensor("f4", (None, 2)), Concatenation={})
+
+    return loop(step, (None, 2))
+
+
+def test_a_loop_whose_tensor_grows():
+    file = assert_like_litert(growing_loop(), np.array(3, "i4"), noise(1, 2))
+    assert file.outputs[1].sizes == (None, 2)
+
+
+def test_a_composite_is_its_decomposition():
+    net = Net()
+    options = {"name": "my.negation", "decompositionSubgraphIndex": branch(net, "NEG")}
+    result = net.op("STABLEHLO_COMPOSITE", [net.input("f4", (3,))], StableHLOComposite=options)
+    np.testing.assert_array_equal(
+        run(import_file(net.file(result), "tflite"), noise(3))[0], -noise(3)
+    )
+
+
+def test_variables_start_from_their_initial_values():
+    net = Net()
+    setup = net.subgraph()
+
+    def handle(part):
+        return part.op("VAR_HANDLE", [], part.tensor("resource"), VarHandle={"sharedName": "total"})
+
+    setup.op("ASSIGN_VARIABLE", [handle(setup), [1.0, 2.0]], [])
+    net.op("CALL_ONCE", [], [], CallOnce={"initSubgraphIndex": setup.returns()})
+    total = handle(net)
+    added = net.op(
+        "ADD", [net.op("READ_VARIABLE", [total], net.tensor("f4", (2,))), net.input("f4", (2,))]
+    )
+    net.op("ASSIGN_VARIABLE", [total, added], [])
+    result = net.op("READ_VARIABLE", [total], net.tensor("f4", (2,)))
+    assert assert_like_litert(net.file(result), noise(2)).notes
+
+
+def test_buffers_after_the_flatbuffer():
+    net, values, offset = Net(), noise(4), 4096
+    result = net.op("ADD", [net.input("f4", (4,)), values])
+    buffer = net.model.buffers[-1]
+    buffer.data, buffer.offset, buffer.size = None, offset, values.nbytes
+    content = net.file(result).ljust(offset, b"\0") + values.tobytes()
+    assert_like_litert(content, noise(4))
+    with pytest.raises(NnapiError, match="truncated or damaged: buffer 1 lies outside"):
+        import_file(content[:-1], "tflite")
+
+
+def test_old_files_have_only_the_short_operator_code():
+    net = Net()
+    result = net.op("NEG", [net.input("f4", (2,))])
+    net.model.operatorCodes[0].builtinCode = 0
+    assert operations(import_file(net.file(result), "tflite")) == ["NEG"]
+
+
+def test_one_message_lists_every_operator_in_the_way():
+    net = Net()
+    x = net.op("UNIQUE", [net.input("f4", (4,))], [net.tensor("f4", (4,)), net.tensor("i4")])[0]
+    x = net.op("NEG", [x], net.tensor("f4", (4,)))
+    for _ in range(2):
+        x = net.op("Mine", [x], net.tensor("f4", (4,)), custom=b"?")
+    x = net.op("TOPK_V2", [x, net.input("i4")], [net.tensor(), net.tensor("i4")])[0]
+    branch(net, "RFFT2D")
+    with pytest.raises(NnapiError) as refusal:
+        import_file(net.file(x), "tflite")
+    assert str(refusal.value).splitlines() == [
+        "5 operators cannot be expressed in NNAPI:",
+        "  UNIQUE (operator 0): NNAPI has no such operation",
+        "  'Mine' (operators 2, 3): it is a custom operator",
+        "  TOPK_V2 (operator 4): its k must be constant",
+        "  RFFT2D (operator 0 of subgraph 1): NNAPI has no such operation",
+    ]
+
+
+def test_a_type_that_nnapi_lacks_is_named():
+    net = Net()
+    result = net.op("GATHER", [net.input("string", (3,), name="words"), 0], net.tensor("string"))
+    with pytest.raises(NnapiError, match="input 'words': NNAPI has no string tensors"):
+        import_file(net.file(result), "tflite")
