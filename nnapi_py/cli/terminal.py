@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 from rich.text import Text
@@ -28,13 +28,8 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Print a table after a blank line. A heading that starts with ">" aligns to the right."""
-    columns = [
-        Column(styled(heading[1:]), justify="right", no_wrap=True)
-        if heading.startswith(">")
-        else Column(styled(heading), overflow="fold")
-        for heading in headings
-    ]
+    """A column wraps unless its heading starts with "<" or ">", which also aligns it."""
+    columns = map(_column, headings)
     grid = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
@@ -44,6 +39,12 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -
         say()
         say(title, "bold")
     _show(grid)
+
+
+def _column(heading: str) -> Column:
+    title = heading.lstrip("<>")
+    justify: JustifyMethod = "right" if heading.startswith(">") else "left"
+    return Column(styled(title), justify=justify, overflow="fold", no_wrap=title != heading)
 
 
 def _show(renderable: RenderableType, soft_wrap: bool = False) -> None:

@@ -10,7 +10,7 @@ from nnapi_py.cli import inputs, profiling, terminal
 from nnapi_py.cli.files import replacing
 from nnapi_py.cli.models import compile_for, open_runnable
 from nnapi_py.cli.profiling import Latency, ProfiledStep
-from nnapi_py.cli.text import print_json, show_duration
+from nnapi_py.cli.text import print_json, show_duration, show_ranges
 from nnapi_py.graph.errors import count_of
 
 _NOTABLE_SHARE = 0.1
@@ -34,7 +34,7 @@ def main(options: Namespace) -> int:
         print_json(_as_json(feed.origin, compiling, latency, steps))
         return 0
     terminal.say(f"{options.model}, on {feed.origin}")
-    _print_profile(steps, len(timings))
+    _print_profile(steps, len(timings), len(feed.file.graph.operations))
     durations = (*latency.percentiles.values(), latency.first, compiling)
     headings = [f">{name}" for name in (*latency.percentiles, "First run", "Compilation")]
     title = f"Latency of {count_of(latency.runs, 'run')}"
@@ -45,7 +45,7 @@ def main(options: Namespace) -> int:
     return 0
 
 
-def _print_profile(steps: list[ProfiledStep], runs: int) -> None:
+def _print_profile(steps: list[ProfiledStep], runs: int, operation_count: int) -> None:
     total = sum(step.median for step in steps) or 1
 
     def cost(spent: float) -> list[terminal.Cell]:
@@ -58,9 +58,11 @@ def _print_profile(steps: list[ProfiledStep], runs: int) -> None:
         covered = ", ".join(f"{index} {op.name}" for index, op in step.operations.items())
         rows.append([step.name, step.device, *cost(step.median), covered])
         kinds.setdefault((step.name, step.device), []).append(step.median)
-    headings = ["Step", "Device", ">Time, us", ">Share"]
+    headings = ["Step", "<Device", ">Time, us", ">Share"]
     title = f"Profile by step: medians of {count_of(runs, 'run')}"
     terminal.table(title, [*headings, "Operations"], rows)
+    if free := set(range(operation_count)).difference(*(step.operations for step in steps)):
+        terminal.say(f"Operations that need no step: {show_ranges(free)}", terminal.QUIET)
     if len(kinds) < len(steps):
         ranked = sorted(kinds.items(), key=lambda kind: -sum(kind[1]))
         totals = ([*kind, *cost(sum(times)), len(times)] for kind, times in ranked)

@@ -15,7 +15,7 @@ from nnapi_py.cli.text import print_json
 from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import default_devices, reference_device
 from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.errors import count_of
+from nnapi_py.graph.errors import NnapiError, count_of
 from nnapi_py.runtime.model import Model
 
 _STYLES = {Verdict.AGREES: terminal.GOOD, Verdict.SKIPPED: terminal.QUIET}
@@ -42,9 +42,14 @@ def main(options: Namespace) -> int:
         comparison = Comparison(graph, device, save, advance)
         expected = comparison.run(to_operands(feed.file, feed.arrays))
     findings = comparison.findings
-    failed = any(finding.verdict is Verdict.FAILS for finding in findings)
-    drifts = [] if expected is None or failed else _drifts(feed, device, expected)
     fault = next((finding for finding in findings if finding.verdict.is_fault), None)
+    try:
+        drifts = [] if expected is None else _drifts(feed, device, expected)
+    except NnapiError as error:
+        if fault is None:
+            problem = f"each operation agrees alone, but the whole model fails: {error}"
+            raise NnapiError(error.code, problem) from None
+        drifts = []
     if options.json:
         print_json(
             {
@@ -85,7 +90,7 @@ def _print_findings(findings: list[Finding]) -> None:
         amounts = [str(gap), show_amount(allowed or 0, gap.in_steps)] if gap else ["", ""]
         result = terminal.styled(verdict.value, _STYLES.get(verdict, terminal.BAD))
         rows.append([operation_id(model, index), op.name, *amounts, result, detail])
-    headings = [">#", "Operation", ">Difference", ">Allowed", "Result", ""]
+    headings = [">#", "<Operation", ">Difference", ">Allowed", "<Result", ""]
     terminal.table("Each operation alone", headings, rows)
 
 

@@ -37,5 +37,5 @@ def main(options: Namespace) -> int:
         used = "by default" if device in defaults else "if named"
         facts = (device.type.name, level.number, len(device.operations), used, device.version)
         rows.append([device.name, *facts])
-    terminal.table("", ["Device", "Type", ">Level", ">Operations", "Used", "Version"], rows)
+    terminal.table("", ["<Device", "<Type", ">Level", ">Operations", "<Used", "Version"], rows)
     return 0

@@ -86,7 +86,7 @@ def _print_operations(survey: Survey, number: int, part: Part) -> None:
         results = f"{part.tensors[outputs[0]].dtype} {shapes(outputs)}" if outputs else ""
         rows.append([operation_id(number, entry.number), op.name, shapes(inputs), results, device])
     title = f"Operations of model {number}" if number else "Operations"
-    terminal.table(title, [">#", "Operation", "Inputs", "Outputs", "Device"], rows)
+    terminal.table(title, [">#", "<Operation", "Inputs", "Outputs", "<Device"], rows)
 
 
 def _print_unfinished(number: int, part: Part) -> None:
@@ -124,7 +124,7 @@ def _print_refusals(survey: Survey) -> None:
         for (device, op, why, number), indices in sorted(refused.items(), key=lambda r: r[0][0])
     ]
     if rows:
-        terminal.table("What a device cannot run", ["Device", "Operation", "#", "Why"], rows)
+        terminal.table("What a device cannot run", ["<Device", "<Operation", "#", "Why"], rows)
 
 
 def _print_summary(survey: Survey) -> None:
