@@ -16,7 +16,7 @@ SANITIZE ?= OFF
 WORKERS ?= auto
 
 BIN := $(abspath $(VENV))/bin
-SITE = $(shell "$(BIN)/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+python_path = $(shell "$(BIN)/python" -c 'import sysconfig; print(sysconfig.get_path("$(1)"))')
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.[ch]' '*.cl')
 PIP_INSTALL = "$(BIN)/pip" install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
@@ -48,7 +48,7 @@ $(VENV)/.dev: $(VENV)/.core
 build: $(VENV)/.core
 	@cmake -S . -B $(BUILD) -DNNAPI_PY_WERROR=$(WERROR) > /dev/null
 	@cmake --build $(BUILD)
-	@cmake --install $(BUILD) --prefix "$(SITE)" > /dev/null
+	@cmake --install $(BUILD) --prefix "$(call python_path,platlib)" > /dev/null
 
 run: build
 	$(MAKE) -C examples_c run NNAPI_PY="$(BIN)/nnapi-py"
@@ -80,9 +80,10 @@ sanitize:
 		$(or $(TESTS),capi_tests/capi/test_c_hosts.py capi_tests/devices/cpu)
 
 cross: $(VENV)/.tools
-	cmake -S . -B build/aarch64 -DCMAKE_BUILD_TYPE=Release -DNNAPI_PY_WERROR=$(WERROR) \
+	cmake -S . -B build/aarch64 -G Ninja -DCMAKE_BUILD_TYPE=Release -DNNAPI_PY_WERROR=$(WERROR) \
 		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-		-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DPython_EXECUTABLE="$(BIN)/python"
+		-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DPython_EXECUTABLE="$(BIN)/python" \
+		-DPython_INCLUDE_DIR="$(call python_path,include)"
 	cmake --build build/aarch64 --target nnapi_cpu_kernels
 
 clean:

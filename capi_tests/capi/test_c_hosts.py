@@ -69,7 +69,8 @@ def test_ctrl_c_still_kills_the_host(environment):
 
 @pytest.mark.parametrize("variables", [{}, {"LANG": "C.UTF-8"}, {"LC_ALL": "POSIX"}])
 def test_leaves_locale_and_environment_alone(environment, variables):
-    result = run(environment.host("state"), "locale_and_environment", env=variables)
+    no_drivers = {"NNAPI_PY_OPENCL": "off"}  # pyopencl and PoCL set variables of their own.
+    result = run(environment.host("state"), "locale_and_environment", env=variables | no_drivers)
     assert (result.returncode, result.stderr) == (0, "")
 
 

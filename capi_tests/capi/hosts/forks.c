@@ -29,7 +29,7 @@ static void* compute_once(void* unused) {
 
 static void go_on_computing(void) {
     if (inherited) check_sum(inherited, 5);
-    check_new_sum(0);
+    check_new_product();
     pthread_join(spawn(compute_once, NULL), NULL);
 }
 
@@ -52,7 +52,7 @@ static void fork_again(void) {
 
 static void when_idle(void) {
     inherited = compile_sum(NULL);
-    check_sum(inherited, 0);
+    go_on_computing();
     in_child(fork_again);
     go_on_computing();
 }
@@ -68,6 +68,7 @@ static void* keep_busy(void* unused) {
     for (int seed = 0; !stop; seed++) {
         check_sum(inherited, seed);
         check_new_sum(seed);
+        check_new_product();
     }
     return unused;
 }

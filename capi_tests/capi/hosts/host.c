@@ -3,7 +3,9 @@
 #include <string.h>
 #include <time.h>
 
-enum { SIDE = 384 };
+enum { SIDE = 384, MATRIX_BYTES = SIDE * SIDE * sizeof(float) };
+
+static float zeros[SIDE * SIDE];
 
 static void add_operand(ANeuralNetworksModel* model, int32_t code, uint32_t rank, uint32_t side) {
     const uint32_t dimensions[] = {side, side};
@@ -92,8 +94,8 @@ void check_new_sum(int seed) {
     ANeuralNetworksCompilation_free(compilation);
 }
 
-/* The three models of the loop all take a matrix and a flag. */
-static ANeuralNetworksModel* begin_loop_model(int32_t output_code, uint32_t rank, uint32_t side) {
+/* The models below all take a matrix and a flag. */
+static ANeuralNetworksModel* begin_matrix_model(int32_t output_code, uint32_t rank, uint32_t side) {
     ANeuralNetworksModel* model;
     OK(ANeuralNetworksModel_create(&model));
     add_operand(model, ANEURALNETWORKS_TENSOR_FLOAT32, 2, SIDE);
@@ -102,32 +104,60 @@ static ANeuralNetworksModel* begin_loop_model(int32_t output_code, uint32_t rank
     return model;
 }
 
-ANeuralNetworksExecution* bind_endless_loop(uint64_t nanoseconds) {
-    static float zeros[SIDE * SIDE], result[SIDE * SIDE];
+static ANeuralNetworksExecution* bind_matrix(ANeuralNetworksCompilation* compilation,
+                                             const float* matrix, float* result) {
     static const uint8_t yes = 1;
+    ANeuralNetworksExecution* execution;
+    OK(ANeuralNetworksExecution_create(compilation, &execution));
+    OK(ANeuralNetworksExecution_setInput(execution, 0, NULL, matrix, MATRIX_BYTES));
+    OK(ANeuralNetworksExecution_setInput(execution, 1, NULL, &yes, sizeof yes));
+    OK(ANeuralNetworksExecution_setOutput(execution, 0, NULL, result, MATRIX_BYTES));
+    ANeuralNetworksCompilation_free(compilation);
+    return execution;
+}
 
-    ANeuralNetworksModel* condition = begin_loop_model(ANEURALNETWORKS_TENSOR_BOOL8, 1, 1);
+static ANeuralNetworksModel* build_product(const float* weights) {
+    ANeuralNetworksModel* model = begin_matrix_model(ANEURALNETWORKS_TENSOR_FLOAT32, 2, SIDE);
+    add_operand(model, ANEURALNETWORKS_TENSOR_FLOAT32, 2, SIDE);
+    add_operand(model, ANEURALNETWORKS_TENSOR_FLOAT32, 1, SIDE);
+    OK(ANeuralNetworksModel_setOperandValue(model, 3, weights, MATRIX_BYTES));
+    OK(ANeuralNetworksModel_setOperandValue(model, 4, zeros, SIDE * sizeof *zeros));
+    add_no_activation(model, 5);
+    finish(model, ANEURALNETWORKS_FULLY_CONNECTED, 4, (uint32_t[]){0, 3, 4, 5});
+    return model;
+}
+
+void check_new_product(void) {
+    float *ones = malloc(MATRIX_BYTES), *product = calloc(1, MATRIX_BYTES);
+    for (int i = 0; i < SIDE * SIDE; i++) {
+        ones[i] = 1;
+    }
+    ANeuralNetworksExecution* execution =
+        bind_matrix(compile(build_product(ones), NULL), ones, product);
+    OK(ANeuralNetworksExecution_compute(execution));
+    for (int i = 0; i < SIDE * SIDE; i++) {
+        CHECK(product[i] == SIDE);
+    }
+    ANeuralNetworksExecution_free(execution);
+    free(ones);
+    free(product);
+}
+
+ANeuralNetworksExecution* bind_endless_loop(uint64_t nanoseconds) {
+    static float result[SIDE * SIDE];
+    ANeuralNetworksModel* condition = begin_matrix_model(ANEURALNETWORKS_TENSOR_BOOL8, 1, 1);
     finish(condition, ANEURALNETWORKS_LOGICAL_OR, 2, (uint32_t[]){1, 1});
 
-    ANeuralNetworksModel* body = begin_loop_model(ANEURALNETWORKS_TENSOR_FLOAT32, 2, SIDE);
-    add_operand(body, ANEURALNETWORKS_TENSOR_FLOAT32, 1, SIDE);
-    OK(ANeuralNetworksModel_setOperandValue(body, 3, zeros, SIDE * sizeof *zeros));
-    add_no_activation(body, 4);
-    finish(body, ANEURALNETWORKS_FULLY_CONNECTED, 4, (uint32_t[]){0, 0, 3, 4});
-
-    ANeuralNetworksModel* loop = begin_loop_model(ANEURALNETWORKS_TENSOR_FLOAT32, 2, SIDE);
+    ANeuralNetworksModel* loop = begin_matrix_model(ANEURALNETWORKS_TENSOR_FLOAT32, 2, SIDE);
     add_operand(loop, ANEURALNETWORKS_MODEL, 0, 0);
     add_operand(loop, ANEURALNETWORKS_MODEL, 0, 0);
     OK(ANeuralNetworksModel_setOperandValueFromModel(loop, 3, condition));
-    OK(ANeuralNetworksModel_setOperandValueFromModel(loop, 4, body));
+    OK(ANeuralNetworksModel_setOperandValueFromModel(loop, 4, build_product(zeros)));
     finish(loop, ANEURALNETWORKS_WHILE, 4, (uint32_t[]){3, 4, 0, 1});
 
-    ANeuralNetworksExecution* execution;
-    OK(ANeuralNetworksExecution_create(compile(loop, "nnapi-reference"), &execution));
+    ANeuralNetworksExecution* execution =
+        bind_matrix(compile(loop, "nnapi-reference"), zeros, result);
     OK(ANeuralNetworksExecution_setLoopTimeout(execution, nanoseconds));
-    OK(ANeuralNetworksExecution_setInput(execution, 0, NULL, zeros, sizeof zeros));
-    OK(ANeuralNetworksExecution_setInput(execution, 1, NULL, &yes, sizeof yes));
-    OK(ANeuralNetworksExecution_setOutput(execution, 0, NULL, result, sizeof result));
     return execution;
 }
 

@@ -39,6 +39,9 @@ void check_sum(ANeuralNetworksCompilation* compilation, int seed);
 /* The same with a model of its own. */
 void check_new_sum(int seed);
 
+/* Checks a product of matrices that is large enough for the threads of nnapi-cpu. */
+void check_new_product(void);
+
 /* An execution that multiplies matrices in NumPy until its loop times out. */
 ANeuralNetworksExecution* bind_endless_loop(uint64_t nanoseconds);
 

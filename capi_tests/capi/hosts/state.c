@@ -18,6 +18,7 @@ static volatile sig_atomic_t signals_seen;
 static void use_both_devices(void) {
     check_new_sum(0);
     check_new_sum(1);
+    check_new_product();
 }
 
 static void count_signal(int signal) {

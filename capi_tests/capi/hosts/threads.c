@@ -25,6 +25,7 @@ static void* build_own(void* number) {
     for (int round = 0; round < ROUNDS; round++) {
         check_new_sum((intptr_t)number * 100 + round);
     }
+    check_new_product();
     return NULL;
 }
 
