@@ -34,7 +34,8 @@ def device(tuned_devices, monkeypatch):
 
 
 @pytest.fixture(params=["gpu", "native"])
-def either_tuning(request, tuned_devices, monkeypatch):
+def either_tuning(request, device, tuned_devices, monkeypatch):
+    """It asks for `device` so as to come after it, and take its place."""
     return _listed(tuned_devices[request.param], monkeypatch)
 
 

@@ -20,9 +20,6 @@ def for_types(*codes):
     return pytest.mark.parametrize("code", codes, ids=lambda code: code.name)
 
 
-for_reals = for_types(FLOAT, UINT8, INT8)
-
-
 class Draw:
     def __init__(self, seed=0):
         self.rng = np.random.default_rng(seed)

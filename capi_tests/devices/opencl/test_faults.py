@@ -1,6 +1,7 @@
 """What the driver's failures become. Those that PoCL cannot be made to have are injected."""
 
 import contextlib
+import signal
 
 import pytest
 
@@ -99,3 +100,19 @@ def test_a_lost_device_stays_lost(client, fail):
         assert error.code == Result.DEAD_OBJECT
         assert "DEVICE_NOT_AVAILABLE - so it says" in error.message
     assert model.compile().run()[0].tolist() == [[0, 2]]
+
+
+def test_pocl_is_not_asked_to_link_where_it_would_abort(client, fresh, monkeypatch):
+    if not fresh._runs_linker:
+        pytest.skip("the driver is not PoCL")
+    model = doubling_model(client)
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        errors = {"SIGCHLD is ignored": refused(model.compile, OPENCL)}
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    monkeypatch.delenv("PATH")
+    errors["PATH is not set"] = refused(model.compile, OPENCL)
+    for reason, error in errors.items():
+        assert error.code == Result.UNAVAILABLE_DEVICE
+        assert reason in error.message

@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[3]
 PRELUDE = """
 import ctypes, os, signal, sys, threading
 from capi_tests.harness import *
+from nnapi_py.graph.enums import Op
 from capi_tests.devices.opencl.cases import OPENCL, doubling_model
 client = Client()
 model = doubling_model(client, (1, 2))
@@ -133,4 +134,35 @@ class TestWithAPlatform:
                     assert error.code == Result.UNAVAILABLE_DEVICE and "fork" in error.message
                 assert model.compile().run()[0].tolist() == [[0, 2]]
             client.close()
+        """)
+
+    def test_a_fork_while_another_thread_loads_the_driver_does_not_hang(self):
+        run_script("""
+            from nnapi_py.devices import opencl
+            loading, forked, real = threading.Event(), threading.Event(), opencl.import_pyopencl
+            opencl.import_pyopencl = lambda: (loading.set(), forked.wait(), real())[-1]
+            threading.Thread(target=opencl.discover).start()
+            loading.wait()
+            import warnings
+            with warnings.catch_warnings(action="ignore"):  # Python 3.12 warns of the thread.
+                child = os.fork()
+            forked.set()
+            assert os.waitpid(child, 0)[1] == 0 if child else not opencl_devices()
+        """)
+
+    def test_running_out_of_memory_is_an_error(self):
+        run_script("""
+            import resource
+            from capi_tests.devices.opencl.test_memory import device_memory
+            model.compile(OPENCL)
+            import pyopencl as cl
+            if cl.get_platforms()[0].get_devices()[0].type & cl.device_type.GPU:
+                sys.exit()  # The limit below binds only a device that uses the host's memory.
+            x = tensor([1.0], dims=(2**14, 2**13))
+            large = client.model().operation(Op.ADD, [x, x, 0], [output(dims=x.dims)]).finish()
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, -1))
+            error = refused(large.compile, OPENCL)
+            assert error.code in (Result.OUT_OF_MEMORY, Result.RESOURCE_EXHAUSTED_TRANSIENT), error
+            assert model.compile(OPENCL).run()[0].tolist() == [[0, 2]]
         """)

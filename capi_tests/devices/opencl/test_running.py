@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from capi_tests.devices.opencl.cases import (
+    BOOL8,
     FLOAT,
     OPENCL,
     Draw,
@@ -101,12 +102,13 @@ def test_nnapi_cpu_is_preferred_where_both_are_named(client):
 def test_a_model_split_across_all_three_devices(client):
     draw = Draw()
     image, filter = draw.tensor(FLOAT, (1, 9, 7, 3)), constant(draw.rng.normal(size=(5, 3, 3, 3)))
-    features, waves, pooled = temporary(), temporary(), temporary()
+    features, waves, larger, mask = temporary(), temporary(), temporary(), temporary(BOOL8)
     model = client.model()
     model.operation(Op.CONV_2D, [image, filter, constant(np.ones(5)), 1, 1, 1, 0], [features])
     model.operation(Op.LOCAL_RESPONSE_NORMALIZATION, [features, 2, 1.0, 0.5, 0.75], [waves])
-    model.operation(Op.L2_POOL_2D, [waves, 1, 1, 1, 2, 2, 0], [pooled])
-    model.operation(Op.ADD, [pooled, features, 0], [output()]).finish()
+    model.operation(Op.GREATER, [waves, features], [mask])
+    model.operation(Op.SELECT, [mask, waves, features], [larger])
+    model.operation(Op.ADD, [larger, features, 0], [output()]).finish()
     compilation = model.compile("nnapi-cpu", OPENCL, REFERENCE)
     assert [name for name, _ in placement(compilation)] == [
         "nnapi-cpu",

@@ -14,14 +14,13 @@ from capi_tests.devices.opencl.cases import (
     Draw,
     check,
     check_model,
-    for_reals,
     for_types,
     like,
 )
 from capi_tests.harness import constant, output, temporary, tensor
 from nnapi_py.graph.enums import Op, Type
 
-pytestmark = pytest.mark.usefixtures("either_tuning")
+pytestmark = pytest.mark.usefixtures("device")
 
 
 def image_and_window(draw, code, taps, dilations=(1, 1)):
@@ -53,9 +52,14 @@ def filter_and_bias(draw, image, shape, axis, per_channel=False):
     return [draw.maybe_constant(operand) for operand in pair]
 
 
-@for_reals
+@pytest.mark.parametrize(
+    ("either_tuning", "code"),
+    [("gpu", FLOAT), ("gpu", UINT8), ("native", FLOAT), ("native", INT8)],
+    indirect=["either_tuning"],
+    ids=lambda value: getattr(value, "name", value),
+)
 @pytest.mark.parametrize("op", [Op.CONV_2D, Op.DEPTHWISE_CONV_2D], ids=lambda op: op.name)
-def test_convolution(op, code):
+def test_convolution(either_tuning, op, code):
     draw = Draw()
     for _ in range(25):
         taps, dilations = ([draw.number(1, most) for _ in range(2)] for most in (4, 2))

@@ -4,8 +4,10 @@
 The modules of `driver/` run schedules. Only they import pyopencl, and only `discover` imports them.
 """
 
+import os
+
 from nnapi_py.devices.interface import Device
-from nnapi_py.devices.opencl.host import driver_at_work, import_pyopencl
+from nnapi_py.devices.opencl.host import driver_at_work, driver_process, import_pyopencl
 from nnapi_py.devices.opencl.lowering import OPERATIONS
 from nnapi_py.graph import settings
 
@@ -14,7 +16,7 @@ __all__ = ["OPERATIONS", "discover"]
 
 def discover() -> list[Device]:
     wanted = settings.OPENCL.read()
-    if wanted == "off":
+    if wanted == "off" or driver_process() != os.getpid():
         return []
     with driver_at_work():
         if not import_pyopencl():

@@ -18,6 +18,12 @@ _NO_CACHE = "PYOPENCL_NO_CACHE"
 _lock = threading.RLock()
 
 
+@functools.cache
+def driver_process() -> int:
+    """The process that first asked. A driver that began to load there is of no use to a child."""
+    return os.getpid()
+
+
 def import_pyopencl() -> bool:
     """Import it, if possible, without the caches that it keeps in the home directory."""
     unset = _NO_CACHE not in os.environ
@@ -55,6 +61,13 @@ def driver_at_work() -> Iterator[None]:
                     _libc.sigaction(number, action, None)
             _libc.sigaltstack(stack, None)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def obstacle_to_commands() -> str | None:
+    """Why a driver could not run a command, such as the linker, and learn how it ended."""
+    if _handler(_action(signal.SIGCHLD)) == signal.SIG_IGN:
+        return "SIGCHLD is ignored"
+    return None if os.environ.get("PATH") else "PATH is not set"
 
 
 def _action(number: int) -> bytes:

@@ -11,11 +11,12 @@ from nnapi_py.devices.opencl.driver.faults import Health
 from nnapi_py.devices.opencl.driver.plan import OpenCLPlan
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
-from nnapi_py.devices.opencl.host import driver_at_work
+from nnapi_py.devices.opencl.host import driver_at_work, obstacle_to_commands
 from nnapi_py.devices.opencl.layout import Layout
 from nnapi_py.devices.transfer import DeviceTensor
 from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import DeviceType
+from nnapi_py.graph.enums import DeviceType, Result
+from nnapi_py.graph.errors import NnapiError
 from nnapi_py.graph.operand_type import OperandType
 from nnapi_py.graph.version import VERSION
 from nnapi_py.operations.node import Node
@@ -30,6 +31,7 @@ class OpenCLDevice(Device):
         self.version = f"{VERSION} on {device.name.strip()}, driver {device.driver_version}"
         self.tuning = _tuning_for(device)
         self._device = device
+        self._runs_linker = device.platform.name == "Portable Computing Language"
         self._health = Health(name)
         self._session: Session | None = None
 
@@ -38,6 +40,10 @@ class OpenCLDevice(Device):
 
     def prepare(self, partition: Partition, options: Options) -> Plan:
         session = self._open()
+        # PoCL aborts the process if it cannot link a kernel.
+        if self._runs_linker and (obstacle := obstacle_to_commands()):
+            problem = f"{self.name} cannot compile while {obstacle}, since PoCL runs the linker"
+            raise NnapiError(Result.UNAVAILABLE_DEVICE, problem)
         return OpenCLPlan(session, lowering.lower(partition, self.tuning), options.cache_directory)
 
     def allocate(self, declared: OperandType) -> DeviceTensor | None:

@@ -22,7 +22,11 @@ class Session:
         return cl.CommandQueue(self.context, self.device, *properties)
 
     def new_buffer(self, byte_size: int) -> cl.Buffer:
-        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, byte_size)
+        flags = cl.mem_flags.READ_WRITE
+        if self.device.type & cl.device_type.CPU:
+            # PoCL would allocate at the first use, and abort the process if that failed.
+            flags |= cl.mem_flags.ALLOC_HOST_PTR
+        return cl.Buffer(self.context, flags, byte_size)
 
     def check_room(self, sizes: list[int]) -> None:
         """Refuse buffers that could never fit. Many drivers notice only at their first use."""

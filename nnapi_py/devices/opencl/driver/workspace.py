@@ -129,6 +129,7 @@ class Workspace:
                     wait_for(stages[-2][1])
                 control.check_deadline()
             stages.append((step, [kernel.enqueue(queue) for kernel in kernels]))
+        queue.finish()  # One wait, where that for the events may wake this thread for each.
         wait_for([event for _, events in stages for event in events])
         return stages
 

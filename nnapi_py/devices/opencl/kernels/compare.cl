@@ -21,7 +21,7 @@
 #elif READING == AS_INTEGER
 #define READ(data, operand) FETCH(IN, data, operand, row, column)
 #else
-#define READ(data, operand) ((CONVERT(int, FETCH(IN, data, operand, row, column)) != 0) & 1)
+#define READ(data, operand) min(CONVERT(int, FETCH(IN, data, operand, row, column)), (intv)(1))
 #endif
 
 typedef struct {
@@ -36,7 +36,6 @@ kernel void compare(int count, global const IN* first, global const IN* second,
     if (item >= count) return;
     const int row = item / job.vectors;
     const int column = item % job.vectors * LANES;
-    /* For vectors, true is -1. */
     const intv holds = FORMULA(READ(first, job.first), READ(second, job.second));
-    STORE(uchar, output + item * LANES, CONVERT(uchar, holds & 1));
+    STORE(uchar, output + item * LANES, CONVERT(uchar, select((intv)(0), (intv)(1), holds)));
 }

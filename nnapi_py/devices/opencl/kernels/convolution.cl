@@ -24,6 +24,18 @@ typedef struct {
     Encoding encoding;
 } Convolution;
 
+static inline void add_term(floatv sums[PIXELS][VECTORS], float values[PIXELS][LANES], int lane,
+                            global const WEIGHT* weights) {
+#pragma unroll
+    for (int v = 0; v < VECTORS; ++v) {
+        const floatv weight = CONVERT(float, LOAD(WEIGHT, weights + v * LANES));
+#pragma unroll
+        for (int p = 0; p < PIXELS; ++p) {
+            sums[p][v] += weight * values[p][lane];
+        }
+    }
+}
+
 kernel void convolution(int count, global const IN* restrict input,
                         global const WEIGHT* restrict weights, global const Bias* restrict biases,
                         global const float* restrict multipliers, global OUT* restrict output,
@@ -79,24 +91,20 @@ kernel void convolution(int count, global const IN* restrict input,
                     VECTOR(vstore)(steps, 0, values[p]);
                 }
                 const int lanes = min(LANES, job.depth - channel);
-                /* Unrolled, `values` stays in a GPU's registers. A CPU broadcasts from memory. */
 #if LANES == 4
+                /* Only with constant indices does `values` stay in a GPU's registers. */
 #pragma unroll
-#else
-#pragma unroll 1
-#endif
                 for (int lane = 0; lane < LANES; ++lane) {
-                    if (lane == lanes) break;
-#pragma unroll
-                    for (int v = 0; v < VECTORS; ++v) {
-                        const floatv weight = CONVERT(float, LOAD(WEIGHT, term + v * LANES));
-#pragma unroll
-                        for (int p = 0; p < PIXELS; ++p) {
-                            sums[p][v] += weight * values[p][lane];
-                        }
-                    }
-                    term += job.term_stride;
+                    if (lane < lanes) add_term(sums, values, lane, term + lane * job.term_stride);
                 }
+#else
+                /* A CPU broadcasts from memory at no cost, but not from a register. */
+#pragma unroll 1
+                for (int lane = 0; lane < lanes; ++lane) {
+                    add_term(sums, values, lane, term + lane * job.term_stride);
+                }
+#endif
+                term += lanes * job.term_stride;
             }
         }
     }

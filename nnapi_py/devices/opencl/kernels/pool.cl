@@ -34,23 +34,22 @@ kernel void pool(int count, global const IN* restrict input, global OUT* restric
     const int image_row = out_row / job.y.out_size * job.y.in_size;
     const int top = tap_at(job.y, out_row % job.y.out_size, 0);
     const int left = tap_at(job.x, item / vectors % job.x.out_size, 0);
-    const int2 first = max((int2)(left, top), 0);
-    const int2 end =
-        min((int2)(left + job.x.taps, top + job.y.taps), (int2)(job.x.in_size, job.y.in_size));
+    const int first_y = max(top, 0), end_y = min(top + job.y.taps, job.y.in_size);
+    const int first_x = max(left, 0), end_x = min(left + job.x.taps, job.x.in_size);
 
     const floatv nothing = FORMULA == MAX_POOL_2D ? -INFINITY : 0.0f;
     floatv result = nothing;
-    for (int y = first.y; y < end.y; ++y) {
+    for (int y = first_y; y < end_y; ++y) {
         global const IN* line = input + (image_row + y) * job.x.in_size * job.pitch + channel;
         floatv of_line = nothing; /* Summing line by line keeps a large window accurate. */
-        for (int x = first.x; x < end.x; ++x) {
+        for (int x = first_x; x < end_x; ++x) {
             const floatv steps = load_steps(line + x * job.pitch, job.decoding.zero);
             of_line = merge(of_line, FORMULA == L2_POOL_2D ? steps * steps : steps);
         }
         result = merge(result, of_line);
     }
 #if FORMULA != MAX_POOL_2D
-    result /= (float)((end.x - first.x) * (end.y - first.y));
+    result /= (float)((end_x - first_x) * (end_y - first_y));
 #endif
 #if FORMULA == L2_POOL_2D
     result = sqrt(result);
