@@ -69,10 +69,17 @@ def test_a_classifier_of_any_batch(tmp_path):
     program.assert_fails(program.call("in0", "no/such/out"), "cannot write no/such/out")
 
 
-def test_a_model_that_needs_its_batch_size_keeps_the_default(tmp_path):
+def test_a_model_that_reads_its_batch_size(tmp_path):
     program = Exported(import_file(test_graphs.keras_flatten(), "tflite"), tmp_path)
-    program.assert_same_results(noise(1, 2, 3))
-    program.assert_fails(program.attempt(noise(2, 2, 3)), "in0 has 48 bytes")
+    program.assert_same_results(noise(5, 2, 3))
+
+
+def test_a_model_that_cannot_leave_a_size_open_keeps_the_default(tmp_path):
+    net = Net()
+    content = net.file(net.op("CUMSUM", [net.input("f4", (None, 3)), 0], Cumsum={}))
+    program = Exported(import_file(content, "tflite"), tmp_path)
+    program.assert_same_results(noise(1, 3))
+    program.assert_fails(program.attempt(noise(2, 3)), "in0 has 24 bytes")
 
 
 def test_a_loop_with_a_large_output_of_unknown_size(tmp_path):
@@ -158,8 +165,11 @@ def test_a_refused_capture_is_refused_again(tmp_path):
 
 def test_only_an_earlier_export_is_overwritten(tmp_path):
     file = import_file(test_graphs.keras_flatten(), "tflite")
-    for _ in range(2):
-        export_c(file, tmp_path / "again", [], [])
+    export_c(file, tmp_path / "again", [], [])
+    (tmp_path / "again" / "input_3.raw").touch()
+    (tmp_path / "again" / "mine.raw").touch()
+    export_c(file, tmp_path / "again", [], [])
+    assert [path.name for path in (tmp_path / "again").glob("*.raw")] == ["mine.raw"]
     shutil.copy(__file__, tmp_path / "Makefile")
     with pytest.raises(NnapiError, match="Makefile exists and is not from an export"):
         export_c(file, tmp_path, [], [])

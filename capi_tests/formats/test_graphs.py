@@ -106,6 +106,46 @@ def test_a_loop_whose_tensor_grows():
     assert file.outputs[1].sizes == (None, 2)
 
 
+def test_a_loop_that_writes_one_row_at_a_time():
+    """This is how converters spell the output list of a recurrent layer that they do not fuse."""
+
+    def step(body, count, rows):
+        def vector(first, rest):
+            head = body.op("EXPAND_DIMS", [first, 0], body.tensor("i4", (1,)))
+            return body.op("CONCATENATION", [head, rest], body.tensor("i4", (3,)), Concatenation={})
+
+        def part(begin, size):
+            return body.op("SLICE", [rows, begin, size], body.tensor("f4", (None,) * 3))
+
+        row = body.op(
+            "FULLY_CONNECTED",
+            [body.op("GATHER", [rows, count], Gather={}), noise(5, 5), None],
+            FullyConnected={},
+        )
+        after = body.op("ADD", [count, 1], body.tensor("i4"))
+        parts = [
+            part([0, 0, 0], vector(count, [-1, -1])),
+            body.op("EXPAND_DIMS", [row, 0]),
+            part(vector(after, [0, 0]), [-1, -1, -1]),
+        ]
+        return body.op("CONCATENATION", parts, body.tensor("f4", (None,) * 3), Concatenation={})
+
+    assert_like_litert(loop(step, (4, 3, 5)), np.array(4, "i4"), noise(4, 3, 5))
+
+
+def test_an_image_of_unknown_size_is_more_than_one_pixel_by_default():
+    net = Net()
+    x = net.input("f4", (None, None, None, 2))
+    content = net.file(net.op("MIRROR_PAD", [x, [[0, 0], [2, 2], [2, 2], [0, 0]]], MirrorPad={}))
+    assert assert_like_litert(content, noise(2, 5, 7, 2)).inputs[0].shape == (1, 256, 256, 2)
+
+
+def test_a_result_without_a_scale_keeps_its_bytes():
+    net = Net()
+    content = net.file(net.op("RESHAPE", [net.input("u1", (2, 9), 0.1, 7), [-1]], net.tensor("u1")))
+    assert operations(assert_like_litert(content, noise(2, 9, dtype="u1"), steps=0)) == ["RESHAPE"]
+
+
 def test_a_composite_is_its_decomposition():
     net = Net()
     options = {"name": "my.negation", "decompositionSubgraphIndex": branch(net, "NEG")}

@@ -273,3 +273,10 @@ def test_detection_postprocess(regular, background):
         "TFLite_Detection_PostProcess", operands, ["f4"] * 4, custom=custom
     )
     assert_like_litert(content, *arrays)
+
+
+def test_multinomial_follows_its_logits():
+    logits = Fed(np.log(np.float32([[0.2, 0.8]])))
+    content, _ = one_operator("MULTINOMIAL", [logits, 4000], ["i8"], Random={"seed": 1, "seed2": 2})
+    (samples,) = run(import_file(content, "tflite"), logits.array)
+    assert (samples.shape, samples.mean()) == ((1, 4000), pytest.approx(0.8, abs=0.04))

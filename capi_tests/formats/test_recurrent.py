@@ -147,3 +147,15 @@ def test_lsh_projection(kind):
     operands = [noise(3, 2), net.input("i4", (5, 2)), noise(5)]
     result = net.op("LSH_PROJECTION", operands, net.tensor("i4"), LSHProjection={"type": kind})
     assert_like_litert(net.file(result), noise(5, 2, dtype="i4"))
+
+
+def test_the_basic_lstm_kernel():
+    net, shapes = Net(), [(BATCH, DEPTH), (BATCH, UNITS), (BATCH, UNITS)]
+    x, previous, cell = (net.input("f4", shape) for shape in shapes)
+    operands = [x, previous, noise(4 * UNITS, DEPTH + UNITS), noise(4 * UNITS), cell]
+    results = net.op(
+        "LSTM", operands, [net.tensor() for _ in range(4)], LSTM={**TANH, "kernelType": 1}
+    )
+    assert_like_litert(
+        net.file(*results[:2]), *(noise(*shape) + at for at, shape in enumerate(shapes))
+    )

@@ -12,6 +12,7 @@ from nnapi_py.graph.limits import MAX_OPERANDS
 from nnapi_py.graph.operand_type import OperandType, merge_dims
 from nnapi_py.operations.node import State, resolve
 from nnapi_py.operations.signature import Many, Signature, Slot, spread
+from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.wiring import Wiring
 
 Inputs = Sequence[tuple[Slot, Argument]]
@@ -117,23 +118,34 @@ def probed_dims(wiring: Wiring) -> list[Shape]:
     declared = [tensor.declared.dims for tensor in wiring.outputs]
     if any(t.known_shape is None and not t.declared.dims and not t.omitted for t in wiring.inputs):
         return declared
-    found = []
-    for probe in _PROBES:
-        inputs = [
-            tensor
-            if tensor.known_shape is not None or tensor.omitted
-            else tensor.shaped(tuple(size or probe for size in tensor.declared.dims))
+    found = [shapes for probe in _PROBES if (shapes := _try_sizes(wiring, probe, {}))]
+    if len(found) < 2:
+        # Where sizes must match another operand's, try those. That shows no more than the ranks.
+        lent = {
+            (tensor.rank, axis): size
             for tensor in wiring.inputs
-        ]
-        node = resolve(wiring._replace(inputs=inputs))
-        if node.state is State.READY:
-            found.append([tensor.shape for tensor in node.outputs])
-    if not found:
-        return declared
-    if len(found) == 1:  # One success shows the ranks, but not which sizes are fixed.
-        found.append([(0,) * len(shape) for shape in found[0]])
+            for axis, size in enumerate(tensor.declared.dims)
+            if size
+        }
+        shapes = found[0] if found else _try_sizes(wiring, 1, lent)
+        if shapes is None:
+            return declared
+        found = [[(0,) * len(shape) for shape in shapes]]
     common = map(_common_dims, zip(*found, strict=True))
     return [merge_dims(a, b) or a for a, b in zip(declared, common, strict=True)]
+
+
+def _try_sizes(wiring: Wiring, probe: int, lent: dict[tuple[int, int], int]) -> list[Shape] | None:
+    """An unknown size is that which is `lent` for its rank and axis, or else `probe`."""
+
+    def guessed(tensor: Tensor) -> Tensor:
+        if tensor.known_shape is not None or tensor.omitted:
+            return tensor
+        dims = enumerate(tensor.declared.dims)
+        return tensor.shaped(tuple(size or lent.get((tensor.rank, at), probe) for at, size in dims))
+
+    node = resolve(wiring._replace(inputs=list(map(guessed, wiring.inputs))))
+    return [tensor.shape for tensor in node.outputs] if node.state is State.READY else None
 
 
 def _common_dims(shapes: Sequence[Shape]) -> Shape:

@@ -15,12 +15,12 @@ _GIT_LFS = b"version "
 
 def load(path: str | os.PathLike[str]) -> ModelFile:
     with open(path, "rb") as file:
-        head = file.read(_HEAD_SIZE)
+        head = file.peek(_HEAD_SIZE)[:_HEAD_SIZE]
         if head.startswith(MAGIC):
             return _load_capture(path)
         if head[4:] not in _IDENTIFIERS:
             raise bad_data(f"{path} is not a .tflite, a .circle or a capture: {_describe(head)}")
-        content = head + file.read()
+        content = file.read()
     try:
         # Imported here: the bindings are optional, and slow to import.
         from nnapi_py.formats.tflite.importer import import_file

@@ -1,6 +1,8 @@
 """Write the directory of an exported model: its tables, weights, runner and Makefile."""
 
 import os
+import re
+import tempfile
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -13,6 +15,8 @@ from nnapi_py.graph.errors import NnapiError, bad_data
 from nnapi_py.graph.operand_type import show_quantization
 
 _FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "run.c")
+# What an earlier export may have left that this one does not replace.
+_OPTIONAL_FILES = re.compile(r"run|any_size\.c|(input|expected)_\d+\.raw")
 _MARK = "# Written by nnapi-py export."
 _MAKEFILE = """\
 {mark}
@@ -65,9 +69,15 @@ def _write(directory: Path, contents: dict[str, bytes]) -> None:
         if (directory / name).exists() and not earlier_export:
             raise bad_data(f"{directory / name} exists and is not from an export; move it away")
     directory.mkdir(parents=True, exist_ok=True)
-    # The Makefile goes first, so that an export that is cut short can be repeated.
-    for name in sorted(contents, key=lambda name: name != makefile.name):
-        (directory / name).write_bytes(contents[name])
+    # A full disk must not leave half of this export over an earlier one.
+    with tempfile.TemporaryDirectory(dir=directory, prefix=".partial-") as staging:
+        for name, content in contents.items():
+            Path(staging, name).write_bytes(content)
+        for path in list(directory.iterdir()) if earlier_export else ():
+            if _OPTIONAL_FILES.fullmatch(path.name):
+                path.unlink()
+        for name in contents:
+            Path(staging, name).replace(directory / name)
 
 
 def _for_any_size(file: ModelFile) -> ModelFile | None:

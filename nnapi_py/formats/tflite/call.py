@@ -64,12 +64,7 @@ class Call:
         return [self.input(position) for position in range(len(self.operator.inputs))]
 
     def real(self, position: int = 0) -> Term:
-        """An input as floats. Quantised weights become constant floats."""
-        source = self.source(position)
-        if self.frame.is_constant(self.index(position)) and weights.is_quantized(source):
-            self.scope.budget.spend(size=4 * source.size)
-            return self.scope.constant(weights.real_values(source))
-        return to_float(self.input(position))
+        return self.frame.real(self.index(position))
 
     def data(self, position: int) -> Array | None:
         """The elements of an input that is known by now, at the width that the file gives them."""

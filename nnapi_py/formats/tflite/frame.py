@@ -6,9 +6,8 @@ from typing import NamedTuple
 import nnapi_py.formats.tflite.operators  # noqa: F401  Fills the tables of converters.
 from nnapi_py.formats.tflite import weights
 from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM, Call
-from nnapi_py.formats.tflite.elements import FLOAT32, converted_to
-from nnapi_py.formats.tflite.reader import damaged
-from nnapi_py.formats.tflite.records import File, FileOperator, Unsupported
+from nnapi_py.formats.tflite.elements import FLOAT32, converted_to, to_float
+from nnapi_py.formats.tflite.records import UNKNOWN, Damaged, File, FileOperator, Unsupported
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Budget, Scope, Term
 from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.errors import NnapiError, count_of
@@ -60,6 +59,7 @@ class Frame:
         self.handles: dict[int, object] = {}  # The variable that each resource tensor names.
         self._path = path
         self._terms: dict[int, Term] = {}
+        self._reals: dict[int, Term] = {}
         self._computed = {*self.subgraph.inputs}
         self._computed.update(i for operator in self.subgraph.operators for i in operator.outputs)
         progress.budget.spend(operations=1 + len(self.subgraph.operators))
@@ -84,6 +84,17 @@ class Frame:
             self._terms[index] = self._load(index)
         return self._terms[index]
 
+    def real(self, index: int) -> Term:
+        """A tensor as floats. Quantised weights become constant floats."""
+        if index not in self._reals:
+            tensor = self.tensors[index]
+            if self.is_constant(index) and weights.is_quantized(tensor):
+                self.scope.budget.spend(size=4 * tensor.size)
+                self._reals[index] = self.scope.constant(weights.real_values(tensor))
+            else:
+                self._reals[index] = to_float(self.term(index))
+        return self._reals[index]
+
     def _load(self, index: int) -> Term:
         tensor = self.tensors[index]
         elements = weights.element_type(tensor)
@@ -91,7 +102,7 @@ class Frame:
             self.progress.note_state()
             return self.scope.filled(tensor.shape, elements.zero_point, elements)
         if not self.is_constant(index):
-            raise damaged(f"tensor {tensor.name!r} has no data, and no earlier operator writes it")
+            raise Damaged(f"tensor {tensor.name!r} has no data, and no earlier operator writes it")
         values = self.stored_values(index)
         if elements == FLOAT32 or (elements.channel_scales and values.ndim > NNAPI_RANK):
             return self.scope.constant(weights.real_values(tensor))
@@ -123,13 +134,22 @@ class Frame:
         except (Unsupported, NnapiError) as error:
             return str(error)
         except _MALFORMED as error:
-            return f"its operands or options are malformed ({error})"
+            return f"it has too few or senseless operands or options ({error!r})"
         return None
 
     def _keep(self, index: int, term: Term) -> None:
-        elements = weights.element_type(self.tensors[index])
-        # Weights that are quantised per channel are good as they come.
-        self._terms[index] = term if elements.channel_scales else converted_to(term, elements)
+        """Give a result the elements that the file declares, and any sizes that only it knows."""
+        tensor = self.tensors[index]
+        elements = weights.element_type(tensor)
+        # Old converters give no scale to the result of an operator that only moves elements.
+        unspecified = term.code is elements.code and not weights.is_quantized(tensor)
+        if not (unspecified or elements.channel_scales):
+            term = converted_to(term, elements)
+        if len(tensor.signature) == term.rank and index not in self.subgraph.inputs:
+            pairs = zip(term.shape, tensor.signature, strict=True)
+            term = term._replace(shape=tuple(b if a == UNKNOWN else a for a, b in pairs))
+        self._terms[index] = term
+        self._reals.pop(index, None)
 
     def stand_in(self, index: int) -> Term:
         """For a tensor that could not be made, so that the operators after it can be tried."""
@@ -137,4 +157,4 @@ class Frame:
         try:
             return self.scope.input(weights.element_type(tensor), tensor.shape)
         except (Unsupported, NnapiError):
-            return self.scope.input(FLOAT32, (-1,) * len(tensor.shape))
+            return self.scope.input(FLOAT32, (UNKNOWN,) * len(tensor.shape))

@@ -1,5 +1,6 @@
 """Turn a .tflite or .circle file into a graph and its ports."""
 
+import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,18 +11,40 @@ from nnapi_py.formats.model_file import Dims, ModelFile, Port
 from nnapi_py.formats.tflite import algebra, weights
 from nnapi_py.formats.tflite.elements import INT32, converted_to, to_float
 from nnapi_py.formats.tflite.frame import Frame, Place, Progress, missing_converter
-from nnapi_py.formats.tflite.reader import damaged, read
-from nnapi_py.formats.tflite.records import UNKNOWN, File, FileTensor, Unsupported
+from nnapi_py.formats.tflite.reader import read
+from nnapi_py.formats.tflite.records import UNKNOWN, Damaged, File, FileTensor, Unsupported
 from nnapi_py.formats.tflite.term import Scope, Term, TooLarge
 from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.errors import NnapiError, bad_data, count_of
 from nnapi_py.graph.operand_type import OperandType
 
 _PLACES_SHOWN = 4
+_ROOMY_SIZE = 256
 
 
 def import_file(content: bytes, format: str) -> ModelFile:
-    return _import(read(content, format), None)
+    try:
+        return _import_at_default_sizes(read(content, format))
+    except Damaged as error:
+        raise bad_data(f"the file is truncated or damaged: {error}") from None
+
+
+def _import_at_default_sizes(file: File) -> ModelFile:
+    """Converters write 1 for an unknown size, and few networks work on an image of one pixel."""
+    try:
+        return _import(file, None)
+    except NnapiError:
+        main = file.subgraphs[0]
+        signatures = [main.tensors[index].signature for index in main.inputs]
+        if any(UNKNOWN in dims[1:] for dims in signatures):
+            with contextlib.suppress(NnapiError):
+                return _import(file, [_roomy(dims) for dims in signatures])
+        raise
+
+
+def _roomy(dims: Shape) -> Shape:
+    sizes = (1, *[_ROOMY_SIZE] * len(dims))  # The batch stays 1.
+    return tuple(new if size == UNKNOWN else size for size, new in zip(dims, sizes, strict=False))
 
 
 def _import(file: File, sizes: Sequence[Dims] | None) -> ModelFile:
@@ -41,7 +64,7 @@ def _import_main(progress: Progress, sizes: Sequence[Dims] | None) -> ModelFile:
     sources = [frame.tensors[index] for index in frame.subgraph.inputs]
     targets = [frame.tensors[index] for index in frame.subgraph.outputs]
     if not targets:
-        raise damaged("it has no outputs")
+        raise Damaged("it has no outputs")
     shapes = [tensor.shape for tensor in sources]
     if sizes is not None:
         shapes = [tuple(UNKNOWN if size is None else size for size in dims) for dims in sizes]

@@ -12,6 +12,7 @@ import numpy as np
 from circle_schema.v0_10 import circle as _bindings
 
 from nnapi_py.formats.tflite.records import (
+    Damaged,
     File,
     FileOperator,
     FileTensor,
@@ -20,7 +21,6 @@ from nnapi_py.formats.tflite.records import (
     Subgraph,
 )
 from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.errors import NnapiError, bad_data
 from nnapi_py.graph.limits import MAX_RANK
 
 circle: Any = _bindings  # Generated code, without annotations.
@@ -38,10 +38,6 @@ _NO_NUMBERS = np.zeros(0)
 _OUT_OF_BOUNDS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
 
 
-def damaged(problem: str) -> NnapiError:
-    return bad_data(f"the file is truncated or damaged: {problem}")
-
-
 class _Bytes(bytes):
     """The bindings slice strings out of the file, and a slice would hide a missing end."""
 
@@ -56,7 +52,7 @@ def read(content: bytes, format: str) -> File:
     try:
         return File(format, len(content), reader.subgraphs())
     except _OUT_OF_BOUNDS:
-        raise damaged(f"{reader.place} lies outside its {len(content)} bytes") from None
+        raise Damaged(f"{reader.place} lies outside its {len(content)} bytes") from None
 
 
 class _Reader:
@@ -72,7 +68,7 @@ class _Reader:
     def subgraphs(self) -> list[Subgraph]:
         model = circle.Model.Model.GetRootAs(self._content)
         if not self._circle and model.Version() != _SCHEMA_VERSION:
-            raise damaged(f"its schema version is {model.Version()}, not {_SCHEMA_VERSION}")
+            raise Damaged(f"its schema version is {model.Version()}, not {_SCHEMA_VERSION}")
         self._text(model.Description())
         for entry in self._each("metadata entry", model.Metadata, model.MetadataLength()):
             self._text(entry.Name())
@@ -83,13 +79,13 @@ class _Reader:
         tables = self._each("subgraph", model.Subgraphs, model.SubgraphsLength())
         subgraphs = list(map(self._subgraph, tables))
         if not subgraphs:
-            raise damaged("it has no subgraph")
+            raise Damaged("it has no subgraph")
         return subgraphs
 
     def _spend(self, size: int) -> None:
         self._allowance -= size
         if self._allowance < 0:
-            raise damaged(f"{self.place} describes more than {len(self._content)} bytes can hold")
+            raise Damaged(f"{self.place} describes more than {len(self._content)} bytes can hold")
 
     def _each(self, noun: str, table: Callable[[int], Any], count: int) -> Iterator[Any]:
         self.place = f"the list of {noun}s"
@@ -116,7 +112,7 @@ class _Reader:
         indices = self._integers(vector)
         for index in indices:
             if not lowest <= index < count:
-                raise damaged(f"{self.place} refers to tensor {index}, but there are {count}")
+                raise Damaged(f"{self.place} refers to tensor {index}, but there are {count}")
         return indices
 
     def _bytes(self, inside: Array | int, offset: int, size: int) -> Array | None:
@@ -150,10 +146,10 @@ class _Reader:
         shape = self._integers(table.ShapeAsNumpy())
         signature = self._integers(table.ShapeSignatureAsNumpy()) or shape
         if len(shape) > MAX_RANK or len(signature) != len(shape) or min(shape, default=0) < -1:
-            raise damaged(f"{self.place} has an impossible shape")
+            raise Damaged(f"{self.place} has an impossible shape")
         buffer, code = table.Buffer(), table.Type()
         if buffer and buffer >= len(self._buffers):
-            raise damaged(f"{self.place} refers to buffer {buffer}, which is missing")
+            raise Damaged(f"{self.place} refers to buffer {buffer}, which is missing")
         name = _TENSOR_TYPES.get(code) if self._circle or code >= 0 else None
         scales, zero_points, axis, oddity = _NO_NUMBERS, _NO_NUMBERS, 0, ""
         if quantization := table.Quantization():
@@ -194,7 +190,7 @@ class _Reader:
 
     def _operator(self, table: Any, tensor_count: int) -> FileOperator:
         if table.OpcodeIndex() >= len(self._codes):
-            raise damaged(f"{self.place} has code {table.OpcodeIndex()}, which is missing")
+            raise Damaged(f"{self.place} has code {table.OpcodeIndex()}, which is missing")
         name, custom = self._codes[table.OpcodeIndex()]
         if kind := table.BuiltinOptions2Type():
             options = circle.BuiltinOptions2.BuiltinOptions2Creator(kind, table.BuiltinOptions2())

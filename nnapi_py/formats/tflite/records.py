@@ -13,6 +13,10 @@ class Unsupported(Exception):
     """Why an operator cannot be expressed in NNAPI."""
 
 
+class Damaged(Exception):
+    """How the file contradicts itself. This ends the import."""
+
+
 class SparseLevel(NamedTuple):
     """One axis in the order of storage: dense, or compressed as the rows of a CSR matrix are."""
 

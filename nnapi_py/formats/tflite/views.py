@@ -41,8 +41,20 @@ def reshape(x: Term, sizes: Sequence[int]) -> Term:
     if x.data is not None and not x.elements.channel_scales:
         return x.scope.constant(x.data.reshape(shape), x.elements)
     if stored.count(UNKNOWN) > 1:
-        raise Unsupported("it reshapes a tensor that has several unknown sizes")
+        return moved(Op.SQUEEZE, lambda t: _with_other_unit_axes(t, shape), [x])
     return moved(Op.RESHAPE, lambda t: t.scope.apply(Op.RESHAPE, t, stored, result=shape), [x])
+
+
+def _with_other_unit_axes(x: Term, shape: Shape) -> Term:
+    """RESHAPE can work out one unknown size only, but axes of size 1 can still come and go."""
+    core = tuple(size for size in x.shape if size != 1)
+    if core != tuple(size for size in shape if size != 1) or max(x.rank, len(shape)) > NNAPI_RANK:
+        raise Unsupported("it reshapes a tensor that has several unknown sizes")
+    if units := [axis for axis, size in enumerate(x.shape) if size == 1]:
+        x = x.scope.apply(Op.SQUEEZE, x, units, result=core)
+    for axis in (axis for axis, size in enumerate(shape) if size == 1):
+        x = x.scope.apply(Op.EXPAND_DIMS, x, axis, result=(*x.shape[:axis], 1, *x.shape[axis:]))
+    return x
 
 
 def around(x: Term, axis: int) -> Term:

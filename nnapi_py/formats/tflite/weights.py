@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nnapi_py.formats.tflite.reader import damaged
-from nnapi_py.formats.tflite.records import FileTensor, Sparsity, Unsupported
+from nnapi_py.formats.tflite.records import Damaged, FileTensor, Sparsity, Unsupported
 from nnapi_py.formats.value import tensor_type
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import Type
@@ -71,7 +70,7 @@ def stored_values(tensor: FileTensor) -> Array:
     if tensor.sparsity:
         return _densified(values, tensor.shape, tensor.sparsity, tensor.name)
     if values.size < tensor.size:
-        raise damaged(
+        raise Damaged(
             f"tensor {tensor.name!r} has shape {show_shape(tensor.shape)}, but data for "
             f"{values.size} elements"
         )
@@ -95,7 +94,7 @@ def real_values(tensor: FileTensor) -> Array:
 def _densified(values: Array, shape: Shape, sparsity: Sparsity, name: str) -> Array:
     """The stored axes are the tensor's own, then one for each that is cut into blocks."""
     order, block_map, levels = sparsity
-    fault = damaged(f"the index of sparse tensor {name!r} does not match its shape and data")
+    fault = Damaged(f"the index of sparse tensor {name!r} does not match its shape and data")
     axes = len(shape) + len(block_map)
     if sorted(order) != list(range(axes)) or len(levels) != axes:
         raise fault

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from nnapi_py.formats.tflite import views, weights
+from nnapi_py.formats.tflite.algebra import add, multiply
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.elements import FLOAT32
+from nnapi_py.formats.tflite.elements import FLOAT32, pointwise
 from nnapi_py.formats.tflite.operators.layers import real_weights
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term
@@ -81,13 +82,28 @@ def _bidirectional_lstm(call: Call) -> list[Term]:
 
 
 @converts("LSTM")
-def _lstm(call: Call) -> Term:
+def _lstm(call: Call) -> Term | list[Term]:
     if call.option("kernelType"):
-        raise Unsupported("it uses the basic kernel, whose weights are merged")
+        return _basic_lstm(call)
     if _is_integer(call):
         return _integer_steps(call, [call.input()])[0]
     settings = _activation(call) | _clips(call) | _norms(call)
     return call.scope.apply_all(Op.LSTM, *_reals(call, _CELL), **settings)[-1]
+
+
+def _basic_lstm(call: Call) -> list[Term]:
+    """The oldest form has one matrix for all gates, and its state among its inputs."""
+    x, previous, matrix, bias, cell = (call.real(position) for position in range(5))
+    joined = views.concatenate([x, previous], x.rank - 1)
+    sums = call.scope.apply(Op.FULLY_CONNECTED, joined, matrix, bias)
+    sums = views.reshape(sums, (*x.shape[:-1], sums.shape[-1]))
+    admit, new, keep, show = views.split(sums, x.rank - 1, [cell.size_of(-1)] * len(_GATES))
+
+    def gated(gate: Term, value: Term) -> Term:
+        return multiply(pointwise(Op.LOGISTIC, gate), value)
+
+    cell = add(gated(admit, pointwise(Op.TANH, new)), gated(keep, cell))
+    return [gated(show, pointwise(Op.TANH, cell)), cell]
 
 
 @converts("UNIDIRECTIONAL_SEQUENCE_LSTM")

@@ -138,3 +138,10 @@ def _instance_norm(call: Call) -> Term:
         layout = [-1, 1]
     gain, offset = (views.reshape(call.real(position), layout) for position in (1, 2))
     return call.activate(add(multiply(x, gain), offset))
+
+
+@converts("MULTINOMIAL")
+def _multinomial(call: Call) -> Term:
+    seeds = [call.option(name) % 2**31 for name in ("seed", "seed2")]
+    call.note("MULTINOMIAL draws from the same distribution as in TFLite, but not the same samples")
+    return call.scope.apply(Op.RANDOM_MULTINOMIAL, call.real(), call.integer(1, "count"), seeds)

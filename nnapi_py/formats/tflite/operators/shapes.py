@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnapi_py.formats.tflite import views
+from nnapi_py.formats.tflite.algebra import add, zeros_like
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.elements import converted_to, moved, stored_scalar
+from nnapi_py.formats.tflite.elements import INT32, converted_to, moved, stored_scalar, to_float
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Term
 from nnapi_py.graph.enums import Op
@@ -28,7 +29,19 @@ def at_run_time(call: Call, op: Op, *parameters: object) -> Term:
 
 @converts("SHAPE")
 def _shape(call: Call) -> Term:
-    return call.scope.constant(np.array(call.input().known_shape(), np.int32))
+    x = call.input()
+    if UNKNOWN not in x.shape:
+        return call.scope.constant(np.array(x.shape, np.int32))
+    return views.concatenate([_size(x, axis) for axis in range(x.rank)], 0)
+
+
+def _size(x: Term, axis: int) -> Term:
+    """NNAPI has no operation that tells a size, so count along one line of the tensor."""
+    if x.shape[axis] != UNKNOWN:
+        return x.scope.constant([x.shape[axis]])
+    line = views.cut(x, [views.WHOLE if each == axis else slice(0, 1) for each in range(x.rank)])
+    ones = add(zeros_like(to_float(views.reshape(line, [UNKNOWN]))), 1.0)
+    return converted_to(x.scope.apply(Op.REDUCE_SUM, ones, [0], True), INT32)
 
 
 @converts("RANK")
