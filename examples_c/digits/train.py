@@ -43,7 +43,7 @@ def fitted(dots: Array) -> Array:
     origin = start - (size - length) // 2
     first, end = pixel * size // SIDE, -(-(pixel + 1) * size // SIDE)
     rows, columns = ((origin + first <= index) & (index < origin + end)).astype("f4")
-    return (rows @ dots @ columns.mT > 0).astype("f4")[..., None]
+    return np.array(rows @ dots @ columns.mT > 0, "f4")[..., None]
 
 
 def redrawn(greys: Array, random: np.random.Generator) -> Array:

@@ -1,0 +1,1 @@
+"""nnapi-py beside LiteRT. Run `python -m benchmarks --help` in the repository."""

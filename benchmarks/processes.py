@@ -1,0 +1,125 @@
+"""The rows that need a new process: call overheads, start-up, compilation and memory."""
+
+import functools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.checking import check_outputs
+from benchmarks.engines import LiteRt
+from benchmarks.machine import C_SOURCES, compile_c
+from benchmarks.networks import ONE_ADD
+from benchmarks.results import Result, Verdict
+from benchmarks.workloads import MOBILENETS_V2, Workloads
+from nnapi_py.capi.installation import compile_flags, link_flags
+from nnapi_py.formats.export import export_c
+from nnapi_py.formats.loading import load
+
+Figures = dict[str, float]
+_RUNS = 5
+
+
+class Host:
+    """A model, exported as C and linked with c/host.c."""
+
+    def __init__(self, loads: Workloads, name: str) -> None:
+        self._name, self._path, self._folder = name, loads.path(name), loads.work / name
+        file = load(self._path)
+        export_c(file, self._folder, [], [])
+        exported = [each for each in self._folder.glob("*.c") if each.name != "run.c"]
+        sources: list[Path | str] = [C_SOURCES / "host.c", *exported, "-I."]
+        self._program = compile_c(self._folder / "host", *sources, *compile_flags(), *link_flags())
+
+        inputs = loads.inputs(name, file)
+        self._input, self._output = self._folder / "input.raw", self._folder / "output.raw"
+        inputs[0].tofile(self._input)
+        litert = LiteRt(self._path, inputs, 1)
+        litert.run()
+        self._expected, self._zero_point = litert.outputs()[0], file.outputs[0].type.zero_point
+
+    def ours(self, mode: str) -> Figures:
+        return self._run(self._program, mode, self._input, self._output, str(self._expected.nbytes))
+
+    def litert(self) -> Figures:
+        script = Path(__file__).with_name("litert_host.py")
+        return self._run(sys.executable, script, self._path, self._input, self._output)
+
+    def _run(self, *command: str | Path) -> Figures:
+        self._output.unlink(missing_ok=True)
+        environment = {"NNAPI_PY_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment["NNAPI_PY_ISA"] = os.environ.get("NNAPI_PY_ISA", "")
+        start = time.monotonic()
+        ended = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if ended.returncode:
+            raise RuntimeError(f"{command[0]} failed on {self._name}: {ended.stderr}")
+        actual = np.fromfile(self._output, self._expected.dtype).reshape(self._expected.shape)
+        check_outputs(self._name, [actual], [self._expected], [self._zero_point])
+        figures: Figures = json.loads(ended.stdout)
+        figures["first_result"] = figures.pop("first_result_at") - start
+        figures["megabytes"] = figures.pop("peak_kilobytes") * 1024 / 1e6
+        return figures
+
+
+_host = functools.cache(Host)
+
+
+def _medians(runs: tuple[Figures, ...]) -> Figures:
+    return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+
+
+def _at_most(measure: str, value: float, limit: float, unit: str) -> Verdict:
+    return Verdict(measure, f"{limit:g} {unit}", f"{value:.3g} {unit}", value <= limit)
+
+
+def calls(loads: Workloads) -> Result:
+    host = _host(loads, ONE_ADD)
+    reused, fresh = (1e6 * host.ours(mode)["call"] for mode in ("reused", "fresh"))
+    return Result(
+        [],
+        [
+            _at_most("`compute` of a reusable execution", reused, 3, "µs"),
+            _at_most("Create, bind, compute and free", fresh, 25, "µs"),
+        ],
+    )
+
+
+def new_process(loads: Workloads) -> Result:
+    ours, theirs, result = {}, {}, Result([])
+    names = loads.chosen(MOBILENETS_V2)
+    for name in (ONE_ADD, *names):
+        host = _host(loads, name)
+        runs = [(host.ours("first"), host.litert()) for _ in range(1 + _RUNS)][1:]
+        ours[name], theirs[name] = map(_medians, zip(*runs, strict=True))
+        for runtime, figures in (("nnapi-py", ours), ("LiteRT", theirs)):
+            each = figures[name]
+            each["beyond"] = each["megabytes"] - figures[ONE_ADD]["megabytes"]
+            result.table.append(
+                {
+                    "Model": name,
+                    "Runtime": runtime,
+                    "First result, ms": f"{1e3 * each['first_result']:.0f}",
+                    "Compiling, ms": f"{1e3 * each['compile']:.0f}",
+                    "Peak, MB": f"{each['megabytes']:.1f}",
+                    f"Beyond {ONE_ADD}, MB": f"{each['beyond']:.1f}",
+                }
+            )
+    slowest = max(ours[name]["compile"] for name in names)
+    memory = [(ours[name]["beyond"], theirs[name]["beyond"]) for name in names]
+    result.verdicts = [
+        _at_most("First result in a new C process", ours[ONE_ADD]["first_result"], 0.3, "s"),
+        _at_most("Peak memory of that process", ours[ONE_ADD]["megabytes"], 60, "MB"),
+        _at_most("Compiling MobileNetV2, the slowest", 1e3 * slowest, 100, "ms"),
+        Verdict(
+            "Further memory for the MobileNetV2s",
+            "LiteRT's: " + ", ".join(f"{limit:.1f}" for _, limit in memory) + " MB",
+            ", ".join(f"{used:.1f}" for used, _ in memory) + " MB",
+            all(used <= limit for used, limit in memory),
+        ),
+    ]
+    return result
