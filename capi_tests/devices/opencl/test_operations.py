@@ -134,6 +134,12 @@ def test_softmax(either_tuning, code):
             check(Op.SOFTMAX, [input, draw.among(0.5, 1.0, 40.0), axis], result)
 
 
+def test_teams_that_work_at_the_same_time_do_not_mix():
+    input = Draw().tensor(FLOAT, (20_000, 64))
+    check(Op.SOFTMAX, [input, 1.0], output(dims=input.dims))
+    check(Op.MEAN, [input, constant([1]), 0], output())
+
+
 @for_types(FLOAT, INT32, UINT8)
 def test_select(code):
     draw = Draw()

@@ -4,7 +4,6 @@ import ctypes
 from typing import Any
 
 VIEW_AXES = 5
-LARGEST_TEAM = 64
 
 _Int, _Float = ctypes.c_int32, ctypes.c_float
 _Axes = _Int * VIEW_AXES

@@ -48,7 +48,9 @@ class Variant(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """The kernel's arguments are the count, the slots, the last being the output, and the job."""
+    """A kernel's arguments are the count of items, the slots, of which the last is the output, the
+    job and, if it reduces, local memory for its team.
+    """
 
     variant: Variant
     items: int

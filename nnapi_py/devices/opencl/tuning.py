@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from nnapi_py.devices.opencl.records import LARGEST_TEAM
-
 
 class Tuning(NamedTuple):
     lanes: int  # Elements in a vector.
@@ -16,7 +14,7 @@ class Tuning(NamedTuple):
 
 
 # 32 sums and 16 inputs fit the registers of a mobile GPU's thread.
-GPU = Tuning(lanes=4, tile_pixels=4, tile_vectors=(2, 1), lockstep=True, group_size=LARGEST_TEAM)
+GPU = Tuning(lanes=4, tile_pixels=4, tile_vectors=(2, 1), lockstep=True, group_size=64)
 # CPUs, by the floats in a register. Tiles fill the 32 registers of AVX-512, or the usual 16.
 CPUS = {
     16: Tuning(lanes=16, tile_pixels=8, tile_vectors=(3, 2, 1), lockstep=False, group_size=16),

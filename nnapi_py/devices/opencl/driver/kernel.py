@@ -27,6 +27,8 @@ class BoundKernel:
         limit = cast(int, self._kernel.get_work_group_info(query, device))
         while group_size > min(limit, device.max_work_item_sizes[0]):
             group_size //= 2
+        if self._kernel.num_args > (last := 2 + len(launch.slots)):
+            self._kernel.set_arg(last, cl.LocalMemory(group_size * np.float32().itemsize))
         # One size of group for all shapes, since some drivers compile again for each.
         self._group = (group_size,)
         teams = launch.items * group_size

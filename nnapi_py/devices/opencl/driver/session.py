@@ -22,7 +22,7 @@ class Session:
         return cl.CommandQueue(self.context, self.device, *properties)
 
     def new_buffer(self, byte_size: int) -> cl.Buffer:
-        flags = cl.mem_flags.READ_WRITE
+        flags: int = cl.mem_flags.READ_WRITE
         if self.device.type & cl.device_type.CPU:
             # PoCL would allocate at the first use, and abort the process if that failed.
             flags |= cl.mem_flags.ALLOC_HOST_PTR

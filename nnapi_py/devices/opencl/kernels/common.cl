@@ -164,8 +164,9 @@ static inline void store_sum(global OUT* row, int channel, floatv sum, global co
     store_steps(row + channel, sum, encoding);
 }
 
-/* A reduction belongs to a team: a work-group, whose size is a power of two, or a single item. */
-#define LARGEST_TEAM 64
+/* A reduction belongs to a team: a work-group, whose size is a power of two, or a single item.
+ * Its kernel's last argument is a local float for each member. An array declared in the kernel
+ * will not do: once a function refers to it, PoCL 3 lets all work-groups share one copy. */
 #if TEAMWORK
 #define TEAM ((int)get_group_id(0))
 #define MEMBER ((int)get_local_id(0))

@@ -9,9 +9,8 @@ typedef struct {
     Encoding encoding;
 } Mean;
 
-kernel void mean(int count, global const IN* restrict input, global OUT* restrict output,
-                 Mean job) {
-    local float shared[LARGEST_TEAM];
+kernel void mean(int count, global const IN* restrict input, global OUT* restrict output, Mean job,
+                 local float* shared) {
     if (TEAM >= count) return;
     global const IN* first = input + locate(job.kept, TEAM);
     Sum sum = {0.0f, 0.0f};

@@ -9,8 +9,7 @@ typedef struct {
 } Softmax;
 
 kernel void softmax(int count, global const IN* restrict input, global OUT* restrict output,
-                    Softmax job) {
-    local float shared[LARGEST_TEAM];
+                    Softmax job, local float* shared) {
     if (TEAM >= count) return;
     const int start = locate(job.lines, TEAM);
 

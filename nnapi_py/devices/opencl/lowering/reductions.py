@@ -9,7 +9,7 @@ _LARGEST_FLOAT = 3.4e38
 
 
 def _wants_team(schedule: Schedule, terms: int) -> bool:
-    return schedule.tuning.lockstep and terms >= records.LARGEST_TEAM
+    return schedule.tuning.lockstep and terms >= schedule.tuning.group_size
 
 
 def mean(schedule: Schedule, node: Node) -> None:
