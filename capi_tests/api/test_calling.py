@@ -1,3 +1,4 @@
+import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -81,6 +82,36 @@ def test_a_failure_at_compute_has_its_code_and_spoils_nothing():
         compiled([2])
     assert raised.value.code is Result.OP_FAILED
     assert_array_equal(compiled([1])[0], [6])
+
+
+def test_later_calls_may_give_other_shapes_and_booleans():
+    b = Builder()
+    x, multiples = b.input(np.float32, (2,)), b.input(np.int32, (1,))
+    tiled = b.add(Op.TILE, x, multiples)
+    compiled = b.finish(tiled, b.add(Op.LESS, x, 2)).compile()
+    for values, count in (([1, 2], 1), ([3, 0], 3), ([5, 6], 3), ([1, 1], 1)):
+        results = [result.tolist() for result in compiled(values, [count])]
+        assert results == [values * count, [value < 2 for value in values]]
+
+
+def test_an_input_is_neither_changed_nor_kept(subtract):
+    first = A.copy()
+    subtract(first, first)
+    subtract(2 * A, 3 * A)
+    assert_array_equal(first, A)
+
+
+def test_an_int64_input_is_checked_at_every_call():
+    b = Builder()
+    model = b.finish(b.add(Op.NEG, b.input(np.int32, (1,))))
+    file, wide = model._file, np.dtype(np.int64)
+    inputs, outputs = ((side[0]._replace(dtype=wide),) for side in (file.inputs, file.outputs))
+    compiled = nnapi_py.Model(dataclasses.replace(file, inputs=inputs, outputs=outputs)).compile()
+    for number in (5, 6):
+        (result,) = compiled([number])
+        assert (result.dtype, result.tolist()) == (wide, [-number])
+    with pytest.raises(NnapiError, match="does not fit in int32"):
+        compiled([2**40])
 
 
 def test_threads_share_a_compiled_model():

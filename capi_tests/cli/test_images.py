@@ -92,3 +92,11 @@ def test_raw_data_that_starts_like_a_picture_is_still_raw(nnapi, echo):
     Path("x.dat").write_bytes(b"BM" + bytes(62))
     outcome = nnapi("run", echo(np.uint8, (1, 64), scale=1), "x.dat", "--json")
     assert outcome.json["outputs"][0]["values"][0][:3] == [ord("B"), ord("M"), 0]
+
+
+def test_a_damaged_tag_costs_one_line(nnapi, echo):
+    Image.fromarray(COLOUR).save("x.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x01\0\x12")
+    outcome = nnapi("run", echo(np.float32, (1, 2, 3, 3)), "x.jpg")
+    assert outcome.status == 0
+    assert outcome.err.startswith("nnapi-py: warning: Corrupt EXIF data")
+    assert ".py" not in outcome.err

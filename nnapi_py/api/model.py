@@ -74,11 +74,12 @@ class CompiledModel:
         """Compute the outputs, as new arrays. Inputs come by position or by name."""
         ports = self._runner.file.inputs
         given = list(inputs)
-        given += [named.pop(port.name) for port in ports[len(inputs) :] if port.name in named]
+        if named:
+            given += [named.pop(port.name) for port in ports[len(inputs) :] if port.name in named]
         if named or len(given) != len(ports):
             got = f"{next(iter(named))!r} is unknown or repeated" if named else f"got {len(given)}"
             raise bad_data(f"the model takes {describe_inputs(ports)}; {got}")
-        return self._runner.job(list(map(_as_array, ports, given))).run()
+        return self._runner.run(list(map(_as_array, ports, given)))
 
     def __repr__(self) -> str:
         return f"<CompiledModel {_signature(self._runner.file)}>"

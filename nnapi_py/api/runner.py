@@ -8,7 +8,7 @@ import numpy as np
 from nnapi_py.devices.interface import Device
 from nnapi_py.formats.model_file import Dims, ModelFile, Port
 from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.dtypes import ELEMENTS, Array
 from nnapi_py.graph.enums import Op
 from nnapi_py.graph.errors import bad_data, count_of, show_shape
 from nnapi_py.runtime.compilation import Compilation
@@ -36,43 +36,65 @@ def sizes_of(file: ModelFile, arrays: Inputs) -> tuple[Dims, ...]:
 
 def to_operands(file: ModelFile, arrays: Inputs) -> list[Array | None]:
     """The arrays as the graph takes them: dense, and in this machine's byte order."""
-    operands: list[Array | None] = []
-    for port, array in zip(file.inputs, arrays, strict=True):
-        if array is not None:
-            if not array.size:
-                shape = show_shape(array.shape)
-                raise bad_data(f"input {port.name!r} has shape {shape}; it must have elements")
-            native = array.astype(array.dtype.newbyteorder("="), copy=False)
-            array = np.asarray(port.to_operand(native), order="C")
-        operands.append(array)
-    return operands
+    pairs = zip(file.inputs, arrays, strict=True)
+    return [None if array is None else _to_operand(port, array) for port, array in pairs]
+
+
+def _to_operand(port: Port, array: Array) -> Array:
+    if not array.size:
+        shape = show_shape(array.shape)
+        raise bad_data(f"input {port.name!r} has shape {shape}; it must have elements")
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return np.asarray(port.to_operand(native), order="C")
 
 
 class Job:
-    """An execution that is bound to its inputs, and to outputs that nothing else writes."""
+    """A reusable execution, bound to buffers of its own. One thread uses it at a time."""
 
     def __init__(self, file: ModelFile, compilation: Compilation, arrays: Inputs) -> None:
-        self._ports = file.outputs
+        self._file = file
         self.execution = Execution(compilation)
+        self.execution.set_reusable(True)
         self.bindings = bindings = self.execution.bindings
-        for index, operand in enumerate(to_operands(file, arrays)):
-            declared = compilation.input_types[index]
-            if operand is None:
+        self._inputs: list[tuple[int, Array]] = []  # Each buffer, in the shape of its array.
+        for index, (array, operand) in enumerate(
+            zip(arrays, to_operands(file, arrays), strict=True)
+        ):
+            if array is None or operand is None:
                 bindings.set_input(index, None, None)
-            elif declared.shape is None:
-                given = declared._replace(dims=operand.shape or (1,))
-                bindings.set_input(index, given, Buffer.of(operand))
-            else:
-                bindings.set_input(index, None, Buffer.of(operand))
-        for index in range(len(self._ports)):
+                continue
+            declared, buffer = compilation.input_types[index], operand.copy()
+            if declared.shape is None:
+                declared = declared._replace(dims=operand.shape or (1,))
+            bindings.set_input(index, declared, Buffer.of(buffer))
+            self._inputs.append((index, buffer.reshape(array.shape)))
+        for index in range(len(file.outputs)):
             bindings.allocate_output(index)
+        # For each output, the storage and the shape that it last had, and a view of it.
+        self._outputs: dict[int, tuple[object, Array]] = {}
+
+    def load(self, arrays: Inputs) -> None:
+        """Take other inputs, of the dtypes and shapes that the first had."""
+        for index, buffer in self._inputs:
+            array = arrays[index]
+            assert array is not None
+            if array.dtype != buffer.dtype:
+                array = _to_operand(self._file.inputs[index], array).reshape(buffer.shape)
+            buffer[...] = array
 
     def run(self) -> tuple[Array, ...]:
         self.execution.compute()
-        results = []
-        for port, sink in zip(self._ports, self.bindings.sinks, strict=True):
-            results.append(port.from_operand(sink.as_source().array().copy()))
-        return tuple(results)
+        return tuple(map(self._result, range(len(self._file.outputs))))
+
+    def _result(self, index: int) -> Array:
+        sink, port = self.bindings.sinks[index], self._file.outputs[index]
+        place, seen = (sink.storage, sink.shape), self._outputs.get(index)
+        if seen is None or seen[0] != place:
+            source = sink.as_source()
+            elements = source.host_bytes().view(ELEMENTS[source.type.code].dtype)
+            declared_shape = port.from_operand(elements.reshape(source.shape)).shape
+            seen = self._outputs[index] = (place, elements.reshape(declared_shape))
+        return seen[1].astype(port.dtype)
 
 
 class Runner:
@@ -85,12 +107,30 @@ class Runner:
         # A plain function, so that the cache holds no cycle and the plans are freed promptly.
         resize = functools.partial(_resize, file, self.compilation, devices)
         self._resized = functools.lru_cache(_CACHED_SIZES)(resize)
+        self._idle_jobs = functools.lru_cache(_CACHED_SIZES)(_no_jobs)
+
+    def run(self, arrays: Inputs) -> tuple[Array, ...]:
+        """Thread-safe. Jobs are kept, since binding one takes longer than a small model."""
+        idle = self._idle_jobs(*[None if a is None else (a.dtype, a.shape) for a in arrays])
+        try:
+            job = idle.pop()
+        except IndexError:
+            job = self.job(arrays)
+        else:
+            job.load(arrays)
+        results = job.run()
+        idle.append(job)
+        return results
 
     def job(self, arrays: Inputs) -> Job:
         job = Job(*self._resized(sizes_of(self.file, arrays)), arrays)
         if self._loops:
             job.execution.set_loop_timeout(MAXIMUM_LOOP_TIMEOUT)
         return job
+
+
+def _no_jobs(*kinds_of_input: object) -> list[Job]:
+    return []
 
 
 def _compile(file: ModelFile, devices: Sequence[Device] | None) -> Compilation:

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from nnapi_py.cli.arguments import parse
@@ -21,7 +22,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(arguments)
         command = importlib.import_module(f"nnapi_py.cli.commands.{options.command}")
-        status: int = command.main(options)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status: int = command.main(options)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -43,6 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not error.filename:
             _discard_output()
     return 1
+
+
+def _show_warning(message: Warning | str, *source: object, **more: object) -> None:
+    """Pillow warns of a damaged EXIF tag, for one. Its line of source helps no user."""
+    note(f"warning: {message}")
 
 
 def _discard_output() -> None:

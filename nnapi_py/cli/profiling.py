@@ -41,7 +41,6 @@ def elapsed(work: Callable[[], object]) -> int:
 
 
 def measure_latency(job: Job, runs: int | None) -> Latency:
-    job.execution.set_reusable(True)
     compute = job.execution.compute
     first = latest = spent = elapsed(compute)
     while spent < _WARM_UP:
@@ -62,7 +61,6 @@ def measure_latency(job: Job, runs: int | None) -> Latency:
 def measure_steps(job: Job, latency: Latency) -> list[Timing]:
     """Separate runs, since timing each step slows a small model down."""
     execution = job.execution
-    execution.set_reusable(True)
     execution.profile()
     execution.compute()  # The first run binds the buffers.
     runs = min(latency.runs, _MOST_PROFILED)

@@ -71,7 +71,7 @@ def main(options: Namespace) -> int:
 def _drifts(feed: inputs.Feed, device: Device, expected: list[Array]) -> list[Drift]:
     """Run the whole model too: operations that are fused together cannot be tried alone."""
     file = feed.file
-    results = Runner(file, list({device, reference_device()})).job(feed.arrays).run()
+    results = Runner(file, list({device, reference_device()})).run(feed.arrays)
     recorded = file.recorded_outputs if feed.recorded else None
     drifts = []
     for position, port in enumerate(file.outputs):

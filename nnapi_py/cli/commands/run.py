@@ -34,7 +34,7 @@ def main(options: Namespace) -> int:
     feed = inputs.gather(open_runnable(options), options)
     devices, ports = find_devices(options.devices), feed.file.outputs
     with saving_arrays(options.output, options) as save, terminal.progress("Running"):
-        results = compile_for(feed.file, devices).job(feed.arrays).run()
+        results = compile_for(feed.file, devices).run(feed.arrays)
         classes = _classify(ports, results, options, feed.has_image)
         for port, array in zip(ports, results, strict=True):
             save(port.name, array)
