@@ -51,6 +51,7 @@ def test_referenced_models_are_listed(nnapi, save, loop):
     rows = nnapi("inspect", save(loop)).rows
     assert "0 WHILE model 1 model 2 [1] float32 [1] runtime" in rows
     assert "2:0 MUL [1] [1] float32 [1] nnapi-cpu" in rows
+    assert r'"0 WHILE\nmodel 1\nmodel 2"' in nnapi("inspect", save(loop), "--dot").out
 
 
 def test_an_operation_that_will_fail_is_a_warning(nnapi, save, mixed):

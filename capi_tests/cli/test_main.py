@@ -100,6 +100,14 @@ def test_the_steps_that_export_prints_give_the_captured_outputs(nnapi, save, mix
     assert np.fromfile("output_0.raw", np.float32).tolist() == [16, 6]
 
 
+def test_a_label_that_the_locale_lacks_is_spelled_out(nnapi, echo):
+    Path("labels.txt").write_text("tea\ncafé\n", encoding="utf-8")
+    np.save("x.npy", np.float32([[0, 1]]))
+    command = [*COMMAND, "run", echo(np.float32, (1, 2)), "x.npy", "--labels", "labels.txt"]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert rb"caf\xe9" in subprocess.check_output(command, env=ascii_only)
+
+
 def test_a_closed_pipe_is_no_error_to_report(save, mixed):
     reader, writer = os.pipe()
     os.close(reader)

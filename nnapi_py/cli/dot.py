@@ -8,6 +8,7 @@ from nnapi_py.cli.survey import Entry, Part, Survey, shown_dims
 from nnapi_py.cli.text import printable
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.formats.model_file import ModelFile, show_declared
+from nnapi_py.graph.graph import Graph
 
 _FAST, _SLOW, _PORT = "#dcefdc", "#fde9c8", "#dde7f7"
 _LONGEST_LINE = 200
@@ -24,7 +25,11 @@ def draw(survey: Survey) -> str:
         lines.append(f"  label={_label(f'Refused: {survey.refusal}')};")
     for number, part in enumerate(survey.parts):
         file = ModelFile.of(part.graph) if number else survey.file
-        body = [*_operations(number, part), *_ports(number, file), *_edges(number, part)]
+        body = [
+            *_operations(number, part, survey.numbers),
+            *_ports(number, file),
+            *_edges(number, part),
+        ]
         if number:
             body = _cluster(f"m{number}", f"model {number}", "style=dashed", body)
         lines += _indent(body)
@@ -50,12 +55,14 @@ def _cluster(name: str, title: str, look: str, body: list[str]) -> list[str]:
     ]
 
 
-def _operations(model: int, part: Part) -> Iterator[str]:
+def _operations(model: int, part: Part, numbers: dict[Graph, int]) -> Iterator[str]:
     def box(entry: Entry) -> str:
         title = f"{operation_id(model, entry.number)} {entry.operation.op.name}"
+        graphs = (part.tensors[index].model for index in entry.operation.inputs)
+        called = [f"model {numbers[graph]}" for graph in graphs if graph is not None]
         slow = entry.device == reference_device().name
         reasons = [f"{device}: {why}" for device, why in entry.refusals] if slow else []
-        return f"m{model}_op{entry.number} [label={_label(title, *reasons)}];"
+        return f"m{model}_op{entry.number} [label={_label(title, *called, *reasons)}];"
 
     ordered = sorted(part.entries, key=lambda e: -1 if e.partition is None else e.partition)
     for (number, device), entries in itertools.groupby(ordered, lambda e: (e.partition, e.device)):

@@ -17,10 +17,12 @@ _KILLED_BY = 128  # Plus the number of the signal, as shells report it.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
     try:
         options = parse(arguments)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A name may not fit the locale. A path for a build must keep its bytes.
+            is_config = options.command == "config"
+            sys.stdout.reconfigure(errors="surrogateescape" if is_config else "backslashreplace")
         command = importlib.import_module(f"nnapi_py.cli.commands.{options.command}")
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
