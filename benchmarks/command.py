@@ -32,7 +32,7 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     add("--models", type=Path, required=True, metavar="DIR", help="see docs/performance.md")
     add("--rows", nargs="+", choices=ROWS, metavar="ROW", help=f"any of {', '.join(ROWS)}")
     add("--only", nargs="+", metavar="PATTERN", help="models to run, such as 'vww*'")
-    add("--seconds", type=float, default=0.4, help="for each side of each race (default: 0.4)")
+    add("--seconds", type=float, default=0.25, help="for each side of each race (default: 0.25)")
     add("--json", type=Path, metavar="FILE", help="save the results")
     add("--update-docs", action="store_true", help="write the results into docs/performance.md")
     work = report.DOCS.parent / "build" / "benchmarks"

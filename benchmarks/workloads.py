@@ -31,7 +31,12 @@ ELEVEN = (
     "pretrainedResnet",
     *LARGE_RESNETS,
 )
-OTHERS = ("deeplabv3_mnv2_dm05_pascal_quant", "face_detection_short_range")
+OTHERS = (
+    "deeplabv3_mnv2_dm05_pascal_quant",
+    "face_detection_short_range",
+    "ad01_fp32",
+    "ad01_int8",
+)
 PHOTO = "grace_hopper.bmp"
 
 
@@ -74,15 +79,18 @@ def _from_pixels(pixels: Array, port: Port) -> Array:
 
 
 def multiply_adds(graph: Graph) -> dict[str, int]:
-    """Of the convolutions and fully connected layers, by the plain formula, for each kind."""
+    """Of the convolutions and matrix products, by the plain formula, for each kind."""
     counts = {"float": 0, "int8": 0}
     for op, inputs, outputs in graph.operations:
+        x, *others = (graph.operands[index].type for index in inputs)
+        output = graph.operands[outputs[0]].type.dims
         if op in (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.GROUPED_CONV_2D, Op.FULLY_CONNECTED):
-            image = graph.operands[outputs[0]].type
+            count = math.prod((*output[:-1], *others[0].dims))
         elif op is Op.TRANSPOSE_CONV_2D:
-            image = graph.operands[inputs[0]].type
+            count = math.prod((*x.dims[:-1], *others[0].dims))
+        elif op is Op.BATCH_MATMUL:
+            count = math.prod((*x.dims, output[-1]))
         else:
             continue
-        kind = "float" if image.code is Type.TENSOR_FLOAT32 else "int8"
-        counts[kind] += math.prod(image.dims[:-1]) * math.prod(graph.operands[inputs[1]].type.dims)
+        counts["float" if x.code is Type.TENSOR_FLOAT32 else "int8"] += count
     return counts

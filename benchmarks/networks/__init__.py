@@ -50,7 +50,13 @@ def _widened(ranges: Ranges, ties: list[list[str]]) -> Ranges:
 
 def _calibrate(content: bytes) -> Ranges:
     """The range of every tensor of the float network, on noise."""
-    interpreter = litert_interpreter(model_content=content, experimental_preserve_all_tensors=True)
+    from ai_edge_litert.interpreter import OpResolverType
+
+    interpreter = litert_interpreter(
+        model_content=content,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=True,
+    )
     (port,) = interpreter.get_input_details()
     noise = np.random.default_rng(1).uniform(-1, 1, port["shape"]).astype("f4")
     interpreter.set_tensor(port["index"], noise)

@@ -129,7 +129,69 @@ def resnet50(n: Layers) -> Value:
     return n.dense(n.mean(x), _CLASSES)
 
 
+def shufflenet_v2(n: Layers) -> Value:
+    def branch(x: Value, channels: int, stride: int) -> Value:
+        return n.conv(n.depthwise(n.conv(x, channels), 3, stride, NONE), channels)
+
+    def shuffled(left: Value, right: Value) -> Value:
+        x = n.concatenate(left, right)
+        groups = n.reshape(x, *x.shape[:3], 2, left.channels)
+        return n.reshape(n.transpose(groups, 0, 1, 2, 4, 3), *x.shape)
+
+    x = n.max_pool(n.conv(n.input(1, 224, 224, 3), 24, 3, 2), 3, 2)
+    for channels, blocks in ((58, 3), (116, 7), (232, 3)):
+        x = shuffled(n.conv(n.depthwise(x, 3, 2, NONE), channels), branch(x, channels, 2))
+        for _ in range(blocks):
+            x = shuffled(n.half(x, 0), branch(n.half(x, 1), channels, 1))
+    return n.dense(n.mean(n.conv(x, 1024)), _CLASSES)
+
+
+def tiny_yolo(n: Layers) -> Value:
+    """Version 3, with its finer head only, on 256 x 256 pixels."""
+
+    def conv(x: Value, channels: int, size: int) -> Value:
+        return n.leaky_relu(n.conv(x, channels, size, activation=NONE, gain=1.4))
+
+    x = n.input(1, 256, 256, 3)
+    for channels in (16, 32, 64, 128):
+        x = n.max_pool(conv(x, channels, 3), 2, 2)
+    fine = conv(x, 256, 3)
+    x = conv(n.max_pool(conv(n.max_pool(fine, 2, 2), 512, 3), 2, 1), 1024, 3)
+    x = n.upsample(conv(conv(x, 256, 1), 128, 1))
+    return n.conv(conv(n.concatenate(x, fine), 256, 3), 255, activation=NONE)
+
+
+def espcn(n: Layers) -> Value:
+    """Super-resolution by three."""
+    x = n.tanh(n.conv(n.input(1, 120, 160, 1), 64, 5, activation=NONE))
+    x = n.tanh(n.conv(x, 32, 3, activation=NONE))
+    return n.depth_to_space(n.conv(x, 9, 3, activation=NONE), 3)
+
+
+def transformer(n: Layers) -> Value:
+    """Four encoder blocks of a small vision transformer, with swish for their activation."""
+    tokens, heads, depth = 196, 3, 64
+    width = heads * depth
+
+    def per_head(x: Value, *axes: int) -> Value:
+        return n.transpose(n.reshape(n.dense(x, width), tokens, heads, depth), *axes)
+
+    patches = n.conv(n.input(1, 224, 224, 3), width, 16, 16, NONE)
+    x = n.reshape(patches, tokens, width)
+    for _ in range(4):
+        y = n.normalize(x)
+        attention = n.softmax(n.matmul(per_head(y, 1, 0, 2), per_head(y, 1, 2, 0)), depth**-0.5)
+        y = n.transpose(n.matmul(attention, per_head(y, 1, 0, 2)), 1, 0, 2)
+        x = n.add(x, n.dense(n.reshape(y, tokens, width), width))
+        y = n.dense(n.normalize(x), 4 * width)
+        x = n.add(x, n.dense(n.mul(y, n.logistic(y)), width))
+    return x
+
+
 ARCHITECTURES: dict[str, Callable[[Layers], Value]] = {
     each.__name__: each
-    for each in (mobilenet_v3, efficientnet_lite0, inception_v1, squeezenet, unet, resnet50)
+    for each in (
+        *(mobilenet_v3, efficientnet_lite0, inception_v1, squeezenet, resnet50, shufflenet_v2),
+        *(unet, tiny_yolo, espcn, transformer),
+    )
 }

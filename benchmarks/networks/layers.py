@@ -65,7 +65,8 @@ class Layers:
 
     def dense(self, x: Value, units: int) -> Value:
         weights = self._weights(x, (units, x.channels), None, NONE)
-        return self._op("FULLY_CONNECTED", [x, *weights], (1, units), FullyConnected={})
+        shape = (math.prod(x.shape[:-1]), units)
+        return self._op("FULLY_CONNECTED", [x, *weights], shape, FullyConnected={})
 
     def max_pool(self, x: Value, size: int, stride: int) -> Value:
         options = {**_window(stride, NONE), "filterWidth": size, "filterHeight": size}
@@ -86,6 +87,51 @@ class Layers:
 
     def logistic(self, x: Value) -> Value:
         return self._op("LOGISTIC", [x], x.shape, (1 / 256, -128))
+
+    def leaky_relu(self, x: Value) -> Value:
+        return self._op("LEAKY_RELU", [x], x.shape, LeakyRelu={"alpha": 0.1})
+
+    def tanh(self, x: Value) -> Value:
+        return self._op("TANH", [x], x.shape, (1 / 128, 0))
+
+    def softmax(self, x: Value, beta: float) -> Value:
+        return self._op("SOFTMAX", [x], x.shape, (1 / 256, -128), Softmax={"beta": beta})
+
+    def normalize(self, x: Value) -> Value:
+        """Layer normalisation, as the converter spells it, without its scale and offset."""
+        column, options = (*x.shape[:-1], 1), {"keepDims": True}
+        mean = self._op("MEAN", [x, [-1]], column, Reducer=options)
+        squares = self._op("SQUARED_DIFFERENCE", [x, mean], x.shape)
+        variance = self._op("MEAN", [squares, [-1]], column, Reducer=options)
+        centred = self._op("SUB", [x, mean], x.shape, Sub={})
+        return self.mul(centred, self._op("RSQRT", [variance], column))
+
+    def matmul(self, x: Value, y: Value) -> Value:
+        return self._op("BATCH_MATMUL", [x, y], (*x.shape[:-1], y.channels), BatchMatMul={})
+
+    def reshape(self, x: Value, *shape: int) -> Value:
+        return self._tied(self._op("RESHAPE", [x, list(shape)], shape), x)
+
+    def transpose(self, x: Value, *axes: int) -> Value:
+        shape = tuple(x.shape[axis] for axis in axes)
+        return self._tied(self._op("TRANSPOSE", [x, list(axes)], shape), x)
+
+    def half(self, x: Value, which: int) -> Value:
+        """The first or the second half of the channels."""
+        shape = (*x.shape[:3], x.channels // 2)
+        start = [0, 0, 0, which * shape[3]]
+        return self._tied(self._op("SLICE", [x, start, list(shape)], shape), x)
+
+    def upsample(self, x: Value) -> Value:
+        shape = (1, 2 * x.shape[1], 2 * x.shape[2], x.channels)
+        inputs = [x, list(shape[1:3])]
+        resized = self._op("RESIZE_NEAREST_NEIGHBOR", inputs, shape, ResizeNearestNeighbor={})
+        return self._tied(resized, x)
+
+    def depth_to_space(self, x: Value, block: int) -> Value:
+        shape = (1, block * x.shape[1], block * x.shape[2], x.channels // block**2)
+        options = {"blockSize": block}
+        return self._tied(self._op("DEPTH_TO_SPACE", [x], shape, DepthToSpace=options), x)
 
     def concatenate(self, *values: Value) -> Value:
         shape = (*values[0].shape[:-1], sum(value.channels for value in values))
