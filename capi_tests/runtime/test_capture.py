@@ -1,16 +1,20 @@
 import json
+import os
 import random
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from capi_tests.harness import constant, output, refusal, tensor
-from capi_tests.runtime.samples import counting_loop, increment
+from capi_tests.harness import REFERENCE, call, constant, output, refusal, refused, tensor
+from capi_tests.runtime.samples import counting_loop, increment, relu
+from nnapi_py.devices.reference.interpreter import Interpreter
 from nnapi_py.graph.capture_file import read_capture
 from nnapi_py.graph.enums import Op, Result, Type
 from nnapi_py.graph.errors import NnapiError
+from nnapi_py.graph.graph import Graph
 from nnapi_py.runtime.model import Model
 
 # Written by the first release, from `counting_loop`. Every later release must open it.
@@ -58,7 +62,13 @@ def test_quantisation_survives(client, directory):
 
 
 @pytest.mark.parametrize(
-    "bad", [tensor(np.ones([1] * 5)), tensor(np.uint8([1]), scale=1, zero_point=-1)]
+    "bad",
+    [
+        tensor(np.ones([1] * 5)),
+        tensor(np.uint8([1]), scale=1, zero_point=-1),
+        constant([1.0, 2.0], dims=[3]),
+        constant([1.0, 2.0], dims=[0]),
+    ],
 )
 def test_a_refused_model_is_saved_so_that_a_replay_is_refused_alike(directory, bad):
     error = refusal(Op.LOGISTIC, [bad], output())
@@ -129,3 +139,82 @@ def test_a_damaged_manifest_raises_nothing_but_our_error(tmp_path):
         except NnapiError:
             refusals += 1
     assert refusals > 400
+
+
+def test_the_execution_that_follows_a_buffer_too_small_replaces_it(client, directory):
+    compilation = relu(client, (0, 3)).finish().compile()
+    execution = compilation.execution().bind_inputs().handle
+    call("Execution_setOutput", execution, 0, None, client.address(np.zeros(1)), 4)
+    refused(call, "Execution_compute", execution)
+    assert only_capture(directory).refusal.code is Result.OUTPUT_INSUFFICIENT_SIZE
+    execution = compilation.execution().bind().handle
+    call("Event_wait", client.create("Execution_startCompute", execution, kind="Event"))
+    capture = only_capture(directory)
+    assert (capture.refusal, capture.outputs[0].shape) == (None, (2, 3))
+
+
+def test_an_internal_error_is_saved_with_its_inputs(client, directory, monkeypatch):
+    monkeypatch.setattr(Interpreter, "bind", lambda *args: 1 / 0)
+    refused(increment(client).compile(REFERENCE).run)
+    capture = only_capture(directory)
+    assert "internal error" in capture.refusal.message
+    assert capture.inputs[0].tolist() == [0] * 4
+
+
+def test_a_failed_finish_is_saved_even_after_an_earlier_refusal(client, directory):
+    model = client.model()
+    for _ in range(3):
+        refused(model.add, tensor([1.0], scale=2))
+    refused(model.finish)
+    calls = [read_capture(path).refusal.call for path in sorted(directory.iterdir())]
+    assert sorted(calls) == ["Model_addOperand", "Model_finish"]
+
+
+def test_a_relative_directory_does_not_follow_chdir(client, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NNAPI_PY_CAPTURE", f"relative-{tmp_path.name}")
+    model = increment(client)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    model.compile().run()
+    assert only_capture(tmp_path / f"relative-{tmp_path.name}").outputs
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_leaves_its_parents_file_alone(client, directory):
+    compilation = increment(client).compile()
+    if not (child := os.fork()):
+        try:
+            compilation.run()
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    (ours,), (theirs,) = (directory.glob(f"*-{pid}-*") for pid in (os.getpid(), child))
+    assert read_capture(ours).outputs is None
+    assert read_capture(theirs).outputs[0].tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("scale", [np.nan, np.inf, -np.inf])
+def test_a_scale_that_is_not_finite_leaves_the_json_standard(client, directory, scale):
+    refused(client.model().add, tensor([1.0], scale=scale))
+    (path,) = directory.iterdir()
+    with zipfile.ZipFile(path) as archive:
+        json.loads(archive.read("capture.json"), parse_constant=pytest.fail)
+    np.testing.assert_equal(read_capture(path).graph.operands[0].type.scale, scale)
+
+
+def test_oem_operands_survive(client, directory):
+    blob = constant(np.uint8([1, 2, 3]), Type.OEM_SCALAR, dims=())
+    model = client.model().operation(Op.OEM_OPERATION, [blob], [output(Type.TENSOR_OEM_BYTE)])
+    refused(model.finish().compile)
+    capture = only_capture(directory)
+    assert capture.refusal.call == "Compilation_finish"
+    assert Model.from_graph(capture.graph).graph.operands[0].value.tolist() == [1, 2, 3]
+
+
+def test_running_out_of_memory_for_a_capture_costs_only_a_warning(
+    client, directory, monkeypatch, capfd
+):
+    monkeypatch.setattr(Graph, "with_own_constants", Mock(side_effect=MemoryError))
+    assert increment(client).compile().run()[0].tolist() == [1] * 4
+    assert "a capture was not written: out of memory" in capfd.readouterr().err

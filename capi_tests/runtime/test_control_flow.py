@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from capi_tests.harness import (
     tensor,
 )
 from capi_tests.runtime.samples import counting_loop, increment
+from nnapi_py.devices.reference.interpreter import Interpreter
 from nnapi_py.graph.enums import Op, Result, Type
 from nnapi_py.graph.limits import MAX_NESTING
 
@@ -82,3 +85,92 @@ def test_a_model_cannot_refer_to_itself(client):
     index = model.add(Operand(Type.MODEL))
     error = refused(call, "Model_setOperandValueFromModel", model.handle, index, model.handle)
     assert "cannot refer to itself" in error.message
+
+
+def counted_loop(client, count, make_step, start, dims=None):
+    """Apply a step to a value `count` times. `make_step` adds its operations to the body."""
+    dims = np.shape(start) if dims is None else dims
+    condition, body = client.model(), client.model()
+    value, counter = tensor(start, dims=dims), tensor([0])
+    for model in (condition, body):
+        model.add(value), model.add(counter)
+    condition.operation(Op.LESS, [counter, constant([count])], [output(Type.TENSOR_BOOL8, [1])])
+    make_step(body, value, output(dims=dims))
+    body.operation(Op.ADD, [counter, constant([1]), 0], [output(Type.TENSOR_INT32, [1])])
+    inputs = [condition.finish(), body.finish(), tensor(start), constant([0])]
+    return client.model().operation(Op.WHILE, inputs, [output(dims=dims)]).finish()
+
+
+@pytest.fixture
+def bindings(monkeypatch):
+    """Counts how often the reference binds a plan."""
+    counter = Mock(wraps=Interpreter.bind)
+    monkeypatch.setattr(Interpreter, "bind", lambda *args: counter(*args))
+    return counter
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 4, 5, 200])
+def test_a_loop_stays_bound_across_devices_and_branches(client, bindings, count):
+    """Collatz's step: it needs the old value after part of the new one is written."""
+    halve = client.model().operation(Op.MUL, [tensor([0.0]), constant([0.5]), 0], [output()])
+    x, tripled = tensor([0.0]), temporary()
+    triple = client.model().operation(Op.MUL, [x, constant([3.0]), 0], [tripled])
+    triple.operation(Op.ADD, [tripled, constant([1.0]), 0], [output()])
+
+    def step(body, value, result):
+        half, whole, even = temporary(), temporary(), temporary(Type.TENSOR_BOOL8, [1])
+        body.operation(Op.MUL, [value, constant([0.5]), 0], [half])
+        body.operation(Op.FLOOR, [half], [whole]).operation(Op.EQUAL, [half, whole], [even])
+        body.operation(Op.IF, [even, halve.finish(), triple.finish(), value], [result])
+
+    expected = 27
+    for _ in range(count):
+        expected = 3 * expected + 1 if expected % 2 else expected // 2
+    model = counted_loop(client, count, step, [27.0])
+    for device in (None, REFERENCE):
+        bindings.reset_mock()
+        execution = model.compile(device).execution()
+        call("Execution_setReusable", execution.handle, True)
+        execution.bind()
+        for _ in range(2):
+            call("Execution_compute", execution.handle)
+            assert execution.results()[0].tolist() == [expected]
+        assert bindings.call_count < 100
+
+
+@pytest.mark.parametrize("through_if", [False, True])
+def test_a_loop_whose_shapes_keep_changing_is_not_prepared_each_time(
+    client, monkeypatch, capfd, through_if
+):
+    def append(model, items, result):
+        return model.operation(Op.CONCATENATION, [items, constant([1.0]), 0], [result])
+
+    def append_in_branch(body, items, result):
+        branch = append(client.model(), tensor([0.0], dims=[0]), output(dims=[0])).finish()
+        body.operation(Op.IF, [constant([True]), branch, branch, items], [result])
+
+    model = counted_loop(client, 100, append_in_branch if through_if else append, [7.0], [0])
+    monkeypatch.setenv("NNAPI_PY_LOG", "info")
+    assert model.compile().run()[0].tolist() == [7] + [1] * 100
+    assert capfd.readouterr().err.count("prepared") < 15
+
+
+def test_a_loop_whose_shapes_settle_goes_on_correctly(client):
+    def step(body, items, result):
+        longer = temporary()
+        body.operation(Op.CONCATENATION, [constant([1.0]), items, 0], [longer])
+        sums = temporary()
+        body.operation(Op.ADD, [longer, constant([1.0]), 0], [sums])
+        first_six = [constant([0]), constant([6]), constant([1]), 0, 0, 0]
+        body.operation(Op.STRIDED_SLICE, [sums, *first_six], [result])
+
+    compilation = counted_loop(client, 20, step, [0.0], [0]).compile()
+    assert compilation.run()[0].tolist() == [2, 3, 4, 5, 6, 7]
+
+
+def test_a_branch_that_is_replaced_after_add_operation_is_checked_again(client):
+    model = choice(client, increment(client, 2), increment(client, 2))
+    call("Model_setOperandValueFromModel", model.handle, 1, increment(client, 3).handle)
+    error = refused(model.finish)
+    assert (error.call, error.code) == ("Model_finish", Result.BAD_DATA)
+    assert "input 0 of the then model is TENSOR_FLOAT32[3]" in error.message

@@ -1,6 +1,7 @@
 import ctypes
 import os
 import select
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from capi_tests.harness import REFERENCE, ask, call, function, handles, refused
 from capi_tests.runtime.samples import chain, increment, relu
 from nnapi_py.graph.enums import Result
+from nnapi_py.runtime import workers
 
 
 def start_after(client, execution, *events, timeout=0):
@@ -117,3 +119,80 @@ def test_a_forked_child_does_not_wait_for_its_parents_work(client, fence):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == Result.DEAD_OBJECT
     fence[1].write(b"x")
     call("Event_wait", event)
+
+
+def thread_count():
+    return len(os.listdir("/proc/self/task"))
+
+
+@pytest.mark.parametrize("chained", [False, True])
+@pytest.mark.parametrize("signalled", [False, True])
+def test_executions_that_wait_take_no_thread_or_descriptor(client, fence, chained, signalled):
+    compilation, values = increment(client).compile(), np.zeros(4, np.float32)
+    before = thread_count(), len(os.listdir("/proc/self/fd"))
+    events = [fence[0]]
+    for _ in range(1500):  # More than Python's recursion limit.
+        execution = compilation.execution().bind(values)
+        events.append(start_after(client, execution, events[-1 if chained else 0]))
+        values = execution.buffers[0].view(np.float32) if chained else values
+    after = thread_count(), len(os.listdir("/proc/self/fd"))
+    fence[1].write(b"x") if signalled else fence[1].close()
+    assert after[0] <= before[0] + 1
+    assert after[1] <= before[1]
+    if signalled:
+        call("Event_wait", events[-1])
+        assert execution.results()[0].tolist() == [1500 if chained else 1] * 4
+    else:
+        assert refused(call, "Event_wait", events[-1]).message == (
+            "Event_wait: while waiting for dependency 0: the fence reports an error, or was closed "
+            "without being signalled"
+        )
+
+
+def test_a_fence_that_was_seen_signalled_stays_so(client):
+    descriptor = os.eventfd(1)
+    event = client.create("Event_createFromSyncFenceFd", descriptor)
+    call("Event_wait", event)
+    os.eventfd_read(descriptor)
+    os.close(descriptor)
+    call("Event_wait", start_after(client, increment(client).compile().execution().bind(), event))
+
+
+def test_a_descriptor_may_be_asked_for_after_the_end(client):
+    event = start_after(client, increment(client).compile().execution().bind())
+    call("Event_wait", event)
+    assert is_ready(descriptor_of(client, event), 0)
+
+
+def test_without_threads_the_work_is_done_at_once_and_a_wait_is_refused(client, fence, monkeypatch):
+    monkeypatch.setattr(workers, "start_thread", lambda job: False)
+    compilation = increment(client).compile()
+    call("Event_wait", start_after(client, compilation.execution().bind()))
+    event = start_after(client, compilation.execution().bind(), fence[0])
+    assert refused(call, "Event_wait", event).code is Result.RESOURCE_EXHAUSTED_TRANSIENT
+
+
+def test_every_thread_that_waits_finds_the_execution_complete(client, fence):
+    execution = increment(client).compile().execution().bind()
+    event = start_after(client, execution, fence[0])
+
+    def wait(_):
+        call("Event_wait", event)
+        return execution.shape(0)
+
+    with ThreadPoolExecutor(8) as threads:
+        shapes = threads.map(wait, range(8))
+        fence[1].write(b"x")
+    assert list(shapes) == [(4,)] * 8
+
+
+def test_waiting_on_an_old_event_does_not_complete_a_later_computation(client, fence):
+    execution = increment(client).compile().execution()
+    call("Execution_setReusable", execution.handle, True)
+    old = start_after(client, execution.bind())
+    call("Event_wait", old)
+    start_after(client, execution, fence[0])
+    call("Event_wait", old)
+    code = function("Execution_compute")(execution.handle)
+    fence[1].write(b"x")
+    assert code == Result.BAD_STATE

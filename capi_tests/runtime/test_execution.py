@@ -20,6 +20,7 @@ from capi_tests.harness import (
     u32,
 )
 from capi_tests.runtime.samples import chain, increment, relu
+from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.graph.enums import Duration, Op, Result, Type
 
 CPU_DEVICES = [REFERENCE, "nnapi-cpu"]
@@ -195,3 +196,50 @@ def test_threads_share_a_compilation_with_unknown_shapes(client):
     for thread in threads:
         thread.join()
     assert results == {number: {number} for number in range(16)}
+
+
+@pytest.mark.parametrize("device", CPU_DEVICES)
+@pytest.mark.parametrize("shift", [-3, 0, 3])
+def test_an_output_may_overlap_an_input(client, device, shift):
+    x, doubled = tensor(np.zeros(37)), output(dims=[37])
+    model = client.model().operation(Op.ADD, [x, x, 0], [doubled])
+    model.operation(Op.ADD, [doubled, x, 0], [output(dims=[37])])
+    execution = model.finish().compile(device).execution().handle
+    shared, tripled = np.arange(43, dtype=np.float32), np.zeros(37, np.float32)
+    source, sink = shared[3:40], shared[3 + shift : 40 + shift]
+    call("Execution_setReusable", execution, True)
+    call("Execution_setInput", execution, 0, None, client.address(source), source.nbytes)
+    for index, buffer in enumerate((sink, tripled)):
+        call("Execution_setOutput", execution, index, None, client.address(buffer), buffer.nbytes)
+    for _ in range(2):
+        before = source.copy()
+        call("Execution_compute", execution)
+        assert (sink.tolist(), tripled.tolist()) == ((2 * before).tolist(), (3 * before).tolist())
+
+
+def test_a_length_past_the_limit_is_refused(client):
+    execution = relu(client, (0, 3)).finish().compile().execution().handle
+    data = client.address(np.zeros(6))
+    error = refused(call, "Execution_setOutput", execution, 0, None, data, 2**64 - 1)
+    assert (error.code, "the limit is" in error.message) == (Result.BAD_DATA, True)
+
+
+def test_a_reusable_execution_recovers_from_a_failure_and_follows_its_data(client):
+    sizes, filled = np.int32([2]), temporary()
+    model = client.model().operation(Op.FILL, [tensor(sizes), 4.0], [filled])
+    execution = model.operation(Op.SQRT, [filled], [output()]).finish().compile().execution()
+    call("Execution_setReusable", execution.handle, True)
+    execution.bind(sizes)
+    outcomes = {-1: Result.OP_FAILED, 2**20: Result.OUTPUT_INSUFFICIENT_SIZE}
+    for size in (2, -1, 3, 2**20, 3, 1):
+        sizes[0] = size
+        assert function("Execution_compute")(execution.handle) == outcomes.get(size, 0)
+        if size not in outcomes:
+            assert execution.results()[0].tolist() == [2] * size
+
+
+def test_the_default_devices_recover_from_any_fault_in_one_of_them(client, monkeypatch, capfd):
+    monkeypatch.setattr(CpuDevice, "prepare", lambda *args: 1 / 0)
+    assert increment(client).compile().run()[0].tolist() == [1] * 4
+    assert "nnapi-cpu failed, so nnapi-reference takes its place" in capfd.readouterr().err
+    assert "internal error" in refused(increment(client).compile, "nnapi-cpu").message

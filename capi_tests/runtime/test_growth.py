@@ -1,28 +1,8 @@
 """Each case runs in a process of its own, since it measures or limits that process."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-PRELUDE = """
-import os, resource, time
-import numpy as np
-from capi_tests.harness import *
-from capi_tests.runtime.samples import *
-
-def resident():
-    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-"""
-
-
-def printed_by(program):
-    root = Path(__file__).parents[2]
-    command = [sys.executable, "-c", PRELUDE + program]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
+from capi_tests.runtime.processes import printed_by
 
 
 def test_ten_thousand_models_leave_nothing_behind():
@@ -82,3 +62,57 @@ with Client() as client:
     model.operation(Op.MEAN, [square, constant([0, 1]), 0], [output()]).finish()
     print(refused(lambda: model.compile("{device}").run()).code.name, small.run()[0][0])
 """) == ["OUT_OF_MEMORY", "1.0"]
+
+
+def test_partitions_share_one_copy_of_a_constant():
+    (growth,) = printed_by("""
+with Client() as client:
+    model, value, table = client.model(), tensor([1.0]), constant(np.zeros(2**20))
+    for step in range(100):
+        index, picked = temporary(Type.TENSOR_INT32), temporary()
+        model.operation(Op.ARGMAX, [value, 0], [index])
+        model.operation(Op.GATHER, [table, 0, index], [picked])
+        value = (output if step == 99 else temporary)()
+        model.operation(Op.RELU, [picked], [value])
+    before = resident()
+    model.finish().compile()
+    print(resident() - before)
+""")
+    assert int(growth) < 10 * 4 * 2**20
+
+
+def test_descriptors_running_out_is_an_error_that_passes():
+    assert printed_by("""
+with Client() as client:
+    execution = increment(client).compile().execution().bind().handle
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    start = "Execution_startComputeWithDependencies"
+    event = client.create(start, execution, None, 0, 0, kind="Event")
+    call("Event_wait", event)
+    print(refused(ask, "Event_getSyncFenceFd", ctypes.c_int, event).code.name)
+    print(refused(client.create, "Event_createFromSyncFenceFd", 1).code.name)
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    print(ask("Event_getSyncFenceFd", ctypes.c_int, event) > 2)
+""") == ["RESOURCE_EXHAUSTED_TRANSIENT"] * 2 + ["True"]
+
+
+def test_plans_are_freed_without_the_garbage_collector():
+    """After failures too, whose tracebacks can tie an execution into a cycle."""
+    assert printed_by("""
+import gc
+from nnapi_py.devices.interface import Plan
+gc.disable()
+with Client() as client:
+    counting_loop(client, 9.0).compile().run()
+    execution = relu(client, (0, 3)).finish().compile().execution().bind_inputs()
+    call("Execution_setOutput", execution.handle, 0, None, client.address(np.zeros(1)), 4)
+    function("Execution_compute")(execution.handle)
+    function("Execution_getOutputOperandRank")(execution.handle, 0, u32([0]))
+    for inputs in ([tensor([1.0]), 0, tensor([7])],):
+        compilation = client.model().operation(Op.GATHER, inputs, [output()]).finish().compile()
+        function("Execution_compute")(compilation.execution().bind().handle)
+        client.create("Execution_startCompute", compilation.execution().bind().handle, kind="Event")
+time.sleep(0.5)  # The last worker ends just after it signals.
+print(sum(isinstance(value, Plan) for value in gc.get_objects()))
+""") == ["0"]

@@ -2,7 +2,6 @@ import ctypes
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,10 +17,9 @@ from capi_tests.harness import (
     run,
     tensor,
 )
+from capi_tests.runtime.processes import ROOT, printed_by
 from nnapi_py.graph import settings
 from nnapi_py.graph.enums import Op, Result, Type
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(("level", "lines"), [("off", 0), ("error", 1), ("", 2), ("INFO", 3)])
@@ -84,3 +82,19 @@ def test_a_chosen_call_fails(value, codes, words):
     printed, logged = codes_of_three_creates(NNAPI_PY_FAIL=value)
     assert printed == codes
     assert words in logged
+
+
+def test_a_forced_failure_keeps_the_promises_of_a_real_one():
+    program = """
+with Client() as client:
+    burst, descriptor = ctypes.c_void_p(1), ctypes.c_int(1)
+    compilation = chain(client, 100, 100_000).compile(REFERENCE)
+    refused(call, "Burst_create", compilation.handle, ctypes.byref(burst))
+    execution = compilation.execution().bind()
+    event = client.create("Execution_startCompute", execution.handle, kind="Event")
+    refused(call, "Event_getSyncFenceFd", event, ctypes.byref(descriptor))
+    refused(call, "Event_wait", event)
+    print(burst.value, descriptor.value, execution.results()[0][-1])
+"""
+    failures = "Burst_create:5,Event_getSyncFenceFd:5,Event_wait:5"
+    assert printed_by(program, NNAPI_PY_FAIL=failures) == ["None", "-1", "100.0"]

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from nnapi_py.graph.enums import Result
 from nnapi_py.graph.errors import as_nnapi_error, op_failed
-from nnapi_py.runtime import log, settings
+from nnapi_py.runtime import log
 from nnapi_py_native.capi import ffi, lib
 
-__all__ = ["connect", "entry", "ffi", "missing_bodies", "raise_interruption"]
+__all__ = ["connect", "describe", "entry", "ffi", "missing_bodies", "raise_interruption"]
 
 Body = Callable[..., int | None]
 SomeBody = TypeVar("SomeBody", bound=Body)
@@ -24,6 +24,12 @@ def entry(body: SomeBody) -> SomeBody:
     _register(body.__name__, body)
     _implemented.add(body.__name__)
     return body
+
+
+def describe(name: str) -> tuple[str, Any]:
+    """Return the name that messages give a C function, and its cffi type."""
+    call_name = name.removeprefix("ANeuralNetworks").removeprefix("_")
+    return call_name, ffi.typeof(getattr(lib, _TWIN_PREFIX + name))
 
 
 def connect(bridge: Any) -> None:
@@ -51,31 +57,20 @@ def _not_implemented(*arguments: object) -> None:
 
 
 def _register(name: str, body: Body) -> None:
-    call_name = name.removeprefix("ANeuralNetworks").removeprefix("_")
+    call_name, signature = describe(name)
     twin = _TWIN_PREFIX + name
-    signature = ffi.typeof(getattr(lib, twin))
     returns_code = signature.result is ffi.typeof("int")
 
     def refuse(kind: object, error: BaseException, traceback: object) -> Result | None:
         code = _report(call_name, error)
         return code if returns_code else None
 
-    if forced_failure := settings.forced_failure(call_name):
-        body = _preceded_by(forced_failure, body)
     if returns_code:
         # `error` is the result should `refuse` itself fail; cffi's default, 0, would mean success.
         register = ffi.def_extern(twin, onerror=refuse, error=Result.OP_FAILED)
         register(_returning_no_error(body, len(signature.args)))
     else:
         ffi.def_extern(twin, onerror=refuse)(body)
-
-
-def _preceded_by(first: Callable[[], None], body: Body) -> Body:
-    def call(*arguments: object) -> int | None:
-        first()
-        return body(*arguments)
-
-    return call
 
 
 def _returning_no_error(body: Body, arity: int) -> Body:

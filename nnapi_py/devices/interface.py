@@ -25,6 +25,17 @@ class Partition(NamedTuple):
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
 
+    def own_constants(self) -> list[Tensor]:
+        """The constants, for a plan that keeps them as they are.
+
+        A borrowed value is replaced with a copy, which then serves every partition that reads it.
+        """
+        tensors = {t.index: t for node in self.nodes for t in node.inputs if t.value is not None}
+        for tensor in tensors.values():
+            if not tensor.data.flags.owndata:
+                tensor.value = tensor.data.copy()
+        return list(tensors.values())
+
 
 class Options(NamedTuple):
     """What the client asked of the compilation. All are hints."""

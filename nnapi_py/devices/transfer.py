@@ -102,17 +102,19 @@ class Sink:
         """Make sure that a result of this shape fits. The shape is kept even if it does not."""
         reserve_all((self,), (shape,))
 
-    def shortage(self) -> NnapiError | None:
-        """The error, if the buffer is too small for the shape."""
+    def fits(self) -> bool:
+        """False if the buffer is too small for the shape."""
         if self.shape is None or not isinstance(self.storage, Buffer):
-            return None
-        needed, given = byte_size(self.type.code, self.shape), self.storage.length
-        if needed <= given:
-            return None
+            return True
+        return byte_size(self.type.code, self.shape) <= self.storage.length
+
+    def shortage(self) -> NnapiError:
+        assert self.shape is not None
+        assert isinstance(self.storage, Buffer)
         return NnapiError(
             Result.OUTPUT_INSUFFICIENT_SIZE,
-            f"{self.name} has shape {show_shape(self.shape)} and needs {needed} bytes; its buffer "
-            f"has {given}",
+            f"{self.name} has shape {show_shape(self.shape)} and needs "
+            f"{byte_size(self.type.code, self.shape)} bytes; its buffer has {self.storage.length}",
         )
 
     def write(self, array: Array) -> None:
@@ -138,7 +140,7 @@ class Sink:
 
 def reserve_all(sinks: Sequence[Sink], shapes: Sequence[Shape | None]) -> None:
     """Reserve the shapes that are known. Each sink learns its own even if another is too small."""
-    shortage = None
+    short = None
     for sink, shape in zip(sinks, shapes, strict=True):
         if shape is None:
             continue
@@ -150,6 +152,7 @@ def reserve_all(sinks: Sequence[Sink], shapes: Sequence[Shape | None]) -> None:
         if sink.allocates and (sink.shape != shape or sink.storage is None):
             sink.storage = Buffer.allocate(byte_size(sink.type.code, shape))
         sink.shape = shape
-        shortage = shortage or sink.shortage()
-    if shortage:
-        raise shortage
+        if not (short or sink.allocates or sink.fits()):
+            short = sink
+    if short:
+        raise short.shortage()

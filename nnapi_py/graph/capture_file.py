@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from nnapi_py.graph import version
 from nnapi_py.graph.capture import Capture, Refusal
 from nnapi_py.graph.dtypes import Array, read_array
 from nnapi_py.graph.enums import Op, Result, Type
@@ -33,7 +35,7 @@ def write_capture(path: str, capture: Capture) -> None:
         with zipfile.ZipFile(partial, "w") as archive:
             with archive.open(_DATA, "w", force_zip64=True) as data:
                 manifest = _Writer(data).manifest(capture)
-            archive.writestr(_MANIFEST, json.dumps(manifest))
+            archive.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
         os.replace(partial, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
@@ -84,7 +86,12 @@ class _Writer:
 
     def manifest(self, capture: Capture) -> Json:
         self._graph(capture.graph)
-        manifest: Json = {"format": FORMAT, "version": VERSION, "graphs": self._graphs}
+        manifest: Json = {
+            "format": FORMAT,
+            "version": VERSION,
+            "producer": f"nnapi-py {version.VERSION}",
+            "graphs": self._graphs,
+        }
         for side, arrays in (("inputs", capture.inputs), ("outputs", capture.outputs)):
             if arrays is not None:
                 manifest[side] = [None if a is None else self._array(a) for a in arrays]
@@ -111,9 +118,14 @@ class _Writer:
     def _operand(self, operand: Operand) -> Json:
         declared = operand.type
         saved: Json = {"type": declared.code.name, "role": operand.role.name.lower()}
-        saved |= {
-            key: value for key, value in declared._asdict().items() if key != "code" and value
+        details = {
+            "dims": declared.dims,
+            "scale": _scale(declared.scale),
+            "zero_point": declared.zero_point,
+            "channel_scales": list(map(_scale, declared.channel_scales)),
+            "channel_dim": declared.channel_dim,
         }
+        saved |= {key: value for key, value in details.items() if value}
         if operand.value is not None:
             saved["value"] = self._array(operand.value)
         if operand.model is not None:
@@ -125,6 +137,11 @@ class _Writer:
         data = array.tobytes()
         self._offset += self._data.write(data) + self._data.write(bytes(-len(data) % _ALIGNMENT))
         return saved
+
+
+def _scale(value: float) -> float | str:
+    """JSON has no number for NaN or infinity, so they are written as strings."""
+    return value if math.isfinite(value) else json.dumps(value)
 
 
 class _Reader:
@@ -150,9 +167,8 @@ class _Reader:
         operands = tuple(map(self._operand, saved["operands"]))
 
         def ends(owner: Json) -> tuple[tuple[int, ...], tuple[int, ...]]:
-            return _numbers(owner["inputs"], len(operands)), _numbers(
-                owner["outputs"], len(operands)
-            )
+            count = len(operands)
+            return _numbers(owner["inputs"], count), _numbers(owner["outputs"], count)
 
         operations = tuple(Operation(Op[op["type"]], *ends(op)) for op in saved["operations"])
         graph = Graph(operands, operations, *ends(saved), bool(saved["relaxed"]))

@@ -1,4 +1,4 @@
-"""Sizes past which the runtime refuses at once. docs/limits.md lists them for users."""
+"""Sizes past which the runtime refuses at once. docs/errors.md lists them for users."""
 
 MAX_RANK = 16
 MAX_TENSOR_BYTES = 2**32 - 1  # Android counts a tensor's bytes in 32 bits.

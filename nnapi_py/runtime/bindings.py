@@ -4,7 +4,6 @@ from typing import Any
 
 from nnapi_py.devices.transfer import Sink, Source, Storage
 from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.errors import NnapiError, bad_data, bad_state, op_failed, show_dims
 from nnapi_py.graph.operand_type import OperandType, byte_size, check_operand_type, merge_dims
 from nnapi_py.runtime.codes import check_index
@@ -16,13 +15,12 @@ _UNSET: Any = object()
 
 class Bindings:
     _padded = False
-    needs_checks = False  # Whether there is anything in the next three.
-    _memory_inputs: tuple[tuple[int, TensorMemory], ...] = ()
-    _memory_outputs: tuple[TensorMemory, ...] = ()
-    _omitted_outputs: tuple[int, ...] = ()
+    needs_checks = False  # Whether an output is omitted, or any memory is from createFromDesc.
 
     def __init__(self, compilation: Compilation) -> None:
         self._compilation = compilation
+        self._memory_inputs: dict[int, TensorMemory] = {}
+        self._outputs_to_check: dict[int, TensorMemory | None] = {}  # None for an omitted one.
         self.sources: list[Source | None] = [_UNSET] * len(compilation.input_types)
         self.sinks: list[Sink] = [_UNSET] * len(compilation.output_types)
         self.unset = len(self.sources) + len(self.sinks)
@@ -49,7 +47,7 @@ class Bindings:
         """No data omits the output."""
         declared = self._open_output(index, given)
         if data is None:
-            self._omitted_outputs += (index,)
+            self._outputs_to_check[index] = None
             self.needs_checks = True
         elif declared.shape is not None or not data.length:
             self._check_length(declared, data.length, "output", index)
@@ -66,11 +64,13 @@ class Bindings:
             self.set_input(index, given, memory.region(offset, length, writing=False))
             return
         declared = _type_at(self._compilation.input_types, "input", index, given)
-        _check_role(declared, memory, MemoryRole(self._compilation, "input", index), offset, length)
+        _check_role(
+            declared, memory, MemoryRole(self._compilation.identity, "input", index), offset, length
+        )
         _require_unset(self.sources, "input", index)
         self.sources[index] = Source(memory.type, memory.shape, memory.storage)
         self.unset -= 1
-        self._memory_inputs += ((index, memory),)
+        self._memory_inputs[index] = memory
         self.needs_checks = True
 
     def set_output_from_memory(
@@ -80,10 +80,10 @@ class Bindings:
             self.set_output(index, given, memory.region(offset, length, writing=True))
             return
         declared = self._open_output(index, given)
-        role = MemoryRole(self._compilation, "output", index)
+        role = MemoryRole(self._compilation.identity, "output", index)
         _check_role(declared, memory, role, offset, length)
         self._set_sink(index, memory.type, memory.storage)
-        self._memory_outputs += (memory,)
+        self._outputs_to_check[index] = memory
         self.needs_checks = True
 
     def explain_unset(self) -> NnapiError:
@@ -94,31 +94,29 @@ class Bindings:
 
     def require_known_outputs(self) -> None:
         for index, sink in enumerate(self.sinks):
-            if sink is _UNSET or index in self._omitted_outputs:
-                continue
-            if sink.type.shape is None:
+            if (
+                sink is not _UNSET
+                and sink.type.shape is None
+                and index not in self._outputs_to_check
+            ):
                 raise bad_data(
                     f"output {index} is {sink.type}; a fenced execution needs its full shape"
                 )
 
     def before_run(self) -> None:
-        empty = [index for index, memory in self._memory_inputs if not memory.initialized]
+        empty = [index for index, memory in self._memory_inputs.items() if not memory.initialized]
         self.mark_outputs(written=False)
         if empty:
             raise op_failed(f"input {empty[0]} {UNINITIALIZED}")
-        if self._omitted_outputs:
-            raise op_failed(
-                f"output {self._omitted_outputs[0]} is omitted, but its operation must write it; "
-                "give it a buffer"
-            )
+        for index, memory in self._outputs_to_check.items():
+            if memory is None:
+                raise op_failed(
+                    f"output {index} is omitted, but its operation must write it; give it a buffer"
+                )
 
     def mark_outputs(self, written: bool) -> None:
-        for memory in self._memory_outputs:
+        for memory in filter(None, self._outputs_to_check.values()):
             memory.initialized = written
-
-    def output_shape(self, index: int) -> tuple[Shape, NnapiError | None]:
-        sink = self.sinks[index]
-        return sink.type.dims if sink.shape is None else sink.shape, sink.shortage()
 
     def _open_output(self, index: int, given: OperandType | None) -> OperandType:
         declared = _type_at(self._compilation.output_types, "output", index, given)

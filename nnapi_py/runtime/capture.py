@@ -3,21 +3,30 @@
 A capture that cannot be written costs a warning, never the client's call.
 """
 
+from __future__ import annotations
+
+import contextlib
 import dataclasses
+import functools
 import itertools
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.graph import settings
+from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.capture import SUFFIX, Capture, Refusal
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Graph, Operand, Operation
+from nnapi_py.graph.dtypes import ELEMENTS
+from nnapi_py.graph.enums import Op, Result
+from nnapi_py.graph.errors import NnapiError, as_nnapi_error
+from nnapi_py.graph.graph import Graph, Operand, Operation, Role
 from nnapi_py.runtime import log
 
+_MOST_ZEROS = 2**26
 _serial = itertools.count(1)
 
 
@@ -26,52 +35,74 @@ class Recorder:
 
     def __init__(self, directory: str, capture: Capture) -> None:
         kind = "refused" if capture.refusal else "model"
-        name = f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{next(_serial):03}{SUFFIX}"
-        self._path = os.path.abspath(os.path.join(directory, name))
+        self._prefix = os.path.join(directory, f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}")
+        self._number = next(_serial)
         self._capture = capture
+        self._save(capture)
 
     def take_inputs(self, sources: Sequence[Source | None]) -> None:
-        inputs = [source.array().copy() if source else None for source in sources]
-        self._capture = self._capture._replace(inputs=inputs)
+        with _at_worst_a_warning():
+            inputs = [source.array().copy() if source else None for source in sources]
+            self._capture = self._capture._replace(inputs=inputs)
 
     def succeeded(self, sinks: Sequence[Sink]) -> None:
-        self.save(self._capture._replace(outputs=[sink.as_source().array() for sink in sinks]))
+        with _at_worst_a_warning():
+            outputs = [sink.as_source().array() for sink in sinks]
+            self._save(self._capture._replace(outputs=outputs))
 
-    def failed(self, error: NnapiError) -> None:
-        self.save(self._capture._replace(refusal=_refusal("Execution_compute", error)))
+    def failed(self, error: NnapiError) -> Recorder | None:
+        """Returns itself if the next execution should replace this one."""
+        with _at_worst_a_warning():
+            self._save(self._capture._replace(refusal=_refusal("Execution_compute", error)))
+        # That is how a client learns the size of an output, before it runs the model in earnest.
+        return self if error.code is Result.OUTPUT_INSUFFICIENT_SIZE else None
 
-    def save(self, capture: Capture) -> None:
+    def _save(self, capture: Capture) -> None:
         # Imported here: zipfile and json would slow down the start of every other process.
         from nnapi_py.graph.capture_file import write_capture
 
-        try:
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            write_capture(self._path, capture)
-        except OSError as error:
-            log.warning(f"{settings.CAPTURE.name}: {self._path} was not written: {error}")
-        else:
-            log.info(f"captured {self._path}")
+        # A forked child writes a file of its own.
+        path = f"{self._prefix}-{os.getpid()}-{self._number:03}{SUFFIX}"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        write_capture(path, capture)
+        log.info(f"captured {path}")
+
+
+def directory() -> str | None:
+    """Where captures go. A relative name stays what it was at the first call, whatever chdir."""
+    if name := settings.CAPTURE.read():
+        with _at_worst_a_warning():
+            return _absolute(name)
+    return None
+
+
+_absolute: Callable[[str], str] = functools.cache(os.path.abspath)
 
 
 def compiled(graph: Graph) -> Recorder | None:
-    if directory := settings.CAPTURE.read():
-        # The file is written again later, when borrowed constants may be gone.
-        return _record(directory, Capture(graph.with_own_constants(copies={})))
+    if place := directory():
+        with _at_worst_a_warning():
+            # The file is written again later, when borrowed constants may be gone.
+            return Recorder(place, Capture(graph.with_own_constants(copies={})))
     return None
 
 
 def refused(
     snapshot: Callable[[], Graph], call: str, arguments: Sequence[Any], error: NnapiError
 ) -> None:
-    if directory := settings.CAPTURE.read():
-        graph = _with_refused_part(snapshot(), call, arguments)
-        _record(directory, Capture(graph, refusal=_refusal(call, error)))
+    if place := directory():
+        with _at_worst_a_warning():
+            graph = _with_refused_part(snapshot(), call, arguments)
+            Recorder(place, Capture(graph, refusal=_refusal(call, error)))
 
 
-def _record(directory: str, capture: Capture) -> Recorder:
-    recorder = Recorder(directory, capture)
-    recorder.save(capture)
-    return recorder
+@contextlib.contextmanager
+def _at_worst_a_warning() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = str(error if isinstance(error, OSError) else as_nnapi_error(error))
+        log.warning(f"{settings.CAPTURE.name}: a capture was not written: {cause}")
 
 
 def _refusal(call: str, error: NnapiError) -> Refusal:
@@ -87,9 +118,21 @@ def _with_refused_part(graph: Graph, call: str, arguments: Sequence[Any]) -> Gra
     match call, arguments:
         case "Model_addOperand", [declared]:
             return dataclasses.replace(graph, operands=(*graph.operands, Operand(declared)))
+        case "Model_setOperandValue", [index, Buffer(length=length)] if exist([index]):
+            operands = list(graph.operands)
+            operands[index] = _with_length(operands[index], length)
+            return dataclasses.replace(graph, operands=tuple(operands))
         case "Model_addOperation", [code, ins, outs] if code in list(Op) and exist(ins, outs):
             operation = Operation(Op(code), tuple(ins), tuple(outs))
             return dataclasses.replace(graph, operations=(*graph.operations, operation))
         case "Model_identifyInputsAndOutputs", [ins, outs] if exist(ins, outs):
             return dataclasses.replace(graph, inputs=tuple(ins), outputs=tuple(outs))
     return graph
+
+
+def _with_length(operand: Operand, length: int) -> Operand:
+    """Zeros stand in for a refused value, since reading it to a wrong length could fault."""
+    dtype = ELEMENTS[operand.type.code].dtype
+    if not dtype.itemsize or length % dtype.itemsize or length > _MOST_ZEROS:
+        return operand
+    return Operand(operand.type, Role.CONSTANT, np.zeros(length // dtype.itemsize, dtype))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nnapi_py.devices.interface import Control, Device, Options
 from nnapi_py.devices.registry import by_preference, default_devices
 from nnapi_py.graph.enums import Preference, Priority
-from nnapi_py.graph.errors import NnapiError, bad_data, bad_state, count_of
+from nnapi_py.graph.errors import as_nnapi_error, bad_data, bad_state, count_of
 from nnapi_py.runtime import capture
 from nnapi_py.runtime.codes import check_index, decode
 from nnapi_py.runtime.executable import Executable, Target
@@ -41,6 +41,7 @@ class Compilation:
         graph = model.graph
         self.input_types, self.output_types = graph.input_types, graph.output_types
         self.output_names = [f"output {position}" for position in range(len(graph.outputs))]
+        self.identity = object()
         self._chosen = devices
         self._options = Options(relaxed=graph.relaxed)
         self._timeout = 0
@@ -98,8 +99,8 @@ class Compilation:
                 raise bad_data(obstacle)
             target = Target(devices, self._options, recovers=self._chosen is None)
             self._executable = Executable(self._resolved, target, control)
-        except NnapiError as error:
-            capture.refused(lambda: graph, "Compilation_finish", (), error)
+        except Exception as error:
+            capture.refused(lambda: graph, "Compilation_finish", (), as_nnapi_error(error))
             raise
         self.recorder = capture.compiled(graph)
 

@@ -1,5 +1,6 @@
 """IF and WHILE as plans of the runtime's own, over referenced models compiled like any other."""
 
+import ctypes
 import functools
 import time
 from abc import abstractmethod
@@ -7,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
+from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.enums import Op, Result
 from nnapi_py.graph.errors import NnapiError, op_failed
 from nnapi_py.graph.graph import Graph
@@ -15,8 +17,8 @@ DEFAULT_LOOP_TIMEOUT = 2_000_000_000
 MAXIMUM_LOOP_TIMEOUT = 15_000_000_000
 
 Values = list[Source | None]
-# Runs a referenced model, and returns its outputs in memory of their own.
-Subroutine = Callable[[Sequence[Source | None], Control], Values]
+# Runs a referenced model, for one thread. What it returns lasts until the call after the next.
+Subroutine = Callable[[Values, Control], Values]
 
 
 class LoopControl(Control):
@@ -29,7 +31,11 @@ class LoopControl(Control):
         self.loop_timeout = loop_timeout
 
 
+_Computation = Callable[[LoopControl], Values]
+
+
 def prepare(partition: Partition, subroutine: Callable[[Graph], Subroutine]) -> Plan:
+    """`subroutine` is asked anew for every run that may overlap with another."""
     return (_If if partition.nodes[0].op is Op.IF else _While)(partition, subroutine)
 
 
@@ -38,33 +44,34 @@ class _ControlFlow(Plan):
         self._partition = partition
         self._node = node = partition.nodes[0]
         self.steps = [Step(node.op.name, (node.index,))]
-        self._models = [subroutine(t.model) for t in node.inputs if t.model is not None]
+        self._subroutine = subroutine
+        self._models = [tensor.model for tensor in node.inputs if tensor.model is not None]
         self._constants = {
-            tensor.index: Source.of(tensor.declared, tensor.value.copy())
-            for tensor in node.inputs
-            if tensor.value is not None
+            tensor.index: Source.of(tensor.declared, tensor.data)
+            for tensor in partition.own_constants()
         }
+        place = {tensor.index: position for position, tensor in enumerate(node.outputs)}
+        self._wanted = [place[tensor.index] for tensor in partition.outputs]
 
     def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
         indices = (tensor.index for tensor in self._partition.inputs)
         known = {**self._constants, **dict(zip(indices, sources, strict=True))}
         values = [known.get(tensor.index) for tensor in self._node.inputs if tensor.model is None]
-        return functools.partial(self._run, values, sinks)
+        return functools.partial(self._run, self._bind_values(values), sinks)
 
     @abstractmethod
-    def _compute(self, values: Values, control: LoopControl) -> Values: ...
+    def _bind_values(self, values: Values) -> _Computation: ...
 
-    def _run(self, values: Values, sinks: Sequence[Sink], control: Control | None) -> None:
+    def _run(self, compute: _Computation, sinks: Sequence[Sink], control: Control | None) -> None:
         start = time.perf_counter_ns()
         timeout = control.loop_timeout if isinstance(control, LoopControl) else DEFAULT_LOOP_TIMEOUT
         # The steps of the referenced models are not timed: they count as this one.
         inner = LoopControl(control.deadline if control else None, False, timeout)
         try:
-            computed = self._compute(values, inner)
+            computed = compute(inner)
         except NnapiError as error:
             raise NnapiError(error.code, f"{self._node}: {error}") from None
-        results = dict(zip((t.index for t in self._node.outputs), computed, strict=False))
-        arrays = [_present(results[t.index], "a result").array() for t in self._partition.outputs]
+        arrays = [_present(computed[position], "a result").array() for position in self._wanted]
         reserve_all(sinks, [array.shape for array in arrays])
         for sink, array in zip(sinks, arrays, strict=True):
             sink.write(array)
@@ -73,26 +80,42 @@ class _ControlFlow(Plan):
 
 
 class _If(_ControlFlow):
-    def _compute(self, values: Values, control: LoopControl) -> Values:
-        then_model, else_model = self._models
-        return (then_model if _is_true(values[0]) else else_model)(values[1:], control)
+    def _bind_values(self, values: Values) -> _Computation:
+        condition, *arguments = values
+        branches: dict[Graph, Subroutine] = {}
+
+        def compute(control: LoopControl) -> Values:
+            model = self._models[0 if _is_true(condition) else 1]
+            if model not in branches:
+                branches[model] = self._subroutine(model)
+            return branches[model](arguments, control)
+
+        return compute
 
 
 class _While(_ControlFlow):
-    def _compute(self, values: Values, control: LoopControl) -> Values:
-        condition, body = self._models
+    def _bind_values(self, values: Values) -> _Computation:
+        return functools.partial(self._loop, values)
+
+    def _loop(self, values: Values, control: LoopControl) -> Values:
+        condition, body = map(self._subroutine, self._models)
+        unchanging = values[len(self._models[1].outputs) :]
         limit = time.monotonic_ns() + control.loop_timeout
+        if control.deadline is not None:
+            limit = min(limit, control.deadline)
         while _is_true(condition(values, control)[0]):
-            control.check_deadline()
             if time.monotonic_ns() >= limit:
-                raise NnapiError(
-                    Result.MISSED_DEADLINE_TRANSIENT,
-                    f"the loop was still running after {control.loop_timeout / 1e9:g} s, its "
-                    "timeout; Execution_setLoopTimeout allows up to 15 s",
-                )
-            updated = body(values, control)
-            values = updated + values[len(updated) :]
+                control.check_deadline()
+                raise _endless(control.loop_timeout)
+            values = body(values, control) + unchanging
         return values
+
+
+def _endless(timeout: int) -> NnapiError:
+    message = f"the loop was still running after {timeout / 1e9:g} s, its timeout"
+    if timeout < MAXIMUM_LOOP_TIMEOUT:
+        message += f"; Execution_setLoopTimeout allows up to {MAXIMUM_LOOP_TIMEOUT / 1e9:g} s"
+    return NnapiError(Result.MISSED_DEADLINE_TRANSIENT, message)
 
 
 def _present(value: Source | None, meaning: str) -> Source:
@@ -102,4 +125,6 @@ def _present(value: Source | None, meaning: str) -> Source:
 
 
 def _is_true(condition: Source | None) -> bool:
-    return bool(_present(condition, "the condition").host_bytes()[0])
+    storage = _present(condition, "the condition").storage
+    assert isinstance(storage, Buffer)  # What IF or WHILE uses is never in a device's memory.
+    return ctypes.c_uint8.from_address(storage.address).value != 0

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 
 from nnapi_py.devices.interface import Control, Device, Options, Partition
 from nnapi_py.devices.registry import reference_device
-from nnapi_py.devices.transfer import Sink, Source
+from nnapi_py.devices.transfer import Source
 from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.errors import NnapiError, count_of, op_failed, show_dims, show_shape
+from nnapi_py.graph.errors import as_nnapi_error, count_of
 from nnapi_py.graph.graph import Graph
+from nnapi_py.graph.operand_type import byte_size
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.runtime import control_flow, log
+from nnapi_py.runtime.calling import Caller
+from nnapi_py.runtime.control_flow import Values
 from nnapi_py.runtime.partitioning import partition, submodels
 from nnapi_py.runtime.program import Program, Stage
 
 _CACHED_PROGRAMS = 8
+# With more input than this, preparing a program for a single use takes less time than it saves.
+_INTERPRETED_BYTES = 2**16
 ShapeKey = tuple[Shape | None, ...]  # None for an omitted input.
 
 
@@ -47,13 +53,14 @@ class Executable:
             self._referenced[graph] = compiled[graph]
         self.graph = resolved.graph
         self._programs: dict[ShapeKey, Program] = {}
+        self._interpreted: Program | None = None
         # The program for the declared shapes, if all of them are known.
         self.static: Program | None = None
         if any(declared.shape is None for declared in self.graph.input_types):
             # Programs are prepared later, when the caller's buffers may be gone.
             self.graph = self.graph.with_own_constants()
         else:
-            self.static = self._prepare(resolved, control)
+            self.static = self._prepare(resolved, control=control)
 
     def program(self, sources: Sequence[Source | None]) -> Program:
         if self.static and None not in sources:
@@ -65,43 +72,54 @@ class Executable:
             self._programs.pop(stale, None)
         return program
 
-    def call(self, values: Sequence[Source | None], control: Control) -> list[Source | None]:
-        """Run as a referenced model."""
-        for position, (value, declared) in enumerate(
-            zip(values, self.graph.input_types, strict=True)
-        ):
-            if value and not declared.admits(value.shape):
-                raise op_failed(
-                    f"input {position} of a referenced model is declared as "
-                    f"{show_dims(declared.dims)}, but its value has shape {show_shape(value.shape)}"
-                )
-        sinks = [
-            Sink(f"output {position} of a referenced model", declared)
-            for position, declared in enumerate(self.graph.output_types)
-        ]
-        self.program(values).bind(values, sinks)(control)
-        return [sink.as_source() for sink in sinks]
+    def call(self, values: Sequence[Source | None], control: Control) -> Values:
+        """Run once, as a referenced model."""
+        return self.caller()(list(values), control)
 
-    def _prepare(self, resolved: Resolved, control: Control | None = None) -> Program:
+    def caller(self, changing: bool = False) -> Caller:
+        """`changing` says that the shapes of the inputs will differ every time."""
+        return Caller(self.graph, lambda values, trend: self._choose(values, changing or trend))
+
+    def _choose(self, values: Values, changing: bool) -> Program:
+        """For ever-changing shapes, the reference runs one program that resolves as it goes."""
+        if not changing or self.static or None in values:
+            return self.program(values)
+        if sum(byte_size(v.type.code, v.shape) for v in values if v) > _INTERPRETED_BYTES:
+            return self.program(values)
+        if self._interpreted is None:
+            self._interpreted = self._prepare(resolve_graph(self.graph), interpret=True)
+        return self._interpreted
+
+    def _prepare(
+        self, resolved: Resolved, control: Control | None = None, interpret: bool = False
+    ) -> Program:
+        devices = [] if interpret else self._target.devices
+        # A plan that referred to this object would make a cycle, and be freed only much later.
+        subroutine = functools.partial(_subroutine, self._referenced, interpret)
         stages = []
-        for device, part in partition(resolved, [*self._target.devices, reference_device()]):
-            stages.append(self._prepare_stage(device, part))
+        for device, part in partition(resolved, [*devices, reference_device()]):
+            if device is None:
+                stages.append(Stage(None, part, control_flow.prepare(part, subroutine)))
+            else:
+                stages.append(self._prepare_stage(device, part))
             if control:
                 control.check_deadline()
         log.info(f"prepared {_summarize(stages)}")
         return Program(resolved, stages)
 
-    def _prepare_stage(self, device: Device | None, part: Partition) -> Stage:
-        if device is None:
-            plan = control_flow.prepare(part, lambda graph: self._referenced[graph].call)
-            return Stage(None, part, plan)
+    def _prepare_stage(self, device: Device, part: Partition) -> Stage:
         try:
             return Stage(device, part, device.prepare(part, self._target.options))
-        except NnapiError as error:
+        except Exception as error:
             if not self._target.recovers or device is reference_device():
                 raise
-            log.warning(f"{device.name} failed, so nnapi-reference takes its place: {error}")
+            cause = str(as_nnapi_error(error))
+        log.warning(f"{device.name} failed, so nnapi-reference takes its place: {cause}")
         return self._prepare_stage(reference_device(), part)
+
+
+def _subroutine(referenced: Mapping[Graph, Executable], changing: bool, graph: Graph) -> Caller:
+    return referenced[graph].caller(changing)
 
 
 def _summarize(stages: Sequence[Stage]) -> str:

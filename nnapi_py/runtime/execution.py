@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nnapi_py.devices.interface import Run, Step
-from nnapi_py.graph.dtypes import Shape
+from nnapi_py.devices.transfer import Sink
 from nnapi_py.graph.enums import Duration, Result
 from nnapi_py.graph.errors import NnapiError, as_nnapi_error, bad_data, bad_state, op_failed
 from nnapi_py.runtime import workers
@@ -14,7 +14,9 @@ from nnapi_py.runtime.bindings import Bindings
 from nnapi_py.runtime.codes import check_index, decode
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.control_flow import DEFAULT_LOOP_TIMEOUT, MAXIMUM_LOOP_TIMEOUT, LoopControl
+from nnapi_py.runtime.dependencies import submit_after
 from nnapi_py.runtime.events import Event, ExecutionEvent
+from nnapi_py.runtime.overlap import bind_apart
 
 UNMEASURED = 2**64 - 1
 _PREPARING, _RUNNING, _COMPLETED = "being prepared", "running", "completed"
@@ -35,7 +37,7 @@ class Execution:
     _controlled = False  # Whether any of the last three was set.
     _run: Run | None = None
     _outcome = Result.NO_ERROR
-    _unfenced: ExecutionEvent | None = None
+    _event: ExecutionEvent | None = None  # Until a wait has seen it end.
     timing: Timing | None = None  # Of the last computation, if it was measured.
 
     def __init__(self, compilation: Compilation) -> None:
@@ -79,8 +81,7 @@ class Execution:
             self._state = _COMPLETED
 
     def start(self) -> Event:
-        self._unfenced = self._start(False, (), 0)
-        return self._unfenced
+        return self._start(False, (), 0)
 
     def start_after(self, dependencies: Sequence[Event], timeout: int) -> Event:
         """`timeout` counts from when the last dependency is signalled."""
@@ -98,14 +99,14 @@ class Execution:
 
         A fenced computation is left to end by itself: its dependencies may never be signalled.
         """
-        if self._unfenced:
-            self._unfenced.join()
+        if (event := self._event) and not event.fenced:
+            event.join()
 
-    def output_shape(self, index: int) -> tuple[Shape, NnapiError | None]:
-        """The shape as far as it is known, and the error if its buffer was too small."""
+    def output(self, index: int) -> Sink:
+        """Its shape is None if the work ended early, because another buffer was too small."""
         self._require_outcome(Result.NO_ERROR, Result.OUTPUT_INSUFFICIENT_SIZE)
         check_index(index, len(self._bindings.sinks), "output")
-        return self._bindings.output_shape(index)
+        return self._bindings.sinks[index]
 
     def duration(self, code: int) -> int:
         self._require_outcome(Result.NO_ERROR)
@@ -144,7 +145,7 @@ class Execution:
                 recorder.take_inputs(bindings.sources)
             if self._run is None:
                 program = self._executable.program(bindings.sources)
-                self._run = program.bind(bindings.sources, bindings.sinks)
+                self._run = bind_apart(program, bindings.sources, bindings.sinks)
             if control is None:
                 self._run(None)
             else:
@@ -153,10 +154,10 @@ class Execution:
                 self._run(control)
                 if control.measure:
                     self.timing = Timing(time.perf_counter_ns() - start, control.step_times)
-        except NnapiError as error:
-            self._outcome = error.code
+        except Exception as error:
+            self._outcome = as_nnapi_error(error).code
             if recorder:
-                recorder.failed(error)
+                self.compilation.recorder = recorder.failed(as_nnapi_error(error))
             raise
         self._outcome = Result.NO_ERROR
         if bindings.needs_checks:
@@ -165,37 +166,35 @@ class Execution:
             recorder.succeeded(bindings.sinks)
 
     def _start(self, fenced: bool, dependencies: Sequence[Event], timeout: int) -> ExecutionEvent:
-        before = self._state
         self._begin()
-        try:
-            event = ExecutionEvent(fenced, self._complete)
-        except BaseException:
-            self._state = before
-            raise
-        workers.start(functools.partial(self._job, event, dependencies, timeout, self._control()))
+        self._event = event = ExecutionEvent(fenced, self._complete)
+        control = self._control()
+        job = functools.partial(self._job, event, timeout, control)
+        submit_after(dependencies, control.deadline, job)
         return event
 
     def _job(
-        self,
-        event: ExecutionEvent,
-        dependencies: Sequence[Event],
-        timeout: int,
-        control: LoopControl,
+        self, event: ExecutionEvent, timeout: int, control: LoopControl, obstacle: NnapiError | None
     ) -> None:
-        try:
-            _wait_for_all(dependencies, control.deadline)
-            if timeout:
-                limit = time.monotonic_ns() + timeout
-                control.deadline = min(limit, control.deadline or limit)
-            with workers.gate():
+        if timeout:
+            limit = time.monotonic_ns() + timeout
+            control.deadline = min(limit, control.deadline or limit)
+        # The event is signalled inside the gate, so that a fork sees finished work as such.
+        with workers.gate():
+            if obstacle:
+                self._bindings.mark_outputs(written=False)
+                event.signal(obstacle)
+                return
+            try:
                 self._work(control)
-                event.signal(None)  # Inside the gate, so that a fork sees finished work as such.
-        except Exception as error:
-            self._bindings.mark_outputs(written=False)
-            event.signal(as_nnapi_error(error))
+            except BaseException as error:
+                event.signal(as_nnapi_error(error))
+            else:
+                event.signal(None)
 
-    def _complete(self) -> None:
-        self._state, self._unfenced = _COMPLETED, None
+    def _complete(self, event: Event) -> None:
+        if self._event is event:  # A late waiter must not end a later computation.
+            self._state, self._event = _COMPLETED, None
 
     def require_preparing(self) -> None:
         if self._state is not _PREPARING:
@@ -208,15 +207,6 @@ class Execution:
             )
         if self._outcome not in allowed:
             raise bad_state(f"the execution failed, with {self._outcome.name}")
-
-
-def _wait_for_all(dependencies: Sequence[Event], deadline: int | None) -> None:
-    for position, dependency in enumerate(dependencies):
-        try:
-            dependency.wait(deadline)
-        except NnapiError as error:
-            code = Result.OP_FAILED if dependency.has_failed() else error.code
-            raise NnapiError(code, f"while waiting for dependency {position}: {error}") from None
 
 
 class Burst:

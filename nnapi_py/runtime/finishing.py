@@ -6,6 +6,8 @@ from nnapi_py.graph.graph import Graph, Role
 from nnapi_py.graph.operand_type import check_scale_and_zero_point
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.resolution import Resolved, resolve_graph
+from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.validation import validate, wire
 from nnapi_py.runtime import log, settings
 
 _MOST_WARNINGS = 10
@@ -15,6 +17,7 @@ def finish(graph: Graph, level: FeatureLevel) -> Resolved:
     if not graph.operations:
         raise bad_data("the model has no operations; it needs at least one")
     _check_operands(graph)
+    _check_operations_again(graph)
     resolved = resolve_graph(graph)
     _check_all_are_written(graph)
     for node in resolved.nodes if level < FeatureLevel.L8 else ():
@@ -56,6 +59,19 @@ def _check_operands(graph: Graph) -> None:
                 f"operand {index} is {declared} without scales; call "
                 "setOperandSymmPerChannelQuantParams for it"
             )
+
+
+def _check_operations_again(graph: Graph) -> None:
+    """A referenced model or a channel axis may have been replaced since `addOperation`."""
+    replaceable = {
+        index
+        for index, operand in enumerate(graph.operands)
+        if operand.model is not None or operand.type.channel_scales
+    }
+    for index, (op, inputs, outputs) in enumerate(graph.operations):
+        if not replaceable.isdisjoint(inputs):
+            ends = ([Tensor.of(i, graph.operands[i]) for i in side] for side in (inputs, outputs))
+            validate(wire(index, op, *ends))
 
 
 def _check_all_are_written(graph: Graph) -> None:

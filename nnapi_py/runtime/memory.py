@@ -82,7 +82,7 @@ def _check_file(descriptor: int, end: int) -> None:
 
 
 class MemoryRole(NamedTuple):
-    compilation: object
+    compilation: object  # Its identity, so that the memory does not keep its plans alive.
     side: str  # "input" or "output"
     position: int
 

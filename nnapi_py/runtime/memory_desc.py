@@ -27,7 +27,7 @@ class MemoryDesc:
         executable = compilation.executable
         operands = executable.graph.inputs if side == "input" else executable.graph.outputs
         check_index(position, len(operands), side)
-        role = MemoryRole(compilation, side, position)
+        role = MemoryRole(compilation.identity, side, position)
         if role in self._roles:
             raise bad_data(f"{side} {position} of this compilation is a role already")
         if not 0 < frequency <= 1:

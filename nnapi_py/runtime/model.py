@@ -11,7 +11,7 @@ import numpy as np
 from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.dtypes import ELEMENTS, Array
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import NamingOperand, NnapiError, bad_data, bad_state
+from nnapi_py.graph.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
 from nnapi_py.graph.graph import Graph, Operand, Operation, Role, name_operation
 from nnapi_py.graph.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
 from nnapi_py.graph.operand_type import OperandType, check_operand_type
@@ -34,7 +34,7 @@ def _modifies(
     [Callable[Concatenate[Model, Arguments], Returned]],
     Callable[Concatenate[Model, Arguments], Returned],
 ]:
-    """Allow a method only before `finish`, and capture the model at its first refusal."""
+    """Allow a method only before `finish`. Capture the first refusal, and a failed `finish`."""
 
     def decorate(
         method: Callable[Concatenate[Model, Arguments], Returned],
@@ -44,10 +44,10 @@ def _modifies(
             model.require_open()
             try:
                 return method(model, *args, **kwargs)
-            except NnapiError as error:
-                if not model._captured:
+            except Exception as error:
+                if not model._captured or model._closed:
                     model._captured = True
-                    capture.refused(model._snapshot, call, args, error)
+                    capture.refused(model._snapshot, call, args, as_nnapi_error(error))
                 raise
 
         return modify

@@ -2,12 +2,12 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from nnapi_py.graph import settings
-from nnapi_py.graph.enums import FeatureLevel
+from nnapi_py.graph.enums import FeatureLevel, Result
 from nnapi_py.graph.errors import NnapiError, bad_data
-from nnapi_py.runtime import log
+from nnapi_py.runtime import capture, log
 
 # The C functions that came after level 1, by the start of their names.
 _LATER_CALLS = {
@@ -28,6 +28,7 @@ def check() -> None:
     """Report a bad value in any setting, even one that nothing would read."""
     for setting in settings.ALL:
         setting.read()
+    capture.directory()
     for failure in settings.FAIL.read() if _calls_with_codes else ():
         if failure.call not in _calls_with_codes:
             raise bad_data(
@@ -41,26 +42,31 @@ def require_level(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> 
         raise bad_data(_too_new(needed, allowed, subject))
 
 
-def forced_failure(call_name: str) -> Callable[[], None] | None:
-    """What must run before each call of a C function. Usually nothing."""
-    if (
-        not call_name.endswith(("_free", "LoopTimeout", "RuntimeFeatureLevel"))
-        or "set" in call_name
-    ):
-        _calls_with_codes.add(call_name)
-    try:
-        failures = [failure for failure in settings.FAIL.read() if failure.call == call_name]
-        allowed = settings.FEATURE_LEVEL.read()
-    except NnapiError:
-        return None  # `check` reports it, at a call that can return a code.
-    if failures and call_name in _calls_with_codes:
-        return functools.partial(_fail, failures, itertools.count(1))
+def forced_failure(call_name: str) -> Callable[[], Result | None] | None:
+    """For a C function that returns a code: what says, call by call, the code to fail with."""
+    _calls_with_codes.add(call_name)
+    failures = [each for each in _read_or_default(settings.FAIL) if each.call == call_name]
+    return functools.partial(_next_failure, failures, itertools.count(1)) if failures else None
+
+
+def level_warning(call_name: str) -> Callable[[], None] | None:
+    """For a C function that is newer than the feature level: what says so, once.
+
+    A phone would lack the symbol, but clients that have found it here expect it to work.
+    """
+    allowed = _read_or_default(settings.FEATURE_LEVEL)
     for needed, names in _LATER_CALLS.items():
         if needed > allowed and call_name.startswith(tuple(names.split())):
-            # A phone would lack the symbol. Clients that found it here expect it to work.
             message = _too_new(needed, allowed, call_name)
             return functools.cache(functools.partial(log.warning, message))
     return None
+
+
+def _read_or_default(setting: settings.Setting[settings.Value]) -> settings.Value:
+    try:
+        return setting.read()
+    except NnapiError:
+        return setting.default  # `check` reports it, at a call that can return a code.
 
 
 def _too_new(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> str:
@@ -70,8 +76,6 @@ def _too_new(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> str:
     )
 
 
-def _fail(failures: list[settings.ForcedFailure], counter: "itertools.count[int]") -> None:
+def _next_failure(failures: list[settings.ForcedFailure], counter: Iterator[int]) -> Result | None:
     occurrence = next(counter)
-    for failure in failures:
-        if failure.occurrence in (None, occurrence):
-            raise NnapiError(failure.code, f"{failure.code.name}, as {settings.FAIL.name} asks")
+    return next((each.code for each in failures if each.occurrence in (None, occurrence)), None)

@@ -2,9 +2,10 @@
 
 import os
 
-from nnapi_py.capi.boundary import entry, ffi
+from nnapi_py.capi.boundary import ffi
 from nnapi_py.capi.functions import handles
 from nnapi_py.capi.functions.device import read_devices
+from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.model import find_model
 from nnapi_py.capi.functions.pointers import Pointer, require
 from nnapi_py.runtime.compilation import Compilation

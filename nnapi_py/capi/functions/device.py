@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from nnapi_py.capi.boundary import entry, ffi
+from nnapi_py.capi.boundary import ffi
 from nnapi_py.capi.functions import handles
+from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.model import find_model
 from nnapi_py.capi.functions.pointers import Pointer, read_list, require
 from nnapi_py.devices.interface import Device

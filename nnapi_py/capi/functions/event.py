@@ -1,7 +1,7 @@
 """ANeuralNetworksEvent_*"""
 
-from nnapi_py.capi.boundary import entry
 from nnapi_py.capi.functions import handles
+from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.pointers import Pointer, require
 from nnapi_py.runtime.events import DescriptorEvent, Event
 

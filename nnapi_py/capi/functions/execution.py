@@ -1,8 +1,8 @@
 """ANeuralNetworksExecution_* and ANeuralNetworksBurst_*"""
 
-from nnapi_py.capi.boundary import entry
 from nnapi_py.capi.functions import handles
 from nnapi_py.capi.functions.compilation import find_compilation
+from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.event import find_event
 from nnapi_py.capi.functions.memory import find_memory
 from nnapi_py.capi.functions.pointers import (
@@ -12,6 +12,8 @@ from nnapi_py.capi.functions.pointers import (
     read_operand_type,
     require,
 )
+from nnapi_py.devices.transfer import Sink
+from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.errors import bad_data
 from nnapi_py.graph.operand_type import OperandType
 from nnapi_py.runtime.execution import Burst, Execution
@@ -23,6 +25,10 @@ def find_execution(handle: int) -> Execution:
 
 def _optional_type(pointer: Pointer) -> OperandType | None:
     return read_operand_type(pointer) if pointer else None
+
+
+def _dimensions(sink: Sink) -> Shape:
+    return sink.type.dims if sink.shape is None else sink.shape
 
 
 @entry
@@ -121,10 +127,10 @@ def ANeuralNetworksExecution_getOutputOperandRank(
     execution: int, index: int, rank: Pointer
 ) -> None:
     require(rank, "rank")
-    shape, shortage = find_execution(execution).output_shape(index)
-    rank[0] = len(shape)
-    if shortage:
-        raise shortage
+    sink = find_execution(execution).output(index)
+    rank[0] = len(_dimensions(sink))
+    if not sink.fits():
+        raise sink.shortage()
 
 
 @entry
@@ -132,12 +138,12 @@ def ANeuralNetworksExecution_getOutputOperandDimensions(
     execution: int, index: int, dimensions: Pointer
 ) -> None:
     require(dimensions, "dimensions")
-    shape, shortage = find_execution(execution).output_shape(index)
-    if not shape:
+    sink = find_execution(execution).output(index)
+    if not (shape := _dimensions(sink)):
         raise bad_data(f"output {index} has rank 0, so it has no dimensions")
     dimensions[0 : len(shape)] = shape
-    if shortage:
-        raise shortage
+    if not sink.fits():
+        raise sink.shortage()
 
 
 @entry

@@ -2,9 +2,10 @@
 
 from typing import NoReturn
 
-from nnapi_py.capi.boundary import entry, ffi
+from nnapi_py.capi.boundary import ffi
 from nnapi_py.capi.functions.compilation import find_compilation
 from nnapi_py.capi.functions.device import find_device
+from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.execution import find_execution
 from nnapi_py.capi.functions.model import find_model
 from nnapi_py.capi.functions.pointers import Pointer, optional_buffer, require

@@ -1,8 +1,8 @@
 """ANeuralNetworksMemory_* and ANeuralNetworksMemoryDesc_*"""
 
-from nnapi_py.capi.boundary import entry
 from nnapi_py.capi.functions import handles
 from nnapi_py.capi.functions.compilation import find_compilation
+from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.pointers import Pointer, read_dims, require
 from nnapi_py.graph.errors import bad_data
 from nnapi_py.runtime.memory import MappedMemory, Memory, copy

@@ -8,7 +8,7 @@ from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.enums import Type
 from nnapi_py.graph.errors import bad_data, unexpected_null
-from nnapi_py.graph.limits import MAX_OPERANDS
+from nnapi_py.graph.limits import MAX_OPERANDS, MAX_TENSOR_BYTES
 from nnapi_py.graph.operand_type import OperandType, check_rank
 from nnapi_py.runtime.codes import decode
 
@@ -46,11 +46,13 @@ def read_operand_type(pointer: Pointer) -> OperandType:
 
 def optional_buffer(address: int, length: int) -> Buffer | None:
     """NULL with a length of 0 stands for an omitted value."""
-    if address:
-        return Buffer(address, length)
-    if length:
-        raise unexpected_null(f"the buffer of {length} bytes")
-    return None
+    if not address:
+        if length:
+            raise unexpected_null(f"the buffer of {length} bytes")
+        return None
+    if length > MAX_TENSOR_BYTES:
+        raise bad_data(f"the length is {length} bytes; the limit is {MAX_TENSOR_BYTES}")
+    return Buffer(address, length)
 
 
 class LazyArray(Sequence[Any]):

@@ -18,8 +18,7 @@ class Interpreter(Plan):
         self._partition = partition
         nodes = partition.nodes
         self.steps = [Step(node.op.name, (node.index,)) for node in nodes]
-        constants = {t.index: t.value for node in nodes for t in node.inputs if t.value is not None}
-        self._constants = {index: value.copy() for index, value in constants.items()}
+        self._constants = {tensor.index: tensor.data for tensor in partition.own_constants()}
         last_use = {
             tensor.index: position
             for position, node in enumerate(nodes)
