@@ -1,11 +1,15 @@
 """Files of several operators and subgraphs."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from capi_tests.formats.comparing import assert_like_litert, noise, operations
 from capi_tests.formats.running import run
 from capi_tests.formats.writing import Net
+from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM
 from nnapi_py.formats.tflite.importer import import_file
 from nnapi_py.graph.errors import NnapiError
 
@@ -208,6 +212,19 @@ def test_one_message_lists_every_operator_in_the_way():
         "  TOPK_V2 (operator 4): its k must be constant",
         "  RFFT2D (operator 0 of subgraph 1): NNAPI has no such operation",
     ]
+
+
+def test_a_loop_is_not_blamed_for_its_body():
+    content = loop(lambda body, _, x: body.op("ATAN2", [x, x], body.tensor("f4", (2,))), (2,))
+    with pytest.raises(NnapiError, match=r"^1 operator .*\n  ATAN2 \(operator 1 of subgraph 2\)"):
+        import_file(content, "tflite")
+
+
+def test_the_manual_lists_exactly_the_operators_that_convert():
+    manual = (Path(__file__).parents[2] / "docs" / "model-files.md").read_text()
+    section = manual.split("## Operators")[1].split("\n## ")[0]
+    rows = [row.split("|")[2] for row in section.splitlines() if row.startswith("| ")]
+    assert set(re.findall(r"`(\w+)`", " ".join(rows))) == BUILTIN.keys() | CUSTOM.keys()
 
 
 def test_a_type_that_nnapi_lacks_is_named():

@@ -7,7 +7,14 @@ import nnapi_py.formats.tflite.operators  # noqa: F401  Fills the tables of conv
 from nnapi_py.formats.tflite import weights
 from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM, Call
 from nnapi_py.formats.tflite.elements import FLOAT32, converted_to, to_float
-from nnapi_py.formats.tflite.records import UNKNOWN, Damaged, File, FileOperator, Unsupported
+from nnapi_py.formats.tflite.records import (
+    UNKNOWN,
+    Blocked,
+    Damaged,
+    File,
+    FileOperator,
+    Unsupported,
+)
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Budget, Scope, Term
 from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.errors import NnapiError, count_of
@@ -118,24 +125,26 @@ class Frame:
         for index, term in zip(self.subgraph.inputs, inputs, strict=True):
             self._keep(index, term)
         for position, operator in enumerate(self.subgraph.operators):
-            if problem := missing_converter(operator) or self._convert(operator):
-                self.progress.obstacles[Place(self._path[-1], position)] = problem
-                for index in operator.outputs:
-                    self._terms[index] = self.stand_in(index)
+            try:
+                self._convert(operator)
+            except (Blocked, Unsupported) as error:
+                if isinstance(error, Unsupported):
+                    self.progress.obstacles[Place(self._path[-1], position)] = str(error)
+                self._terms |= {index: self._stand_in(index) for index in operator.outputs}
         return list(map(self.term, self.subgraph.outputs))
 
-    def _convert(self, operator: FileOperator) -> str | None:
-        """Why it cannot be converted, if it cannot."""
+    def _convert(self, operator: FileOperator) -> None:
+        if problem := missing_converter(operator):
+            raise Unsupported(problem)
         try:
             results = (CUSTOM if operator.custom else BUILTIN)[operator.name](Call(self, operator))
             terms = [results] if isinstance(results, Term) else results
             for index, term in zip(operator.outputs, terms, strict=False):
                 self._keep(index, term)
-        except (Unsupported, NnapiError) as error:
-            return str(error)
+        except NnapiError as error:
+            raise Unsupported(str(error)) from None
         except _MALFORMED as error:
-            return f"it has too few or senseless operands or options ({error!r})"
-        return None
+            raise Unsupported(f"its operands or options make no sense ({error!r})") from None
 
     def _keep(self, index: int, term: Term) -> None:
         """Give a result the elements that the file declares, and any sizes that only it knows."""
@@ -151,7 +160,7 @@ class Frame:
         self._terms[index] = term
         self._reals.pop(index, None)
 
-    def stand_in(self, index: int) -> Term:
+    def _stand_in(self, index: int) -> Term:
         """For a tensor that could not be made, so that the operators after it can be tried."""
         tensor = self.tensors[index]
         try:

@@ -13,6 +13,10 @@ class Unsupported(Exception):
     """Why an operator cannot be expressed in NNAPI."""
 
 
+class Blocked(Exception):
+    """An operator is sound, but something in its subgraphs is in the way."""
+
+
 class Damaged(Exception):
     """How the file contradicts itself. This ends the import."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nnapi_py.formats.tflite import views
 from nnapi_py.formats.tflite.call import Call, converts
 from nnapi_py.formats.tflite.elements import converted_to
-from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
+from nnapi_py.formats.tflite.records import UNKNOWN, Blocked, Unsupported
 from nnapi_py.formats.tflite.term import Scope, Term
 from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.enums import Op
@@ -21,6 +21,12 @@ def _convert_apart(call: Call, option: str, like: Sequence[Term]) -> tuple[Scope
     scope = Scope(call.scope.budget)
     inputs = [scope.input(term.elements, term.shape) for term in like]
     return scope, call.frame.child(call.option(option), scope).run(inputs)
+
+
+def _require_clear(call: Call) -> None:
+    """After an obstacle, the subgraphs hold stand-ins, and can no longer make models."""
+    if call.frame.progress.obstacles:
+        raise Blocked
 
 
 def _finish(scope: Scope, results: Sequence[Term], like: Sequence[Term]) -> Graph:
@@ -41,6 +47,7 @@ def _if(call: Call) -> list[Term]:
     if condition.data is not None:
         return _inline(call, options[not condition.data.item()], values)
     (then_scope, first), (else_scope, second) = (_convert_apart(call, o, values) for o in options)
+    _require_clear(call)
     models = _finish(then_scope, first, first), _finish(else_scope, second, first)
     shapes: list[Shape | None] = list(map(_common_shape, first, second))
     flag = views.reshape(condition, (1,))
@@ -57,9 +64,10 @@ def _while(call: Call) -> list[Term]:
             break
         # A size that the body changes is unknown from the start.
         carried = [term._replace(shape=shape) for term, shape in zip(carried, shapes, strict=True)]
+    test_scope, (verdict,) = _convert_apart(call, "condSubgraphIndex", carried)
+    _require_clear(call)
     body = _finish(scope, results, carried)
-    scope, (verdict,) = _convert_apart(call, "condSubgraphIndex", carried)
-    condition = scope.builder.finish([views.reshape(verdict, (1,)).value])
+    condition = test_scope.builder.finish([views.reshape(verdict, (1,)).value])
     return call.scope.apply_all(Op.WHILE, condition, body, values, results=list(shapes))
 
 
