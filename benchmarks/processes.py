@@ -79,7 +79,8 @@ def _at_most(measure: str, value: float, limit: float, unit: str) -> Verdict:
 
 def calls(loads: Workloads) -> Result:
     host = _host(loads, ONE_ADD)
-    reused, fresh = (1e6 * host.ours(mode)["call"] for mode in ("reused", "fresh"))
+    runs = [(host.ours("reused"), host.ours("fresh")) for _ in range(_RUNS)]
+    reused, fresh = (1e6 * _medians(each)["call"] for each in zip(*runs, strict=True))
     return Result(
         [],
         [
