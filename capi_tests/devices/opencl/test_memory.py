@@ -1,5 +1,8 @@
 """Transfers, memory that lives on the device, and the buffers of a run."""
 
+import gc
+import linecache
+
 import numpy as np
 import pytest
 
@@ -12,7 +15,7 @@ from capi_tests.devices.opencl.cases import (
     doubling_model,
     summing_model,
 )
-from capi_tests.harness import REFERENCE, call, constant, output, tensor
+from capi_tests.harness import REFERENCE, Client, call, constant, output, tensor
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.enums import Op, Type
@@ -150,3 +153,13 @@ def test_dead_tensors_give_up_their_buffers(client, device, monkeypatch):
     monkeypatch.setattr(cl, "Buffer", lambda *args: sizes.append(args[2]) or real(*args))
     summing_model(client, (16, 16), additions=30).compile(OPENCL)
     assert sizes == [1024] * 4  # The input, the output and two that alternate.
+
+
+def test_compiling_again_and_again_keeps_nothing(device):
+    def compile_and_count():
+        with Client() as client:
+            summing_model(client, (2, 4), additions=5).compile(OPENCL).run()
+        gc.collect()
+        return len(linecache.cache)  # pyopencl leaves an entry here for each kernel that it makes.
+
+    assert compile_and_count() == compile_and_count()

@@ -1,7 +1,7 @@
 """One launch, with its arguments set. OpenCL allows a kernel object to one thread at a time."""
 
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -18,7 +18,7 @@ class BoundKernel:
         self, session: Session, launch: Launch, buffers: Mapping[Slot, cl.Buffer], group_size: int
     ) -> None:
         self.launch = launch
-        self._kernel = cl.Kernel(session.programs[launch.variant], launch.variant.name)
+        self._kernel = session.programs.lend_kernel(launch.variant, self)
         self._kernel.set_arg(0, np.int32(launch.items))
         self.use(buffers)
         if launch.job is not None:
@@ -28,7 +28,8 @@ class BoundKernel:
         while group_size > min(limit, device.max_work_item_sizes[0]):
             group_size //= 2
         if self._kernel.num_args > (last := 2 + len(launch.slots)):
-            self._kernel.set_arg(last, cl.LocalMemory(group_size * np.float32().itemsize))
+            shared: Any = cl.LocalMemory(group_size * np.float32().itemsize)
+            self._kernel.set_arg(last, shared)
         # One size of group for all shapes, since some drivers compile again for each.
         self._group = (group_size,)
         teams = launch.items * group_size

@@ -1,6 +1,8 @@
 """The programs of one context, each built when a plan first needs it."""
 
 import functools
+import threading
+import weakref
 from importlib import resources
 from pathlib import Path
 from typing import cast
@@ -15,6 +17,7 @@ from nnapi_py.devices.opencl.host import driver_at_work
 from nnapi_py.devices.opencl.schedule import Variant
 
 OPTIONS = "-cl-std=CL1.2 -w"  # Some compilers print their warnings.
+_generating = threading.Lock()  # pyopencl warns if two threads make kernels at once.
 
 
 @functools.cache
@@ -29,9 +32,18 @@ class Programs:
         self._context = context
         self._device = device
         self._built: dict[Variant, Program] = {}
+        self._spare_kernels: dict[Variant, list[cl.Kernel]] = {}
 
-    def __getitem__(self, variant: Variant) -> Program:
-        return self._built[variant]
+    def lend_kernel(self, variant: Variant, borrower: object) -> cl.Kernel:
+        """A kernel object of the borrower's own, for as long as that lives.
+
+        They are reused because pyopencl generates Python code for each, which it never frees.
+        """
+        with _generating:
+            spare = self._spare_kernels.setdefault(variant, [])
+            kernel = spare.pop() if spare else cl.Kernel(self._built[variant], variant.name)
+        weakref.finalize(borrower, spare.append, kernel).atexit = False
+        return kernel
 
     def require(self, variant: Variant, cache_directory: str | None) -> None:
         """Have the program ready, and a sound copy of it in the directory if there is one."""
