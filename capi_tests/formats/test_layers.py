@@ -5,7 +5,6 @@ from flatbuffers import flexbuffers
 from capi_tests.formats.comparing import (
     Fed,
     Held,
-    assert_like_litert,
     check,
     floats,
     noise,
@@ -260,19 +259,27 @@ def test_circles_own_normalisations():
         np.testing.assert_allclose(run(import_file(content, "circle"), a)[0], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("threshold", [0.3, float(noise(1, 40, 3).max() / 2 + 0.5), -np.inf])
 @pytest.mark.parametrize("background", [0, 1])
 @pytest.mark.parametrize("regular", [False, True])
-def test_detection_postprocess(regular, background):
+def test_detection_postprocess(regular, background, threshold):
     options = {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0, "num_classes": 3}
     options |= {"max_detections": 6, "max_classes_per_detection": 1, "use_regular_nms": regular}
-    options |= {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.4}
+    options |= {"nms_score_threshold": threshold, "nms_iou_threshold": 0.4}
     anchors = np.abs(noise(40, 4)) * np.float32([1, 1, 0.5, 0.5])
-    operands = [floats(1, 40, 4), floats(1, 40, 3 + background, spread=0.5, offset=0.5), anchors]
+    scores = np.concatenate([np.ones((1, 40, background), "f4"), noise(1, 40, 3) / 2 + 0.5], 2)
+    operands = [floats(1, 40, 4), Fed(scores), anchors]
     custom = bytes(flexbuffers.Dumps(options))
     content, arrays = one_operator(
         "TFLite_Detection_PostProcess", operands, ["f4"] * 4, custom=custom
     )
-    assert_like_litert(content, *arrays)
+    *ours, count = run(import_file(content, "tflite"), *arrays)
+    *theirs, expected_count = run_litert(content, *arrays)
+    assert count == expected_count > 0
+    for got, expected in zip(ours, theirs, strict=True):
+        found = slice(int(count[0]))  # LiteRT leaves the other rows uninitialised.
+        assert got.shape == expected.shape
+        np.testing.assert_allclose(got[0, found], expected[0, found], atol=1e-5)
 
 
 def test_multinomial_follows_its_logits():

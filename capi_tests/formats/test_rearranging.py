@@ -234,3 +234,8 @@ def test_searches(shape, axis):
     check("ARG_MAX", [floats(*shape), axis], ["i8"], ArgMax={"outputType": 4})
     check("ARG_MIN", [steps(*shape), [axis]], ["i4"], ArgMin={"outputType": 2})
     check("TOPK_V2", [floats(*shape), 2], ["f4", "i4"])
+
+
+def test_a_large_mask_needs_no_large_constants():
+    file = check("TRANSPOSE", [Fed(noise(300, 200, dtype="?")), [1, 0]], ["?"])
+    assert max(each.value.size for each in file.graph.operands if each.value is not None) < 10

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from nnapi_py.formats.tflite.records import Unsupported
-from nnapi_py.formats.tflite.term import Term, takes
+from nnapi_py.formats.tflite.term import Term, stored_shape, takes
 from nnapi_py.graph.dtypes import QUANTIZED_TYPES
 from nnapi_py.graph.enums import Op, Type
 from nnapi_py.graph.operand_type import OperandType
@@ -26,7 +28,10 @@ def to_float(x: Term) -> Term:
     if x.code in FLOATS:
         return x
     if x.code is Type.TENSOR_BOOL8:
-        one, zero = (x.scope.filled(x.known_shape(), number, FLOAT32) for number in (1, 0))
+        # Only SELECT reads booleans as numbers, and it does not broadcast.
+        sizes = stored_shape(x.known_shape())
+        units = (np.full((1,) * len(sizes), number) for number in (1.0, 0.0))
+        one, zero = (x.scope.apply(Op.TILE, unit, sizes) for unit in units)
         return pointwise(Op.SELECT, x, one, zero)
     return pointwise(Op.DEQUANTIZE if x.quantized else Op.CAST, x, out=FLOAT32)
 

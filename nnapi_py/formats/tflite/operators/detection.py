@@ -3,6 +3,7 @@
 import struct
 from typing import Any
 
+import numpy as np
 from flatbuffers import flexbuffers
 
 from nnapi_py.formats.tflite import views
@@ -18,7 +19,6 @@ _FLOATS = {
     "x_scale": "scale_x",
     "h_scale": "scale_height",
     "w_scale": "scale_width",
-    "nms_score_threshold": "score_threshold",
     "nms_iou_threshold": "iou_threshold",
 }
 
@@ -43,11 +43,16 @@ def _detection_postprocess(call: Call) -> list[Term]:
     if scores.size_of(2) == options["num_classes"]:
         # NNAPI always skips a first class, the background.
         scores = views.pad(scores, [(0, 0), (0, 0), (1, 0)])
+    # TFLite keeps a score that equals the threshold. NNAPI does not, and has none below 0.
+    threshold = np.nextafter(np.float32(options["nms_score_threshold"]), np.float32(0))
+    if threshold <= 0:
+        call.note("detections whose score is 0 or less are left out")
     found_scores, boxes, classes, count = call.scope.apply_all(
         Op.DETECTION_POSTPROCESSING,
         scores,
         deltas,
         anchors,
+        score_threshold=max(float(threshold), 0.0),
         regular_nms=bool(options.get("use_regular_nms")),
         max_detections=int(options["max_detections"]),
         max_classes_per_detection=int(options["max_classes_per_detection"]),
