@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import constant, tensor
-from capi_tests.operations.moving import F16, F32, I8, U8, check_moves, counting, failure, floats
+from capi_tests.operations.common import F16, F32, I8, U8, check_moves, counting, failure, floats
 from nnapi_py.graph.enums import Op
 
 NO_PADDING = constant([[0, 0], [0, 0]])

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from capi_tests.harness import output, run, tensor
-from capi_tests.operations.moving import BOOL8, F16, F32, I8, I32, U8, floats, rejection
+from capi_tests.operations.common import BOOL8, F16, F32, I8, I32, U8, floats, rejection
 from nnapi_py.graph.enums import Op, Type
 
 

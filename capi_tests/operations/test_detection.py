@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from capi_tests.harness import REFERENCE, output, run, temporary, tensor
-from capi_tests.operations.failures import assert_fails
+from capi_tests.operations.common import assert_fails
 from nnapi_py.graph.enums import Op, Type
 
 HARD, LINEAR, GAUSSIAN = range(3)
@@ -192,3 +192,8 @@ def test_postprocessing_fills_outputs_declared_with_one_row_for_each_detection()
 )
 def test_bad_postprocessing_fails(change, message):
     assert_fails(Op.DETECTION_POSTPROCESSING, postprocessing(**change), outputs(2, 2), message)
+
+
+def test_a_threshold_must_be_a_number():
+    operands = [*nms()[:-1], math.nan]
+    assert_fails(Op.BOX_WITH_NMS_LIMIT, operands, outputs(2, 2), "is nan; it must be a number")

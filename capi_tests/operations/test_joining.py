@@ -1,7 +1,7 @@
 import pytest
 
 from capi_tests.harness import output, run, tensor
-from capi_tests.operations.moving import (
+from capi_tests.operations.common import (
     NUMBERS,
     REALS,
     U8,

@@ -16,7 +16,7 @@ from capi_tests.harness import (
     temporary,
     tensor,
 )
-from capi_tests.operations.moving import BOOL8, I32, U8, failure, floats, like, rejection, typed
+from capi_tests.operations.common import BOOL8, I32, U8, failure, floats, like, rejection, typed
 from nnapi_py.graph.enums import Op, Padding, Result
 
 ONE = constant(np.ones((1, 1, 1, 1)))
@@ -173,3 +173,11 @@ def test_the_lowest_feature_level(monkeypatch, level, op, inputs, result):
     if level > 1:
         monkeypatch.setenv("NNAPI_PY_FEATURE_LEVEL", str(level - 1))
         assert f"level {level}" in refusal(op, inputs, result).message
+
+
+@pytest.mark.parametrize("op", [op for op in WEIGHTED if op is not Op.FULLY_CONNECTED])
+def test_a_wrong_bias_shape_warns_at_finish_while_the_batch_is_unknown(client, capfd, op):
+    inputs = weighted_inputs(op, 0.5, 0.125, dims=(0, 1, 1, 1))
+    inputs[2] = constant([0, 0], I32, 0.125)
+    client.model().operation(op, inputs, [like(U8)]).finish()
+    assert "input 2 (bias) has shape [2]; it must be [1]" in capfd.readouterr().err

@@ -1,7 +1,7 @@
 import pytest
 
 from capi_tests.harness import constant, output, run, tensor
-from capi_tests.operations.moving import (
+from capi_tests.operations.common import (
     F32,
     I32,
     NUMBERS,

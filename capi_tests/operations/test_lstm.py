@@ -18,7 +18,7 @@ from capi_tests.operations.cells import (
     random_cell,
     sequence_by_hand,
 )
-from capi_tests.operations.failures import assert_fails
+from capi_tests.operations.common import assert_fails
 from nnapi_py.graph.enums import Op, Type
 
 TANH = 4

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import constant, output, run, tensor
-from capi_tests.operations.moving import F16, F32, I8, I32, U8, counting, failure, floats, rejection
+from capi_tests.operations.common import F16, F32, I8, I32, U8, counting, failure, floats, rejection
 from nnapi_py.graph.enums import Fuse, Op
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from capi_tests.harness import output, run, tensor
-from capi_tests.operations.moving import F16, I8, U8, failure, floats
+from capi_tests.operations.common import F16, I8, U8, failure, floats
 from nnapi_py.graph.enums import Op
 
 LRN = Op.LOCAL_RESPONSE_NORMALIZATION

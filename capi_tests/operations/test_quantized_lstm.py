@@ -16,10 +16,10 @@ from capi_tests.operations.cells import (
     random_cell,
     sequence_by_hand,
 )
-from capi_tests.operations.failures import assert_fails
+from capi_tests.operations.common import assert_fails
 from nnapi_py.graph.dtypes import ELEMENTS
 from nnapi_py.graph.enums import Op, Type
-from nnapi_py.operations import fixed_functions
+from nnapi_py.operations.helpers import fixed_functions
 
 UINT8, INT8 = Type.TENSOR_QUANT8_ASYMM, Type.TENSOR_QUANT8_ASYMM_SIGNED
 INT16, INT32 = Type.TENSOR_QUANT16_SYMM, Type.TENSOR_INT32
@@ -65,8 +65,8 @@ def test_16_bit_lstm_pairs_weights_and_vectors_in_crossed_order():
     ("position", "change", "message"),
     [
         (0, {"zero_point": 0}, "it must have scale 0.0078125, zero point 128"),
-        (6, {"zero_point": 0}, "like the input_to_input_weights"),
-        (10, {"scale": 1.0}, "(forget_gate_bias) has scale 1; it must be 7.8"),
+        (6, {"zero_point": 0}, "like input 1 (input_to_input_weights)"),
+        (10, {"scale": 1.0}, "(forget_gate_bias) has scale 1; it must have 7.8"),
         (13, {"scale": 1.0}, "(cell_state) has scale 1"),
     ],
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import constant, output, run, tensor
-from capi_tests.operations.moving import (
+from capi_tests.operations.common import (
     BOOL8,
     F16,
     F32,

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from capi_tests.harness import constant, output, run, tensor
-from capi_tests.operations.failures import assert_fails
+from capi_tests.operations.common import assert_fails
 from nnapi_py.graph.enums import Op, Type
 
 RAMP = np.arange(16.0).reshape(1, 4, 4, 1)  # 4y + x, which bilinear sampling keeps exactly.

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from capi_tests.harness import omitted, output, refused, run, tensor
-from capi_tests.operations.failures import assert_fails
+from capi_tests.operations.common import assert_fails
 from nnapi_py.graph.enums import Op, Type
 
 STEPS = [[[1.0], [2.0], [3.0]]]

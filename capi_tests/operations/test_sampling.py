@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from capi_tests.harness import REFERENCE, constant, omitted, output, run, temporary, tensor
-from capi_tests.operations.failures import assert_fails
+from capi_tests.operations.common import assert_fails
 from nnapi_py.graph.enums import Op, Type
-from nnapi_py.operations.farmhash import fingerprint64
+from nnapi_py.operations.helpers.farmhash import fingerprint64
 
 SPARSE_DEPRECATED, DENSE, SPARSE = 1, 2, 3
 # From the FarmHash library, by the length of the key: each end of each of its cases.

@@ -1,7 +1,7 @@
 import pytest
 
 from capi_tests.harness import constant, output, run, tensor
-from capi_tests.operations.moving import (
+from capi_tests.operations.common import (
     NUMBERS,
     U8,
     check_moves,
@@ -104,4 +104,4 @@ def test_reverse_checks_more_when_added():
     assert "at most rank 8" in rejection(Op.REVERSE, [floats(*[1] * 9), first])
     assert "has shape [2]; it must be [1]" in rejection(Op.REVERSE, [floats(2), constant([0, 0])])
     assert "must have rank 1" in rejection(Op.REVERSE, [floats(2), first], output(dims=[1, 2]))
-    assert "like the input" in rejection(Op.REVERSE, [typed([1], U8), first], output(U8, (), 1.0))
+    assert "like input 0" in rejection(Op.REVERSE, [typed([1], U8), first], output(U8, (), 1.0))

@@ -17,7 +17,7 @@ from capi_tests.harness import (
     temporary,
     tensor,
 )
-from capi_tests.operations.moving import (
+from capi_tests.operations.common import (
     BOOL8,
     F16,
     I32,
@@ -100,7 +100,7 @@ def test_rank_5_of_booleans(op):
 def test_the_output_keeps_the_scale(op, parameters):
     inputs = [typed(counting(4, 2, 2, 4), U8), *operands(parameters)]
     error = refusal(op, inputs, output(U8, (), 0.25, 3))
-    assert "it must have scale 0.5, zero point 3, like the input" in error.message
+    assert "it must have scale 0.5, zero point 3, like input 0" in error.message
     assert error.code is (
         Result.BAD_DATA if op in (Op.MIRROR_PAD, Op.REVERSE) else Result.OP_FAILED
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import output, run, tensor
-from capi_tests.operations.moving import F16, F32, I8, I32, U8, check_moves
+from capi_tests.operations.common import F16, F32, I8, I32, U8, check_moves
 from nnapi_py.graph.enums import Op
 
 

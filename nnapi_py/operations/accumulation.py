@@ -37,13 +37,17 @@ def check_scales(input: Tensor, weights: Tensor, bias: Tensor, output: Tensor) -
     """The bias of a per-channel filter has no scale of its own, so any is let through."""
     require_finite_scales(input, weights, output)
     if input.quantized and not weights.declared.channel_scales:
-        product = input.scale * weights.scale
-        require(
-            abs(bias.scale - product) <= _BIAS_SCALE_TOLERANCE * min(bias.scale, product),
-            bias,
-            f"has scale {bias.scale:.9g}; it must have {product:.9g}, the product of the scales of "
-            f"input 0 ({input.scale:.9g}) and input 1 ({weights.scale:.9g})",
-        )
+        require_bias_scale(input, weights, bias)
+
+
+def require_bias_scale(input: Tensor, weights: Tensor, bias: Tensor) -> None:
+    product = input.scale * weights.scale
+    require(
+        abs(bias.scale - product) <= _BIAS_SCALE_TOLERANCE * min(bias.scale, product),
+        bias,
+        f"has scale {bias.scale:.9g}; it must have {product:.9g}, the product of the scales of "
+        f"input 0 ({input.scale:.9g}) and input 1 ({weights.scale:.9g})",
+    )
 
 
 def scales_level(input: Tensor, weights: Tensor, output: Tensor) -> FeatureLevel | None:

@@ -1,7 +1,9 @@
 """How an operation says that one of its operands is wrong."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.errors import show_shape
@@ -46,6 +48,13 @@ def require_shape(tensor: Tensor, expected: Sequence[int], why: str = "") -> Non
         raise OperandError(
             tensor, f"has shape {show_shape(tensor.shape)}; it must be {show_shape(expected)}{why}"
         )
+
+
+def check_if_constant(read: Callable[..., object], tensor: Tensor, *args: object) -> None:
+    """Read a constant before its time, so that Model_finish can warn of a mistake in it."""
+    if tensor.value is not None:
+        with np.errstate(all="ignore"):
+            read(tensor, *args)
 
 
 def normalize_axis(axis: int, rank: int, operand: str | Tensor = "axis") -> int:

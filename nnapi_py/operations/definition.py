@@ -4,9 +4,11 @@ An operation is a class with `signatures` and these static methods, of which onl
 
 validate   Further checks that Android makes at addOperation. Every slot arrives as a Tensor, and
            only what was declared is known.
-check      Checks that Android makes at compute, but that need no shapes, so that Model_finish can
-           always warn. A scalar that is not constant is None until compute.
-decode     Checks the parameters and returns them as a typed record, which devices use too.
+check      Checks that Android makes at compute, but that need neither ranks nor all parameters, so
+           that Model_finish can always warn. A scalar that is not constant is None until compute.
+decode     Checks the parameters and returns them as a typed record, which devices use too. While
+           sizes are unknown it runs up to the first one that it reads, so that Model_finish can
+           warn of the mistakes found until then.
 shape      The shape of the output, or a list with that of each. Without it, or where it returns
            None, the shapes depend on the data.
 run        The NumPy kernel: an array, or a list with one for each output. `Tensor.store` converts
@@ -17,15 +19,16 @@ level      A feature level that certain values or shapes need, or None. It is ca
 Each asks for what it needs by the names of its parameters: the name of a slot (None if the
 signature in use lacks it), `params` for the record, `op`, or `args` for all slots by name.
 `decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only.
-A class whose `decode` needs no more than the ranks sets `decodes_by_rank`, and then Model_finish
-warns of its mistakes even while sizes are unknown.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.enums import FeatureLevel, Op
+from nnapi_py.operations.checks import broadcast_shape
 from nnapi_py.operations.signature import Signature
+from nnapi_py.operations.tensor import Tensor
 
 Class = TypeVar("Class", bound=type)
 
@@ -43,6 +46,15 @@ class Hook:
         return self._function(*map(known.get, self.names))
 
 
+class Elementwise:
+    """Base of operations whose `run` serves as well for any part of the output as for the whole."""
+
+    @staticmethod
+    def shape(args: Mapping[str, Any]) -> Shape:
+        inputs = [arg for name, arg in args.items() if isinstance(arg, Tensor) and name != "output"]
+        return broadcast_shape(*inputs) if len(inputs) > 1 else inputs[0].shape
+
+
 class Definition:
     def __init__(
         self, op: Op, source: type, since: FeatureLevel, zero_sized: bool, foldable: bool
@@ -54,12 +66,12 @@ class Definition:
         self.since = since
         self.zero_sized = zero_sized
         self.foldable = foldable
+        self.elementwise = issubclass(source, Elementwise)
         self.summary = source.__doc__ or ""
         self.signatures: Sequence[Signature] = source.signatures  # type: ignore[attr-defined]
         self.validate = hook("validate")
         self.check = hook("check")
         self.decode = hook("decode")
-        self.decodes_by_rank: bool = getattr(source, "decodes_by_rank", False)
         self.shape = hook("shape")
         self.run = hook("run")
         self.level = hook("level")

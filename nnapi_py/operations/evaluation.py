@@ -1,15 +1,18 @@
 """Run one node with its NumPy kernel. Callers silence NumPy, with `np.errstate`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import op_failed
+from nnapi_py.graph.errors import NnapiError, op_failed
 from nnapi_py.operations.checks import OperandError
+from nnapi_py.operations.definition import Hook
 from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outputs
-from nnapi_py.operations.signature import Image
+from nnapi_py.operations.piecewise import PIECE_ELEMENTS, Piece, broadcast_part, piecewise
+from nnapi_py.operations.signature import Data, Image
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 
 Announce = Callable[[Sequence[Tensor]], None]
@@ -30,7 +33,8 @@ def evaluate(
     else:
         node = resolve(wiring)
         if node.error:
-            raise node.error
+            # Raising the node's own error would tie it and this frame into a cycle.
+            raise NnapiError(node.error.code, str(node.error))
         args = node.args
     try:
         return _run(node, args, announce)
@@ -38,7 +42,7 @@ def evaluate(
         raise wiring.explain(error, Result.OP_FAILED) from None
 
 
-def _run(node: Node, args: Mapping[str, object], announce: Announce) -> list[Array]:
+def _run(node: Node, args: Mapping[str, Any], announce: Announce) -> list[Array]:
     ready, kernel = node.state is State.READY, node.wiring.form.definition.run
     if kernel is None:
         raise op_failed(f"{node} has no kernel of its own")
@@ -46,6 +50,8 @@ def _run(node: Node, args: Mapping[str, object], announce: Announce) -> list[Arr
         announce(node.outputs)
         if not any(output.size for output in node.outputs):
             return [np.empty(output.shape, output.dtype) for output in node.outputs]
+        if node.wiring.form.definition.elementwise and node.outputs[0].size > PIECE_ELEMENTS:
+            return [_run_in_pieces(node, kernel, args)]
     returned = kernel(args, node.params)
     results = list(map(np.asarray, returned if isinstance(returned, list) else [returned]))
     outputs = node.outputs
@@ -59,3 +65,13 @@ def _run(node: Node, args: Mapping[str, object], announce: Announce) -> list[Arr
         assert array.shape == output.shape, f"{node} gave {array.shape}, not {output.shape}"
         stored.append(array)
     return stored
+
+
+def _run_in_pieces(node: Node, kernel: Hook, args: Mapping[str, Any]) -> Array:
+    names = [slot.name for slot in node.wiring.form.inputs if isinstance(slot, Data)]
+
+    def compute(piece: Piece) -> Array:
+        parts = {name: broadcast_part(args[name], piece) for name in names}
+        return np.asarray(kernel({**args, **parts}, node.params))
+
+    return piecewise(node.outputs[0], compute)

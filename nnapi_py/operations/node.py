@@ -1,6 +1,8 @@
 """One operation, resolved as far as its known operands allow: parameters and output shapes."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -12,8 +14,8 @@ from nnapi_py.graph.limits import MAX_RANK, MAX_TENSOR_BYTES
 from nnapi_py.graph.operand_type import byte_size
 from nnapi_py.operations.checks import OperandError, require, require_elements
 from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
-from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
-from nnapi_py.operations.wiring import Wiring, check_quantization, check_rank
+from nnapi_py.operations.tensor import NCHW_FROM_NHWC, ShapeUnknownError, Tensor
+from nnapi_py.operations.wiring import Form, Wiring, check_quantization, check_rank
 
 
 class State(Enum):
@@ -80,7 +82,7 @@ def _resolve(node: Node) -> None:
         check_quantization(wiring, slot, tensor)
     inputs = list(zip(wiring.form.inputs, wiring.inputs, strict=True))
     for slot, tensor in inputs:
-        _check_presence(slot, tensor, definition.zero_sized)
+        _check_presence(wiring.form, slot, tensor)
     node.args = arguments(wiring)
     node.nchw = bool(node.args.get("nchw"))
     if definition.check:
@@ -93,8 +95,9 @@ def _resolve(node: Node) -> None:
         return
     if any(tensor.known_shape is None for _, tensor in given):
         ranked = all(tensor.rank for slot, tensor in given if isinstance(slot, Data))
-        if definition.decode and definition.decodes_by_rank and ranked:
-            definition.decode(node.args)
+        if definition.decode and ranked:
+            with suppress(ShapeUnknownError):
+                definition.decode(node.args)
         node.state = State.PENDING if definition.shape else State.DYNAMIC
         return
     node.params = definition.decode(node.args) if definition.decode else None
@@ -105,10 +108,11 @@ def _resolve(node: Node) -> None:
         node.args, node.state = arguments(node.wiring), State.READY
 
 
-def _check_presence(slot: Slot, tensor: Tensor, zero_sized: bool) -> None:
+def _check_presence(form: Form, slot: Slot, tensor: Tensor) -> None:
     if tensor.omitted:
-        require(slot.omissible, tensor, "is omitted; it needs a value")
-    elif not zero_sized and isinstance(slot, Data | Param):
+        optional = slot.omissible or any(slot in group for group in form.signature.optional)
+        require(optional, tensor, "is omitted; it needs a value")
+    elif not form.definition.zero_sized and isinstance(slot, Data | Param):
         require_elements(tensor)
 
 
@@ -133,7 +137,9 @@ def _argument(slot: Slot, tensor: Tensor, nchw: bool) -> Any:
 
 def _scalar(slot: Slot, value: Any) -> Any:
     if slot.minimum is not None and not value >= slot.minimum:
-        raise OperandError(slot.name, f"is {value}; it must be at least {slot.minimum:g}")
+        rule = f"at least {slot.minimum:g}" if math.isfinite(slot.minimum) else "a number"
+        given = f"{value:.7g}" if isinstance(value, float) else value
+        raise OperandError(slot.name, f"is {given}; it must be {rule}")
     if slot.choices is None:
         return value
     try:

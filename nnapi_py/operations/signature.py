@@ -94,8 +94,8 @@ class Signature:
     inputs: Sequence[Slot]
     outputs: Sequence[Slot]
     _: KW_ONLY
-    # Groups of inputs that may follow, each only after those before it. Absent slots arrive as
-    # their defaults.
+    # Groups of inputs that may follow, each only after those before it. Slots that are absent or
+    # omitted arrive as their defaults.
     optional: Sequence[Sequence[Slot]] = ()
     since: FeatureLevel = FeatureLevel.L1
     later: Mapping[Type, FeatureLevel] = field(default_factory=dict)  # Values of T added later.

@@ -46,9 +46,9 @@ class Wiring(NamedTuple):
 
     def explain(self, error: OperandError, code: Result) -> NnapiError:
         where = name_operation(self.index, self.form.definition.op)
-        return NnapiError(code, f"{where}: {self._name_operand(error.operand)} {error.problem}")
+        return NnapiError(code, f"{where}: {self.name_operand(error.operand)} {error.problem}")
 
-    def _name_operand(self, wanted: str | Tensor) -> str:
+    def name_operand(self, wanted: str | Tensor) -> str:
         sides = (
             ("input", self.form.inputs, self.inputs),
             ("output", self.form.outputs, self.outputs),
@@ -90,7 +90,7 @@ def check_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> None:
         return
     if slot.quantized_like:
         model = next(t for other, t in wiring.operands() if other.name == slot.quantized_like)
-        expected, why = (model.scale, model.zero_point), f", like the {slot.quantized_like}"
+        expected, why = (model.scale, model.zero_point), f", like {wiring.name_operand(model)}"
     elif slot.quantized_as and tensor.type in slot.quantized_as:
         expected, why = slot.quantized_as[tensor.type], ""
     else:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
 from nnapi_py.operations.activation import PROBABILITY, SIGNED_UNIT, activate, quantized_bounds
-from nnapi_py.operations.definition import operation
+from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
     FLOATS,
@@ -26,13 +26,7 @@ def _signatures(uint8_since: FeatureLevel = FeatureLevel.L1, **output: Any) -> l
     return [Signature(FLOATS | QUANT8, inputs, outputs, later=later)]
 
 
-class _Activation:
-    @staticmethod
-    def shape(input: Tensor) -> Shape:
-        return input.shape
-
-
-class _Clamp(_Activation):
+class _Clamp(Elementwise):
     """The `params` is the fused activation that does the same."""
 
     signatures = _signatures(quantized_like="input")
@@ -64,7 +58,7 @@ class Relu6(_Clamp):
 
 
 @operation(Op.LOGISTIC, zero_sized=True)
-class Logistic(_Activation):
+class Logistic(Elementwise):
     """Compute the sigmoid, 1 / (1 + exp(-x))."""
 
     signatures = _signatures(quantized_as=PROBABILITY)
@@ -75,7 +69,7 @@ class Logistic(_Activation):
 
 
 @operation(Op.TANH, zero_sized=True)
-class Tanh(_Activation):
+class Tanh(Elementwise):
     """Compute the hyperbolic tangent."""
 
     signatures = _signatures(FeatureLevel.L3, quantized_as=SIGNED_UNIT)
@@ -86,7 +80,7 @@ class Tanh(_Activation):
 
 
 @operation(Op.HARD_SWISH, since=FeatureLevel.L4, zero_sized=True)
-class HardSwish(_Activation):
+class HardSwish(Elementwise):
     """Compute x * relu6(x + 3) / 6."""
 
     signatures = (Signature(FLOATS | QUANT8, [Data("input")], [Data("output")]),)
@@ -98,7 +92,7 @@ class HardSwish(_Activation):
 
 
 @operation(Op.ELU, since=FeatureLevel.L4, zero_sized=True)
-class Elu(_Activation):
+class Elu(Elementwise):
     """Replace each negative element x with alpha * (exp(x) - 1)."""
 
     signatures = (

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
 from nnapi_py.operations.accumulation import centered, output_multipliers, require_finite_scales
 from nnapi_py.operations.activation import activate, activate_steps
-from nnapi_py.operations.checks import OperandError, broadcast_shape, require
-from nnapi_py.operations.definition import operation
+from nnapi_py.operations.checks import OperandError, require
+from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.fixed_point import Multiplier, rescale
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, INTS, QUANT8, Data, Signature, up_to
 from nnapi_py.operations.tensor import Tensor
@@ -24,7 +24,7 @@ def _fused_signatures(
     return [Signature(types, inputs, [Data("output")], later=later)]
 
 
-class _Fused:
+class _Fused(Elementwise):
     """What ADD, SUB, MUL and DIV share."""
 
     @staticmethod
@@ -33,10 +33,6 @@ class _Fused:
             given = f"{activation.value} ({activation.name})"
             raise OperandError("activation", f"is {given}; for TENSOR_INT32 it must be 0 (NONE)")
         require_finite_scales(input, other, output)
-
-    @staticmethod
-    def shape(input: Tensor, other: Tensor) -> Shape:
-        return broadcast_shape(input, other)
 
 
 def _sum(ufunc: np.ufunc, input: Tensor, other: Tensor, activation: Fuse, output: Tensor) -> Array:
@@ -113,14 +109,10 @@ class Div(_Fused):
         return activate(divide(input.real, other.real), activation)
 
 
-class _Extreme:
+class _Extreme(Elementwise):
     signatures = (
         Signature(FLOATS | QUANT8 | INTS, [Data("input"), Data("other")], [Data("output")]),
     )
-
-    @staticmethod
-    def shape(input: Tensor, other: Tensor) -> Shape:
-        return broadcast_shape(input, other)
 
 
 @operation(Op.MAXIMUM, since=FeatureLevel.L3)
@@ -142,14 +134,10 @@ class Minimum(_Extreme):
 
 
 @operation(Op.POW, since=FeatureLevel.L3)
-class Pow:
+class Pow(Elementwise):
     """Raise each element to a power."""
 
     signatures = (Signature(FLOATS, [Data("input"), Data("exponent")], [Data("output")]),)
-
-    @staticmethod
-    def shape(input: Tensor, exponent: Tensor) -> Shape:
-        return broadcast_shape(input, exponent)
 
     @staticmethod
     def run(input: Tensor, exponent: Tensor) -> Array:
@@ -157,15 +145,14 @@ class Pow:
 
 
 @operation(Op.PRELU, since=FeatureLevel.L3)
-class Prelu:
+class Prelu(Elementwise):
     """Multiply the negative elements by alpha, and keep the others."""
 
     signatures = (Signature(FLOATS | QUANT8, [Data("input"), Data("alpha")], [Data("output")]),)
 
     @staticmethod
-    def shape(input: Tensor, alpha: Tensor, output: Tensor) -> Shape:
+    def check(input: Tensor, alpha: Tensor, output: Tensor) -> None:
         require_finite_scales(input, alpha, output)
-        return broadcast_shape(input, alpha)
 
     @staticmethod
     def run(input: Tensor, alpha: Tensor, output: Tensor) -> Array:

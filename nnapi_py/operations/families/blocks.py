@@ -102,7 +102,6 @@ class BatchToSpace:
     """Interleave the images of a batch into blocks of pixels."""
 
     signatures = _on_images(_BLOCK_SHAPE)
-    decodes_by_rank = True
 
     @staticmethod
     def decode(block_shape: Tensor) -> Block:
@@ -127,7 +126,6 @@ class SpaceToBatch:
 
     signatures = _on_images(_BLOCK_SHAPE, Param("paddings", INTS))
     level = staticmethod(zero_padding_level)
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, block_shape: Tensor, paddings: Tensor) -> PaddedBlock:
@@ -167,7 +165,6 @@ class ChannelShuffle:
             [OUTPUT_LIKE_INPUT],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:

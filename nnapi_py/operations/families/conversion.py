@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.graph.errors import show_dims
 from nnapi_py.graph.operand_type import merge_dims
 from nnapi_py.operations.checks import require
-from nnapi_py.operations.definition import operation
+from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, QUANT8, Data, Signature, up_to
 from nnapi_py.operations.tensor import Tensor
 
@@ -20,13 +20,7 @@ _COPYABLE = BOOLS | {
 }
 
 
-class _Conversion:
-    @staticmethod
-    def shape(input: Tensor) -> Shape:
-        return input.shape
-
-
-class _RealConversion(_Conversion):
+class _RealConversion(Elementwise):
     @staticmethod
     def run(input: Tensor) -> Array:
         return input.real  # Storing it in the output does the rest.
@@ -53,7 +47,7 @@ class Dequantize(_RealConversion):
 
 
 @operation(Op.CAST, since=FeatureLevel.L3)
-class Cast(_Conversion):
+class Cast(Elementwise):
     """Convert the stored elements, ignoring scales. Integer results truncate and saturate."""
 
     signatures = (

@@ -16,6 +16,7 @@ from nnapi_py.operations.accumulation import (
 )
 from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.helpers.sliding import map_patches
 from nnapi_py.operations.signature import (
     ACTIVATION,
     FLOATS,
@@ -29,7 +30,6 @@ from nnapi_py.operations.signature import (
     Slot,
     Types,
 )
-from nnapi_py.operations.sliding import map_patches
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.window import (
     DILATIONS,

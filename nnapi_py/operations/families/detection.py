@@ -7,14 +7,20 @@ import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.boxes import (
+from nnapi_py.operations.checks import (
+    check_if_constant,
+    require_elements,
+    require_positive,
+    require_shape,
+)
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.helpers.boxes import (
     BATCH_INDICES,
     EIGHTHS,
     OUTPUT_CLASSES,
     STRIDES,
     Decay,
     by_falling_score,
-    check_if_constant,
     coordinates,
     read_batch_indices,
     read_boxes,
@@ -25,8 +31,6 @@ from nnapi_py.operations.boxes import (
     suppress_softly,
     threshold,
 )
-from nnapi_py.operations.checks import require_elements, require_positive, require_shape
-from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
     FLOATS,

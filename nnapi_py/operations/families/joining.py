@@ -34,7 +34,6 @@ class Concatenation:
     """Join tensors along an axis, each converted to the output's scale and zero point."""
 
     signatures = (Signature(REALS, [Many("values", rank=up_to(4)), _AXIS], [Data("output")]),)
-    decodes_by_rank = True
 
     @staticmethod
     def decode(values: list[Tensor], axis: int) -> Along:
@@ -69,7 +68,6 @@ class Pack:
             [Data("output", quantized_like="values", strict=True)],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def validate(values: list[Tensor], output: Tensor) -> None:
@@ -104,7 +102,6 @@ class Split:
             [Many("outputs", quantized_like="input")],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:

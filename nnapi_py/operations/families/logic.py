@@ -4,8 +4,8 @@ import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op
-from nnapi_py.operations.checks import broadcast_shape, require_shape
-from nnapi_py.operations.definition import operation
+from nnapi_py.operations.checks import require_shape
+from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.rearranging import NUMBERS, requantized
 from nnapi_py.operations.signature import BOOLS, Data, Signature
 from nnapi_py.operations.tensor import Tensor
@@ -23,11 +23,7 @@ _PREDICATES: dict[Op, np.ufunc] = {
 _PAIR = (Data("input"), Data("other"))
 
 
-class _Predicate:
-    @staticmethod
-    def shape(input: Tensor, other: Tensor) -> Shape:
-        return broadcast_shape(input, other)
-
+class _Predicate(Elementwise):
     @staticmethod
     def run(op: Op, input: Tensor, other: Tensor) -> Array:
         result: Array = _PREDICATES[op](input.real, other.real)

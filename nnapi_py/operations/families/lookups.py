@@ -9,7 +9,7 @@ import numpy as np
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.graph.errors import show_shape
-from nnapi_py.operations.checks import OperandError, require_shape
+from nnapi_py.operations.checks import OperandError, check_if_constant, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import NUMBERS, OUTPUT_LIKE_INPUT, Along, along, resized
 from nnapi_py.operations.signature import INTS, Data, Scalar, Signature, at_least
@@ -20,8 +20,8 @@ _OUTPUT_LIKE_VALUES = Data("output", quantized_like="values")
 
 
 def _check_indices(indices: Tensor, size: int) -> None:
-    data = indices.value
-    if data is None or 0 <= data.min() <= data.max() < size:
+    data = indices.data
+    if 0 <= data.min() <= data.max() < size:
         return
     position = np.unravel_index(np.argmax((data < 0) | (data >= size)), data.shape)
     where = show_shape(map(int, position))
@@ -29,8 +29,8 @@ def _check_indices(indices: Tensor, size: int) -> None:
 
 
 def _check_keys(keys: Tensor) -> None:
-    data = keys.value
-    if data is not None and (falls := np.flatnonzero(data[1:] < data[:-1])).size:
+    data = keys.data
+    if (falls := np.flatnonzero(data[1:] < data[:-1])).size:
         at = falls[0] + 1
         raise OperandError(
             keys, f"holds {data[at]} at [{at}], after {data[at - 1]}; it must be in ascending order"
@@ -38,7 +38,7 @@ def _check_keys(keys: Tensor) -> None:
 
 
 def _taken_shape(source: Tensor, indices: Tensor, axis: int) -> Shape:
-    _check_indices(indices, source.shape[axis])
+    check_if_constant(_check_indices, indices, source.shape[axis])
     return resized(source.shape, axis, *indices.shape)
 
 
@@ -58,7 +58,6 @@ class Gather:
             [OUTPUT_LIKE_INPUT],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:
@@ -114,7 +113,7 @@ class HashtableLookup:
     @staticmethod
     def shape(lookups: Tensor, keys: Tensor, values: Tensor) -> list[Shape]:
         require_shape(keys, values.shape[:1], ": one key for each row of the values")
-        _check_keys(keys)
+        check_if_constant(_check_keys, keys)
         return [resized(values.shape, 0, lookups.size), lookups.shape]
 
     @staticmethod

@@ -7,7 +7,7 @@ import numpy as np
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op
 from nnapi_py.operations.definition import operation
-from nnapi_py.operations.lstm_cell import (
+from nnapi_py.operations.helpers.lstm_cell import (
     AUX_WEIGHTS,
     NORM_WEIGHTS,
     LstmCell,
@@ -15,7 +15,7 @@ from nnapi_py.operations.lstm_cell import (
     gates_in_use,
     weight_slots,
 )
-from nnapi_py.operations.recurrence import (
+from nnapi_py.operations.helpers.recurrence import (
     AUX_SEQUENCE,
     MERGE_OUTPUTS,
     SEQUENCE,

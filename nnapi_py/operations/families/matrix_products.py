@@ -102,10 +102,11 @@ class BatchMatmul:
     )
 
     @staticmethod
-    def shape(
-        input: Tensor, other: Tensor, transpose_input: bool, transpose_other: bool, output: Tensor
-    ) -> Shape:
+    def check(input: Tensor, other: Tensor, output: Tensor) -> None:
         require_finite_scales(input, other, output)
+
+    @staticmethod
+    def shape(input: Tensor, other: Tensor, transpose_input: bool, transpose_other: bool) -> Shape:
         batches = input.shape[:-2]
         rows, terms = input.shape[:-3:-1] if transpose_input else input.shape[-2:]
         columns = other.shape[-2 if transpose_other else -1]

@@ -11,6 +11,7 @@ from nnapi_py.operations.accumulation import centered
 from nnapi_py.operations.activation import PROBABILITY, SIGNED_UNIT
 from nnapi_py.operations.checks import normalize_axis, require_positive
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.helpers.sliding import reduce_along
 from nnapi_py.operations.rearranging import INPUT_UP_TO_4D
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
@@ -22,7 +23,6 @@ from nnapi_py.operations.signature import (
     Scalar,
     Signature,
 )
-from nnapi_py.operations.sliding import reduce_along
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.window import Sweep
 
@@ -38,8 +38,6 @@ class _Normalization:
 
 
 class _AlongAxis(_Normalization):
-    decodes_by_rank = True
-
     @staticmethod
     def decode(input: Tensor, axis: int) -> int:
         return normalize_axis(axis, input.rank)
@@ -53,7 +51,7 @@ def _logits(input: Tensor, beta: float, axis: int) -> Array:
 
 
 @operation(Op.SOFTMAX, zero_sized=True)
-class Softmax(_Normalization):
+class Softmax(_AlongAxis):
     """Turn logits into probabilities that sum to 1 along an axis."""
 
     signatures = (
@@ -64,12 +62,10 @@ class Softmax(_Normalization):
             optional=[[_AXIS]],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
-    def decode(input: Tensor, beta: float, axis: int) -> int:
+    def check(beta: float | None) -> None:
         require_positive(beta=beta)
-        return normalize_axis(axis, input.rank)
 
     @staticmethod
     def level(input: Tensor) -> FeatureLevel | None:

@@ -62,8 +62,6 @@ def zero_padding_level(input: Tensor) -> FeatureLevel | None:
 
 
 class _ConstantPad:
-    decodes_by_rank = True
-
     @staticmethod
     def decode(input: Tensor, paddings: Tensor, value: float | None) -> Border:
         if value is None:

@@ -1,16 +1,18 @@
 """Pools. The `params` of each is a Window, and padding never counts as an element."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import Fuse, Op, Type
-from nnapi_py.operations.activation import activate, quantized_bounds
+from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.helpers.sliding import covered_ranges, crop, reduce_along
+from nnapi_py.operations.piecewise import piecewise
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, NCHW, QUANT8, Image, Scalar, Signature
-from nnapi_py.operations.sliding import covered_ranges, reduce_along
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.window import (
     EXPLICIT_PADDING,
@@ -48,6 +50,30 @@ def _counts(window: Window) -> Array:
     return np.outer(rows, columns)[..., None]
 
 
+def _pool(
+    combine: Callable[[Array, Window], Array],
+    input: Tensor,
+    activation: Fuse,
+    output: Tensor,
+    window: Window,
+) -> Array:
+    """`combine` works on the elements as they are stored, since the output has the same scale."""
+    bounds = quantized_bounds(activation, output) if output.quantized else real_bounds(activation)
+    return piecewise(output, lambda piece: combine(*crop(input.data, window, piece)).clip(*bounds))
+
+
+def _mean(image: Array, window: Window) -> Array:
+    counts = _counts(window)
+    if image.dtype.kind == "f":
+        return np.asarray(_reduce(np.add, image.astype(np.float64), window) / counts)
+    sums = _reduce(np.add, image.astype(np.int64), window)
+    return np.asarray(np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))
+
+
+def _root_mean_square(image: Array, window: Window) -> Array:
+    return np.asarray(np.sqrt(_mean(np.square(image, dtype=np.float64), window)))
+
+
 class _Pool:
     @staticmethod
     def decode(filter_height: int, filter_width: int, args: Mapping[str, Any]) -> Window:
@@ -66,13 +92,7 @@ class AveragePool(_Pool):
 
     @staticmethod
     def run(input: Tensor, activation: Fuse, output: Tensor, params: Window) -> Array:
-        counts = _counts(params)
-        if not input.quantized:
-            sums = _reduce(np.add, input.data.astype(np.float64), params)
-            return activate(sums / counts, activation)
-        sums = _reduce(np.add, input.data.astype(np.int64), params)
-        means: Array = np.sign(sums) * ((np.abs(sums) + counts // 2) // counts)
-        return means.clip(*quantized_bounds(activation, output))
+        return _pool(_mean, input, activation, output, params)
 
 
 @operation(Op.MAX_POOL_2D, zero_sized=True)
@@ -83,9 +103,7 @@ class MaxPool(_Pool):
 
     @staticmethod
     def run(input: Tensor, activation: Fuse, output: Tensor, params: Window) -> Array:
-        if not input.quantized:
-            return activate(_reduce(np.maximum, input.real, params), activation)
-        return _reduce(np.maximum, input.data, params).clip(*quantized_bounds(activation, output))
+        return _pool(partial(_reduce, np.maximum), input, activation, output, params)
 
 
 @operation(Op.L2_POOL_2D, zero_sized=True)
@@ -95,6 +113,5 @@ class L2Pool(_Pool):
     signatures = _signatures(FLOATS)
 
     @staticmethod
-    def run(input: Tensor, activation: Fuse, params: Window) -> Array:
-        sums = _reduce(np.add, np.square(input.data, dtype=np.float64), params)
-        return activate(np.sqrt(sums / _counts(params)), activation)
+    def run(input: Tensor, activation: Fuse, output: Tensor, params: Window) -> Array:
+        return _pool(_root_mean_square, input, activation, output, params)

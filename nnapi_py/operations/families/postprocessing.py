@@ -7,18 +7,17 @@ import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.boxes import (
+from nnapi_py.operations.checks import check_if_constant, require_positive, require_shape
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.helpers.boxes import (
     OUTPUT_CLASSES,
     by_falling_score,
-    check_if_constant,
     move_boxes,
     require_classes,
     require_rows,
     suppress,
     threshold,
 )
-from nnapi_py.operations.checks import require_positive, require_shape
-from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
     FLOATS,

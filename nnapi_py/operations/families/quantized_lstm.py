@@ -7,12 +7,12 @@ import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.accumulation import centered, require_finite_scales
+from nnapi_py.operations.accumulation import centered, require_bias_scale, require_finite_scales
 from nnapi_py.operations.checks import require, require_positive
 from nnapi_py.operations.definition import operation
-from nnapi_py.operations.fixed_functions import ONE, inverse_sqrt, logistic, multiply, tanh
 from nnapi_py.operations.fixed_point import Multiplier, rescale, rounding_shift, saturate
-from nnapi_py.operations.lstm_cell import (
+from nnapi_py.operations.helpers.fixed_functions import ONE, inverse_sqrt, logistic, multiply, tanh
+from nnapi_py.operations.helpers.lstm_cell import (
     BIAS,
     GATES,
     INPUT_WEIGHTS,
@@ -24,7 +24,7 @@ from nnapi_py.operations.lstm_cell import (
     gates_in_use,
     weight_slots,
 )
-from nnapi_py.operations.recurrence import Args
+from nnapi_py.operations.helpers.recurrence import Args
 from nnapi_py.operations.signature import Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
@@ -76,14 +76,8 @@ class Quantized16BitLstm:
     @staticmethod
     def check(input: Tensor, input_to_input_weights: Tensor, args: Args) -> None:
         require_finite_scales(input_to_input_weights)
-        expected = input.scale * input_to_input_weights.scale
-        for bias in (args[BIAS.format(gate)] for gate in GATES):
-            require(
-                math.isclose(bias.scale, expected, rel_tol=1e-6),
-                bias,
-                f"has scale {bias.scale:.9g}; it must be {expected:.9g}, the scale of the input "
-                "times that of the weights",
-            )
+        for gate in GATES:
+            require_bias_scale(input, input_to_input_weights, args[BIAS.format(gate)])
 
     @staticmethod
     def decode(input_gate_bias: Tensor) -> Multiplier:

@@ -42,8 +42,6 @@ def _reducing(types: frozenset[Type]) -> tuple[Signature]:
 
 
 class _Reduce:
-    decodes_by_rank = True
-
     @staticmethod
     def decode(input: Tensor, axes: Tensor, keep_dims: int) -> Reduction:
         return Reduction(read_axes(axes, input), keep_dims > 0)
@@ -121,7 +119,6 @@ class Mean:
     )
     decode = staticmethod(_Reduce.decode)
     shape = staticmethod(_Reduce.shape)
-    decodes_by_rank = True
 
     @staticmethod
     def run(input: Tensor, output: Tensor, params: Reduction) -> Array:
@@ -140,7 +137,6 @@ class _ArgExtreme:
             [Data("output", INTS)],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:

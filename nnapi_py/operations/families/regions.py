@@ -8,17 +8,23 @@ import numpy as np
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.graph.errors import show_shape
-from nnapi_py.operations.boxes import (
+from nnapi_py.operations.checks import (
+    check_if_constant,
+    require,
+    require_elements,
+    require_positive,
+    require_shape,
+)
+from nnapi_py.operations.definition import operation
+from nnapi_py.operations.helpers.boxes import (
     BATCH_INDICES,
     STRIDES,
-    check_if_constant,
     coordinates,
     read_batch_indices,
     read_boxes,
     require_rows,
 )
-from nnapi_py.operations.checks import require, require_elements, require_positive, require_shape
-from nnapi_py.operations.definition import operation
+from nnapi_py.operations.piecewise import pieces
 from nnapi_py.operations.signature import FLOATS, NCHW, QUANT8, Data, Image, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor, round_half_away
 
@@ -46,6 +52,9 @@ class _Taps(NamedTuple):
 
     pixels: Array
     weights: Array
+
+
+_Combine = Callable[[Array, Array], Array]  # From the values at the taps, and their weights.
 
 
 class _RegionOperation:
@@ -113,6 +122,7 @@ class RoiAlign(_RegionOperation):
         batch_indices: Tensor,
         samples_height: int,
         samples_width: int,
+        output: Tensor,
         params: Grid,
     ) -> Array:
         def taps(axis: int, start: float, end: float) -> _Taps:
@@ -123,7 +133,7 @@ class RoiAlign(_RegionOperation):
             total: Array = np.einsum("bt...,bt->b...", values, weights)
             return total
 
-        return _pool_regions(input, boxes, batch_indices, params, taps, average)
+        return _pool_regions(input, boxes, batch_indices, output, params, taps, average)
 
 
 @operation(Op.ROI_POOLING, since=FeatureLevel.L3)
@@ -137,39 +147,48 @@ class RoiPooling(_RegionOperation):
     )
 
     @staticmethod
-    def run(input: Tensor, boxes: Tensor, batch_indices: Tensor, params: Grid) -> Array:
+    def run(
+        input: Tensor, boxes: Tensor, batch_indices: Tensor, output: Tensor, params: Grid
+    ) -> Array:
         def taps(axis: int, start: float, end: float) -> _Taps:
             return _whole_taps(start, end, params.bins[axis], input.shape[1 + axis])
 
         def maximum(values: Array, inside: Array) -> Array:
             return np.where(inside[..., None], values.max(1), 0)
 
-        return _pool_regions(input, boxes, batch_indices, params, taps, maximum)
+        return _pool_regions(input, boxes, batch_indices, output, params, taps, maximum)
 
 
 def _pool_regions(
     input: Tensor,
     boxes: Tensor,
     batch_indices: Tensor,
+    output: Tensor,
     grid: Grid,
     make_taps: Callable[[int, float, float], _Taps],
-    combine: Callable[[Array, Array], Array],
+    combine: _Combine,
 ) -> Array:
-    """Both kinds of pooling are separable, so each region is pooled along one axis at a time."""
     images = input.real
     batches = read_batch_indices(batch_indices, len(images))
     regions = _read_regions(boxes, grid, images.shape[1:3])
-    result = np.empty((len(regions), *grid.bins, images.shape[3]), np.float32)
+    result = np.empty(output.shape, output.dtype)
     for pooled, batch, region in zip(result, batches, regions, strict=True):
-        rows, columns = taps = [make_taps(axis, *region[:, axis]) for axis in (0, 1)]
-        window = images[batch, _span(rows), _span(columns)]
-        # The axis that shrinks more goes first, which keeps the intermediate result small.
-        for axis in sorted((0, 1), key=lambda axis: grid.bins[axis] / window.shape[axis]):
-            pixels, weights = taps[axis]
-            values = window.swapaxes(0, axis)[pixels - pixels[0, 0]]
-            window = combine(values, weights).swapaxes(0, axis)
-        pooled[...] = window
+        taps = [make_taps(axis, *region[:, axis]) for axis in (0, 1)]
+        for piece in pieces(pooled.shape):
+            parts = [_Taps(*(column[piece[axis]] for column in taps[axis])) for axis in (0, 1)]
+            pooled[piece] = output.store(_pool_bins(images[batch, ..., piece[2]], parts, combine))
     return result
+
+
+def _pool_bins(image: Array, taps: Sequence[_Taps], combine: _Combine) -> Array:
+    """Both kinds of pooling are separable, so bins are pooled along one axis at a time."""
+    window: Array = image[_span(taps[0]), _span(taps[1])]
+    # The axis that shrinks more goes first, which keeps the intermediate result small.
+    for axis in sorted((0, 1), key=lambda axis: len(taps[axis].pixels) / window.shape[axis]):
+        pixels, weights = taps[axis]
+        values = window.swapaxes(0, axis)[pixels - pixels[0, 0]]
+        window = combine(values, weights).swapaxes(0, axis)
+    return window
 
 
 def _span(taps: _Taps) -> slice:

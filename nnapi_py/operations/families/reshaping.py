@@ -50,7 +50,6 @@ class Reshape(_SameElements):
             later={Type.TENSOR_INT32: FeatureLevel.L6},
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(shape: Tensor) -> Shape:
@@ -82,7 +81,6 @@ class Squeeze(_SameElements):
             [OUTPUT_LIKE_INPUT],
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axes: Tensor | None) -> tuple[int, ...] | None:
@@ -105,7 +103,6 @@ class ExpandDims(_SameElements):
     signatures = (
         Signature(NUMBERS, [Data("input"), Scalar("axis", Type.INT32)], [OUTPUT_LIKE_INPUT]),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:
@@ -128,7 +125,6 @@ class Transpose:
             REALS, [INPUT_UP_TO_4D, Param("permutation", INTS, omissible=True)], [OUTPUT_LIKE_INPUT]
         ),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, permutation: Tensor | None) -> Permutation:
@@ -160,7 +156,6 @@ class Tile:
     signatures = (
         Signature(NUMBERS, [Data("input"), Param("multiples", INTS)], [OUTPUT_LIKE_INPUT]),
     )
-    decodes_by_rank = True
 
     @staticmethod
     def decode(input: Tensor, multiples: Tensor) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.piecewise import Piece, piecewise
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
     FLOATS,
@@ -23,6 +24,7 @@ from nnapi_py.operations.signature import (
 from nnapi_py.operations.tensor import Tensor, round_half_away
 from nnapi_py.operations.window import growth_order, image_size
 
+_ALL = slice(None)
 _SIZES = [Scalar(f"output_{axis}", Type.INT32, minimum=1) for axis in ("width", "height")]
 _SCALES = [
     Scalar(f"{axis}_scale", FLOAT_FOR_T, since=FeatureLevel.L3) for axis in ("width", "height")
@@ -41,23 +43,25 @@ class Sampling(NamedTuple):
     align_corners: bool
     half_pixel_centers: bool
 
-    def nearest(self) -> Array:
+    def nearest(self, outputs: slice = _ALL) -> Array:
         """The input that each output copies."""
-        positions = self._positions()
+        positions = self._positions(outputs)
         whole = round_half_away(positions) if self.align_corners else np.floor(positions)
         return self._inside(whole)
 
-    def neighbours(self) -> tuple[Array, Array, Array]:
+    def neighbours(self, outputs: slice = _ALL) -> tuple[Array, Array, Array]:
         """The inputs before and after each output, and the weight of the latter."""
-        positions = np.maximum(self._positions() - np.float32(self.half_pixel_centers / 2), 0)
+        positions = np.maximum(
+            self._positions(outputs) - np.float32(self.half_pixel_centers / 2), 0
+        )
         before = np.floor(positions)
         return self._inside(before), self._inside(np.ceil(positions)), positions - before
 
-    def _positions(self) -> Array:
+    def _positions(self, outputs: slice) -> Array:
         ends = int(self.align_corners and self.output > 1)
         step = np.float32(self.input - ends) / np.float32(self.output - ends)
-        centers = np.arange(self.output, dtype=np.float32) + np.float32(self.half_pixel_centers / 2)
-        return centers * step
+        indices = np.arange(*outputs.indices(self.output)).astype(np.float32)
+        return (indices + np.float32(self.half_pixel_centers / 2)) * step
 
     def _inside(self, whole: Array) -> Array:
         return whole.astype(np.intp).clip(0, self.input - 1)
@@ -124,13 +128,19 @@ class ResizeBilinear(_Resize):
     signatures = _signatures([], [[NCHW], *_ALIGNMENTS])
 
     @staticmethod
-    def run(input: Tensor, params: Resize) -> Array:
-        image = input.data.astype(np.float32, copy=False)
-        for axis, sampling in growth_order(params.height, params.width):
-            before, after, weights = sampling.neighbours()
-            weights = weights.reshape(-1, *[1] * (3 - axis))
-            image = image.take(before, axis) * (1 - weights) + image.take(after, axis) * weights
-        return round_half_away(image).astype(np.int32) if input.quantized else image
+    def run(input: Tensor, output: Tensor, params: Resize) -> Array:
+        def compute(piece: Piece) -> Array:
+            taps = [params[axis - 1].neighbours(piece[axis]) for axis in (1, 2)]
+            spans = [slice(before[0], after[-1] + 1) for before, after, _ in taps]
+            image = input.data[piece[0], *spans, piece[3]]
+            for axis, _ in growth_order(params.height, params.width):
+                before, after, weights = taps[axis - 1]
+                first, second = (image.take(ends - before[0], axis) for ends in (before, after))
+                weights = weights.reshape(-1, *[1] * (3 - axis))
+                image = first * (1 - weights) + second * weights
+            return round_half_away(image).astype(np.int32) if input.quantized else image
+
+        return piecewise(output, compute)
 
 
 @operation(Op.RESIZE_NEAREST_NEIGHBOR, since=FeatureLevel.L3, zero_sized=True)
@@ -140,8 +150,10 @@ class ResizeNearestNeighbor(_Resize):
     signatures = _signatures([NCHW], _ALIGNMENTS)
 
     @staticmethod
-    def run(input: Tensor, params: Resize) -> Array:
-        image = input.data
-        for axis, sampling in growth_order(params.height, params.width):
-            image = image.take(sampling.nearest(), axis)
-        return image
+    def run(input: Tensor, output: Tensor, params: Resize) -> Array:
+        def compute(piece: Piece) -> Array:
+            rows, columns = params.height.nearest(piece[1]), params.width.nearest(piece[2])
+            picked: Array = input.data[piece[0], rows[:, None], columns, piece[3]]
+            return picked
+
+        return piecewise(output, compute)

@@ -1,6 +1,7 @@
 """The basic recurrent layers, and SVDF."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -9,7 +10,7 @@ from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import operation
-from nnapi_py.operations.recurrence import (
+from nnapi_py.operations.helpers.recurrence import (
     AUX_SEQUENCE,
     MERGE_OUTPUTS,
     SEQUENCE,
@@ -26,6 +27,7 @@ from nnapi_py.operations.signature import FLOATS, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
 _ACTIVATION = activation_slot(CellActivation.NONE)
+_OPTIONAL_ACTIVATION = replace(_ACTIVATION, omissible=True)
 _CELL = [Data("weights", run_rank=2), Data("recurrent_weights"), Data("bias"), Data("state")]
 _NEW_STATE = Data("new_state")
 _AXES = {
@@ -74,7 +76,9 @@ class Rnn:
 
     signatures = (
         Signature(
-            FLOATS, [Data("input", run_rank=2), *_CELL, _ACTIVATION], [_NEW_STATE, Data("output")]
+            FLOATS,
+            [Data("input", run_rank=2), *_CELL, _OPTIONAL_ACTIVATION],
+            [_NEW_STATE, Data("output")],
         ),
     )
 
@@ -148,7 +152,7 @@ class Svdf:
                 Data("bias", omissible=True),
                 Data("state"),
                 Scalar("rank", Type.INT32, minimum=1, default=1),
-                _ACTIVATION,
+                _OPTIONAL_ACTIVATION,
             ],
             [_NEW_STATE, Data("output")],
         ),

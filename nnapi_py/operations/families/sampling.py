@@ -7,9 +7,10 @@ import numpy as np
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.graph.errors import show_shape
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.checks import check_if_constant, require, require_shape
 from nnapi_py.operations.definition import operation
-from nnapi_py.operations.farmhash import fingerprint64
+from nnapi_py.operations.helpers.farmhash import fingerprint64
+from nnapi_py.operations.piecewise import Piece, piecewise
 from nnapi_py.operations.signature import FLOATS, INTS, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
@@ -105,12 +106,11 @@ class RandomMultinomial:
     @staticmethod
     def shape(logits: Tensor, samples: int, seeds: Tensor) -> Shape:
         require_shape(seeds, (2,))
-        if logits.value is not None:
-            _read_logits(logits)
+        check_if_constant(_read_logits, logits)
         return (logits.shape[0], samples)
 
     @staticmethod
-    def run(logits: Tensor, samples: int, seeds: Tensor) -> Array:
+    def run(logits: Tensor, seeds: Tensor, output: Tensor) -> Array:
         batches, classes = logits.shape
         values = _read_logits(logits)
         totals = np.exp(values - values.max(1, keepdims=True)).cumsum(1)
@@ -118,10 +118,16 @@ class RandomMultinomial:
         starts = np.arange(batches)[:, None]
         edges = (totals / totals[:, -1:] * 2**32).astype(np.int64) + (starts << 32)
         entropy = seeds.data.astype(np.uint32) if seeds.data.any() else None
-        draws = np.random.PCG64(entropy).random_raw((batches, samples)) >> 32
-        found = np.searchsorted(edges.ravel(), draws.view(np.int64) + (starts << 32), "right")
-        drawn: Array = found - starts * classes
-        return drawn
+        generator = np.random.PCG64(entropy)
+
+        def draw(piece: Piece) -> Array:
+            rows = starts[piece[0]]
+            draws = generator.random_raw([cut.stop - cut.start for cut in piece]) >> 32
+            found = np.searchsorted(edges.ravel(), draws.view(np.int64) + (rows << 32), "right")
+            drawn: Array = found - rows * classes
+            return drawn
+
+        return piecewise(output, draw)
 
 
 def _read_logits(logits: Tensor) -> Array:

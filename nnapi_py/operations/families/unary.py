@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.definition import operation
+from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.rearranging import INPUT_UP_TO_4D
 from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, QUANT8, Data, Signature
 from nnapi_py.operations.tensor import Tensor
@@ -28,11 +28,7 @@ def _on(types: frozenset[Type], later: dict[Type, FeatureLevel] | None = None) -
     return (Signature(types, [Data("input")], [Data("output")], later=later or {}),)
 
 
-class _Function:
-    @staticmethod
-    def shape(input: Tensor) -> Shape:
-        return input.shape
-
+class _Function(Elementwise):
     @staticmethod
     def run(op: Op, input: Tensor) -> Array:
         return _FUNCTIONS[op](input.real)

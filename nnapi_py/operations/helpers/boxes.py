@@ -46,13 +46,6 @@ def require_classes(scores: Tensor) -> int:
     return classes
 
 
-def check_if_constant(read: Callable[..., object], tensor: Tensor, *args: object) -> None:
-    """Read a constant before its time, so that Model_finish can warn of a mistake in it."""
-    if tensor.value is not None:
-        with np.errstate(all="ignore"):
-            read(tensor, *args)
-
-
 def require_rows(valid: Array | np.bool_, tensor: Tensor, noun: str, rule: str) -> None:
     """Refuse the first invalid item of a tensor that is cut into as many items as `valid` has."""
     if not valid.all():

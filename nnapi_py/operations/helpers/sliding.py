@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array
+from nnapi_py.operations.piecewise import Piece
 from nnapi_py.operations.window import Sweep, Window
 
 _BLOCK_ELEMENTS = 2**17
@@ -45,6 +46,22 @@ def _positions(sweep: Sweep, outputs: Array, outside: int) -> Array:
     offsets = np.arange(sweep.filter) * sweep.dilation - sweep.before
     positions = offsets[:, None] + outputs * sweep.stride
     return np.where((positions >= 0) & (positions < sweep.input), positions, outside)
+
+
+def crop(image: Array, window: Window, piece: Piece) -> tuple[Array, Window]:
+    """What a piece of a pool's output reads, and the window that gives the piece from it."""
+    batches, rows, columns, channels = piece
+    (rows, height), (columns, width) = _crop(window.height, rows), _crop(window.width, columns)
+    return image[batches, rows, columns, channels], Window(height, width)
+
+
+def _crop(sweep: Sweep, outputs: slice) -> tuple[slice, Sweep]:
+    first = outputs.start * sweep.stride - sweep.before
+    end = (outputs.stop - 1) * sweep.stride - sweep.before + sweep.filter
+    start, stop = max(first, 0), min(end, sweep.input)
+    count = outputs.stop - outputs.start
+    part = sweep._replace(input=stop - start, output=count, before=start - first, after=end - stop)
+    return slice(start, stop), part
 
 
 def covered_ranges(sweep: Sweep) -> tuple[Array, Array]:

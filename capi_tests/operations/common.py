@@ -1,4 +1,4 @@
-"""Checks for operations that only move elements, and so do the same in every type."""
+"""What the tests of operations share: operands in every type, and checks of mistakes."""
 
 import numpy as np
 
@@ -50,3 +50,9 @@ def rejection(op, inputs, outputs=None):
     error = refusal(op, inputs, outputs or output())
     assert (error.call, error.code) == ("Model_addOperation", Result.BAD_DATA), error
     return error.message
+
+
+def assert_fails(op, inputs, outputs, *phrases):
+    message = failure(op, inputs, outputs)
+    for phrase in (op.name, *phrases):
+        assert phrase in message

@@ -1,0 +1,86 @@
+"""Large outputs are computed in pieces: with the same values, and in little more memory."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from capi_tests.harness import REFERENCE, call, constant, output, run, tensor
+from capi_tests.operations.common import F16, F32, I32, U8
+from nnapi_py.graph.enums import Op, Type
+from nnapi_py.operations import evaluation, piecewise
+
+
+def noise(*shape, code=U8):
+    values = np.random.default_rng(shape).integers(0, 256, shape)
+    return tensor(values, U8, 0.25, 128) if code is U8 else tensor(values / 64, code)
+
+
+def steps(*dims):
+    return output(U8, dims, 0.25, 128)
+
+
+def cases(side):
+    """Small inputs that give an output of side * side * 2 elements."""
+    column, row, image = noise(side, 1, 2), noise(side, 1), noise(1, 3, 4, 2)
+    table, picture = (side, side, 2), (1, side, side, 2)
+    halves = [noise(side, 1, 2, code=F16), noise(side, 1, code=F16)]
+    box = [tensor([[1, 3, 30, 20]], Type.TENSOR_QUANT16_ASYMM, 0.125), constant([0])]
+    # The paddings, the strides, the filter and the activation.
+    window = [side - 4, side - 4, side - 3, side - 3, 1, 1, side - 3, side - 2, 0]
+    return {
+        Op.ADD: ([column, row, 1], steps(*table)),
+        Op.MUL: ([column, row, 0], steps(*table)),
+        Op.PRELU: ([column, row], steps(*table)),
+        Op.MAXIMUM: ([column, row], steps(*table)),
+        Op.POW: (halves, output(F16, table)),
+        Op.AVERAGE_POOL_2D: ([image, *window], steps(*picture)),
+        Op.MAX_POOL_2D: ([image, *window], steps(*picture)),
+        Op.L2_POOL_2D: ([noise(1, 3, 4, 2, code=F16), *window], output(F16, picture)),
+        Op.RESIZE_BILINEAR: ([image, side, side], steps(*picture)),
+        Op.RESIZE_NEAREST_NEIGHBOR: ([image, side, side, False], steps(*picture)),
+        Op.ROI_ALIGN: ([image, *box, side, side, 1.0, 1.0, 2, 2, False], steps(*picture)),
+        Op.ROI_POOLING: ([image, *box, side, side, 1.0, 1.0, False], steps(*picture)),
+        Op.RANDOM_MULTINOMIAL: (
+            [noise(2, 5, code=F32), side * side, constant([1, 2])],
+            output(I32, (2, side * side)),
+        ),
+    }
+
+
+OPS = pytest.mark.parametrize("op", cases(7), ids=lambda op: op.name)
+
+
+@OPS
+@pytest.mark.parametrize("elements", [1, 5, 30])
+def test_the_size_of_a_piece_changes_no_value(monkeypatch, op, elements):
+    whole = run(op, *cases(7)[op])
+    for module in (piecewise, evaluation):
+        monkeypatch.setattr(module, "PIECE_ELEMENTS", elements)
+    np.testing.assert_array_equal(run(op, *cases(7)[op]), whole)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_each_piece_has_the_scales_of_its_own_channels(axis):
+    side = 512
+    assert side * side > piecewise.PIECE_ELEMENTS
+    scales = np.arange(1, side + 1)
+    per_channel = {"channel_scales": tuple(scales), "channel_dim": axis}
+    ones = tensor(np.ones((side, side)), Type.TENSOR_QUANT8_SYMM_PER_CHANNEL, **per_channel)
+    result = run(Op.DEQUANTIZE, [ones], output(F32, (side, side)))
+    assert (result.swapaxes(axis, 1) == scales).all()
+
+
+@OPS
+def test_working_copies_are_small_beside_a_large_output(client, monkeypatch, op):
+    monkeypatch.setattr(piecewise, "PIECE_ELEMENTS", 2**13)  # So that the output may be smaller.
+    inputs, result = cases(1000)[op]
+    model = client.model().operation(op, inputs, [result]).finish()
+    execution = model.compile(REFERENCE).execution().bind()
+    tracemalloc.start()
+    try:
+        call("Execution_compute", execution.handle)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * execution.buffers[0].nbytes

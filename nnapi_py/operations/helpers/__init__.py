@@ -1,0 +1,1 @@
+"""What some families of operations share. Nothing outside `operations` needs these."""

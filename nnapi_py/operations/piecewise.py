@@ -1,0 +1,46 @@
+"""Compute an output piece by piece.
+
+A few bytes of parameters, or two vectors that broadcast, can ask for a large output. Working copies
+of all of it in 64 bits would take many times its memory.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.operations.tensor import Tensor
+
+Piece = tuple[slice, ...]  # With a start and a stop for each axis.
+
+PIECE_ELEMENTS = 2**17
+
+
+def pieces(shape: Shape) -> Iterator[Piece]:
+    """Cover a shape that is not empty, in the order of its elements."""
+    room, cuts = PIECE_ELEMENTS, []
+    for size in reversed(shape):
+        step = min(size, room)
+        room //= step
+        cuts.append([slice(start, min(start + step, size)) for start in range(0, size, step)])
+    return itertools.product(*reversed(cuts))
+
+
+def piecewise(output: Tensor, compute: Callable[[Piece], Array]) -> Array:
+    """The output's elements. `compute` gives a piece of them, as a kernel gives the whole."""
+    result = np.empty(output.shape, output.dtype)
+    for piece in pieces(output.shape):
+        result[piece] = output.store(compute(piece))
+    return result
+
+
+def broadcast_part(tensor: Tensor, piece: Piece) -> Tensor:
+    """The part of an input that broadcasts to this piece of the output."""
+    spans = zip(tensor.shape, piece[-tensor.rank :], strict=True)
+    cuts = tuple(cut if size > 1 else slice(1) for size, cut in spans)
+    part = tensor.holding(tensor.data[cuts])
+    if scales := tensor.declared.channel_scales:
+        channels = cuts[tensor.declared.channel_dim]
+        part.declared = tensor.declared._replace(channel_scales=scales[channels])
+    return part
