@@ -91,8 +91,15 @@ def check_installation(python, requirement, directory):
     check_pkg_config(environment.package / "lib/pkgconfig", directory)
     check_cmake(environment.package / "lib/cmake/nnapi-py", directory, "C", "client.c")
 
-    result = run(environment.host("state"), "use_both_devices")
-    assert (result.returncode, result.stderr) == (0, "")
+    captures = directory / "captures"
+    result = run(environment.host("state"), "use_both_devices", env={"NNAPI_PY_CAPTURE": captures})
+    assert result.returncode == 0, result.stderr
+    # These read files that are not Python, which an installation must carry too.
+    succeed(command, "export", min(captures.iterdir()), "-o", directory / "exported")
+    succeed("make", "-C", directory / "exported")
+    assert list(environment.site.glob("nnapi_py/devices/opencl/kernels/*.cl"))
+    assert (environment.site / "nnapi_py/py.typed").exists()
+
     # In the checkout, Python imports the sources and not the installed copy of them.
     script = "from nnapi_py.native import lib; print(lib.ANeuralNetworks_getRuntimeFeatureLevel())"
     for place in (directory, CHECKOUT):
