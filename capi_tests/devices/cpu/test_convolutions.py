@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from capi_tests.devices.cpu.networks import CHANNELS, Network, each_kind, ints, networks
+from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, each_kind, ints, networks
 from capi_tests.harness import constant
+from nnapi_py.devices.cpu.steps import expansion
 from nnapi_py.graph.enums import Op
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -161,3 +162,29 @@ def test_float16_is_computed_in_float32():
     net = Network("float16")
     image = net.arranged((1, 6, 7, 19))
     net.check(net.add(Op.RESHAPE, convolve(net, image, (5, 2, 2, 19), SAME, 1, 1, 0), ints(-1)))
+
+
+@each_kind
+def test_an_expansion_too_large_for_the_cache(kind, monkeypatch):
+    monkeypatch.setattr(expansion, "_SMALLEST_IMAGE_BYTES", 0)
+    monkeypatch.setattr(expansion, "_SCRATCH_BYTES", 0)
+    for net in networks(kind, 12):
+        side, channels = net.pick(2, 3, 3, 5), net.pick(*CHANNELS, 100)
+        size, sliding = window(net, (side, side), [net.pick(1, 2, 3)] * 2)
+        image = net.input((net.pick(1, 2), size[0] + 20, size[1], 3))
+        wide = convolve(net, image, (channels, 1, 1, 3), VALID, 1, 1, 0)
+        wide = net.add(Op.HARD_SWISH, wide) if net.pick(True, False) else wide
+        options = {"op": Op.DEPTHWISE_CONV_2D, "channel_axis": 3}
+        result = convolve(net, wide, (1, side, side, channels), *sliding, 1, 0, **options)
+        result = net.add(Op.HARD_SWISH, result) if net.pick(True, False) else result
+        # With the image between as an output too, the steps cannot be joined.
+        np.testing.assert_array_equal(net.run(CPU, result)[0], net.run(CPU, wide, result)[1])
+
+
+@each_kind
+def test_a_function_after_a_convolution(kind):
+    for net in networks(kind, 6):
+        shape = (net.pick(*CHANNELS), 2, 2, 9)
+        sums = convolve(net, net.arranged((2, 5, 9, 9)), shape, SAME, 1, 1, 0)
+        result = net.add(Op.HARD_SWISH, sums)
+        np.testing.assert_array_equal(net.run(CPU, result)[0], net.run(CPU, sums, result)[1])

@@ -3,14 +3,10 @@
 import bisect
 from collections.abc import Sequence
 
-from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction
+from nnapi_py.devices.cpu.program import Instruction, aligned
 from nnapi_py.devices.cpu.views import Storage
 
 GUARD = 512  # At either end, since kernels read a few vectors beyond a tensor.
-
-
-def aligned(size: int) -> int:
-    return -(-size // CACHE_LINE) * CACHE_LINE
 
 
 def lifetimes(instructions: Sequence[Instruction]) -> dict[Storage, tuple[int, int]]:
@@ -21,6 +17,28 @@ def lifetimes(instructions: Sequence[Instruction]) -> dict[Storage, tuple[int, i
             if (root := view.storage.root).in_arena:
                 spans[root] = (spans.get(root, (index,))[0], index)
     return spans
+
+
+def work_in_place(instructions: Sequence[Instruction]) -> None:
+    """Let an elementwise step overwrite an input that nothing reads later."""
+    spans = lifetimes(instructions)
+    for index, instruction in enumerate(instructions):
+        output = instruction.operands["output"]
+        inputs = [view for name, view in instruction.operands.items() if name != "output"]
+        fresh = output.storage
+        if not instruction.kernel.in_place or spans.get(fresh, (-1,))[0] != index:
+            continue
+        for view in inputs:
+            old = view.storage.root
+            sharers = [other for other in inputs if other.storage.root is old]
+            if (
+                spans.get(old, (0, -1))[1] == index
+                and old.size == view.storage.size == fresh.size
+                and all(other.storage is view.storage and other.has_layout_of(output) for other in sharers)
+            ):
+                fresh.move_into(old, 0)
+                spans[old] = (spans[old][0], spans.pop(fresh)[1])
+                break
 
 
 def place(spans: dict[Storage, tuple[int, int]]) -> int:

@@ -4,13 +4,17 @@ from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.passes import optimize
 from nnapi_py.devices.cpu.program import Program
+from nnapi_py.devices.cpu.joining import join_steps
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.interface import Partition
 
 
 def compile_partition(partition: Partition, target: Target) -> Program:
-    program = Program(target)
+    constants = {
+        t.index: t.value.nbytes for n in partition.nodes for t in n.inputs if t.value is not None
+    }
+    program = Program(target, sum(constants.values()))
     values = Values(program, partition.inputs)
     units = [Unit.of(node) for node in partition.nodes]
     for unit in optimize(units, {tensor.index for tensor in partition.outputs}):
@@ -20,4 +24,5 @@ def compile_partition(partition: Partition, target: Target) -> Program:
     program.covers = ()
     for tensor in partition.outputs:
         values.deliver(tensor)
+    join_steps(program)
     return program

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnapi_py.devices.cpu import arena
-from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction, Program
+from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction, Program, aligned
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.devices.interface import Control, Plan, Run, Step, missed_deadline
 from nnapi_py.devices.transfer import Sink, Source
@@ -23,6 +23,7 @@ class CpuPlan(Plan):
     def __init__(self, program: Program) -> None:
         instructions, target = program.instructions, program.target
         self.steps = [Step(each.kernel.name, each.covers) for each in instructions]
+        arena.work_in_place(instructions)
         tensor_bytes = arena.place(arena.lifetimes(instructions))
         cycles = sum(each.work.cycles for each in instructions)
         threads = min(target.threads, int(cycles / _PLAN_CYCLES_PER_THREAD))
@@ -35,7 +36,7 @@ class CpuPlan(Plan):
             "threads": max((step.threads for step in steps), default=1),
             "thread_limit": target.threads,
             "tensor_bytes": tensor_bytes,
-            "scratch_bytes": arena.aligned(scratch) + CACHE_LINE,
+            "scratch_bytes": aligned(scratch) + CACHE_LINE,
         }
         self._plan = ffi.gc(ffi.new("struct plan *", fields), lib.cpu_free_arenas)
         self._kept = (steps, instructions, program.kept)

@@ -16,11 +16,16 @@ CACHE_LINE = 64
 _PAGE = 4096
 
 
+def aligned(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE
+
+
 class Kernel(NamedTuple):
     name: str
     code: int
     parameters: str  # The C type of a pointer to them.
     exact: bool = False  # Whether it keeps within its tensors, and so may use a caller's buffers.
+    in_place: bool = False  # Whether its output may be one of its inputs.
 
 
 class Work(NamedTuple):
@@ -38,12 +43,16 @@ class Instruction(NamedTuple):
 
 
 class Program:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, constant_bytes: int = 0) -> None:
+        """`constant_bytes` is a guess at what the constants will take."""
         self.target = target
         self.instructions: list[Instruction] = []
         self.covers: tuple[int, ...] = ()  # The operations that are being lowered.
         self.kept: list[object] = []  # What the parameters point to.
         self.memo: dict[Hashable, Any] = {}  # Conversions and tables that steps can share.
+        self._slab_bytes = constant_bytes + constant_bytes // 4 + _PAGE
+        self._slab: Array = np.empty(0, np.uint8)  # What is left of the current one.
+        self._slab_address = 0
 
     def emit(
         self, kernel: Kernel, parameters: dict[str, Any], work: Work, **operands: View
@@ -71,11 +80,8 @@ class Program:
 
     def like(self, view: View, shape: Shape | None = None, dtype: DType | None = None) -> View:
         """A new tensor with the same kind of layout, and its axes in the same order."""
-        shape, dtype, order = (
-            shape or view.shape,
-            view.dtype if dtype is None else dtype,
-            view.order,
-        )
+        shape, order = shape or view.shape, view.order
+        dtype = view.dtype if dtype is None else dtype
         if not view.blocking:
             return self.plain(shape, dtype, order)
         order.remove(view.blocking.axis)
@@ -93,11 +99,16 @@ class Program:
         return view, view.array()
 
     def constant_storage(self, size: int) -> Storage:
-        memory = np.empty(size + CACHE_LINE, np.uint8)
-        address = Buffer.of(memory).address
-        skipped = -address % CACHE_LINE
-        storage = Storage(size, lib.BASE_ABSOLUTE, memory[skipped : skipped + size])
-        storage.offset = address + skipped
+        """Constants follow one another, so that prefetching runs on into the next layer's."""
+        taken = aligned(size)
+        if taken > len(self._slab):
+            memory = np.empty(max(taken, self._slab_bytes) + CACHE_LINE, np.uint8)
+            address = Buffer.of(memory).address
+            self._slab_address = aligned(address)
+            self._slab = memory[self._slab_address - address :]
+        storage = Storage(size, lib.BASE_ABSOLUTE, self._slab[:size])
+        storage.offset = self._slab_address
+        self._slab, self._slab_address = self._slab[taken:], self._slab_address + taken
         return storage
 
     def pointer(self, array: Array) -> Any:

@@ -17,6 +17,7 @@ class Target(NamedTuple):
     lanes: int  # The channels in a block.
     tile_pixels: int
     tile_blocks: int
+    tile_halves: int
     product_element: int  # The type in which quantised products take their operands.
     threads: int
 
@@ -35,7 +36,7 @@ def instruction_sets() -> list[str]:
 
 def make_target(isa: str, threads: int) -> Target:
     traits = lib.cpu_isa_traits(_CODES[isa])
-    tile = (traits.tile_pixels, traits.tile_blocks)
+    tile = (traits.tile_pixels, traits.tile_blocks, traits.tile_halves)
     return Target(_CODES[isa], traits.lanes, *tile, traits.product_element, threads)
 
 

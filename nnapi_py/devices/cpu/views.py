@@ -85,6 +85,10 @@ class View(NamedTuple):
         """Whether the bytes are those of a C array."""
         return not self.blocking and is_packed(self.shape, self.strides, self.dtype.itemsize)
 
+    def has_layout_of(self, other: View) -> bool:
+        """Whether each element lies at the same place in its own storage."""
+        return self[1:] == other[1:]
+
     def transposed(self, axes: Sequence[int]) -> View:
         blocking = self.blocking and self.blocking._replace(axis=axes.index(self.blocking.axis))
         shape = tuple(self.shape[axis] for axis in axes)

@@ -1,5 +1,7 @@
 /* Runs a plan: borrows an arena, then takes the steps in order. */
+#define _GNU_SOURCE
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "kernel.h"
 #include "threads.h"
@@ -37,10 +39,18 @@ static char* take_spare_arena(struct plan* plan) {
     return NULL;
 }
 
+/* Whole huge pages are asked for, since a layer's blocks lie pages apart. */
+static char* new_arena(size_t size) {
+    enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+    void* arena;
+    if (posix_memalign(&arena, size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, size)) return NULL;
+    if (size >= HUGE_PAGE) madvise(arena, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return arena;
+}
+
 static char* borrow_arena(struct plan* plan) {
     char* arena = take_spare_arena(plan);
-    return arena ? arena
-                 : aligned_alloc(64, plan->tensor_bytes + plan->threads * plan->scratch_bytes);
+    return arena ? arena : new_arena(plan->tensor_bytes + plan->threads * plan->scratch_bytes);
 }
 
 static void return_arena(struct plan* plan, void* arena) {

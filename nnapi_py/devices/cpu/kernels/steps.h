@@ -12,6 +12,7 @@ enum kernel {
     KERNEL_GEMM,
     KERNEL_WINOGRAD,
     KERNEL_DEPTHWISE,
+    KERNEL_EXPANSION,
     KERNEL_POOL,
     KERNEL_RESIZE_BILINEAR,
     KERNEL_RESIZE_NEAREST,
@@ -38,6 +39,9 @@ struct range {
 };
 
 enum { MAX_LOOPS = 8 };
+
+/* The depthwise kernels read up to this far before and after an image in scratch. */
+enum { SCRATCH_GUARD = 256 };
 
 /* Nested loops around a run of neighbouring elements, innermost loop first. A long run is cut into
  * pieces, and a task is one piece of one run. */
@@ -73,6 +77,25 @@ struct border {
     uint8_t fill, flip;
 };
 
+enum unary_function {
+    UNARY_CLAMP,
+    UNARY_LOGISTIC,
+    UNARY_SWISH,
+    UNARY_TANH,
+    UNARY_HARD_SWISH,
+    UNARY_EXP,
+    UNARY_SQRT,
+    UNARY_RSQRT,
+    UNARY_ABS,
+    UNARY_NEG
+};
+
+/* What a convolution does to its results while they are in cache: nothing if both are 0. */
+struct epilogue {
+    enum unary_function function; /* for floats */
+    const uint8_t* table;         /* for bytes */
+};
+
 /* output[pixel][channel] = bias[channel] + the sum over the depth of input times weights. */
 struct gemm {
     const int32_t* pixel_offsets; /* where each pixel's window starts in the input */
@@ -81,13 +104,16 @@ struct gemm {
     int32_t pixels, depth;
     int32_t panels, panel_blocks; /* the output blocks are cut into panels this wide... */
     int32_t wide_panels;          /* ...but for those after this many, which have one fewer */
+    int32_t halves; /* if not 0, the one panel takes words in pairs, in this many vectors */
     int32_t chunk, chunks;        /* a task is one panel of one chunk of pixels */
     int32_t panel_major;          /* whether neighbouring tasks share their panel */
     int32_t addend_channels;      /* this many channels of the second operand are added */
     int64_t output_block_stride, addend_block_stride;
     int64_t input_batch_stride, weights_batch_stride, output_batch_stride;
+    struct range range; /* of a float result */
     float zero_point;
-    struct range range;
+    uint32_t lowest_bytes, highest_bytes; /* the limits of a quantised one, each four times over */
+    struct epilogue epilogue;
 };
 
 struct window_axis {
@@ -109,6 +135,7 @@ struct winograd {
     struct planes planes; /* its blocks are those of the input */
     int32_t tile;         /* 2 or 4 output pixels each way */
     int32_t tiles, splits;
+    int32_t prefetch; /* whether the images are too large to be in cache */
     int64_t position_stride; /* of the transformed input */
     struct range range;
 };
@@ -122,6 +149,17 @@ struct depthwise {
     int32_t input_zero_point;
     float zero_point;
     struct range range;
+    struct epilogue epilogue;
+};
+
+/* A product whose result only a depthwise convolution reads, and which therefore stays in cache.
+ * A task is one panel of one band, and the band is made a few rows at a time. The depthwise
+ * weights and bias are given here. */
+struct expansion {
+    struct gemm product;
+    struct depthwise depthwise;
+    const char *weights, *bias;
+    int32_t rows; /* of the output, at a time */
 };
 
 enum reduction { REDUCE_MEAN, REDUCE_SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_L2 };
@@ -129,7 +167,7 @@ enum reduction { REDUCE_MEAN, REDUCE_SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_L2 };
 struct pool {
     struct planes planes;
     enum reduction reduction;
-    struct affine result;
+    float bias; /* added to a mean, to break ties */
     struct range range;
 };
 
@@ -166,19 +204,6 @@ struct binary {
     struct range range;
 };
 
-enum unary_function {
-    UNARY_CLAMP,
-    UNARY_LOGISTIC,
-    UNARY_SWISH,
-    UNARY_TANH,
-    UNARY_HARD_SWISH,
-    UNARY_EXP,
-    UNARY_SQRT,
-    UNARY_RSQRT,
-    UNARY_ABS,
-    UNARY_NEG
-};
-
 struct unary {
     struct loops loops;
     enum unary_function function;
@@ -199,9 +224,11 @@ struct lookup {
     const uint8_t* table; /* 256 entries */
 };
 
-/* Rows whose vectors need not be neighbours, so that either layout fits. A task is one row. */
+/* Rows whose vectors need not be neighbours, so that either layout fits. A task is LANES
+ * rows. */
 struct rows {
-    int32_t length, quantized;
+    int32_t count, length, quantized;
+    int32_t transposed; /* whether each row takes a lane, which suits short ones */
     int64_t input_row_stride, input_block_stride, output_row_stride, output_block_stride;
     enum reduction reduction;
     float input_scale;

@@ -68,7 +68,8 @@ def _copy_plain(program: Program, source: View, target: View) -> None:
     item = source.dtype.itemsize
     loops = nested_loops(target, source)
     across = next((loop for loop in loops[1:] if loop.input == item), None)
-    if across and loops[0].output == item and loops[0].input and item in (1, 4):
+    wide = across and min(across.extent, loops[0].extent) > 2
+    if across and wide and loops[0].output == item and loops[0].input and item in (1, 4):
         _transpose(program, source, target, loops, across)
         return
     if len(loops) > 1 and loops[0][1:3] == (item, item):

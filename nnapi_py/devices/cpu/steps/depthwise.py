@@ -31,11 +31,8 @@ def convolve(program: Program, image: View, window: Window, filters: Filters) ->
         if program.target.has_byte_products and _suits_byte_products(window):
             parts = int8_parts(weights)
     if 0 < len(parts) <= _MOST_PARTS:
-        packed, bias, cycles = (
-            _pack_bytes(parts, lanes, x.stride),
-            filters.bias_for_unsigned_input(),
-            0.3,
-        )
+        packed = _pack_bytes(parts, lanes, x.stride)
+        bias, cycles = filters.bias_for_unsigned_input(), 0.3
         used = packed.reshape(len(packed), len(parts), -1)[:, 1:].any(axis=(1, 2))
         fields["parts"] = program.pointer(1 + used.astype(np.uint8))
     else:

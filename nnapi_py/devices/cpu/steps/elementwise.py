@@ -7,16 +7,17 @@ import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
+from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.steps.loops import Loop, describe, nested_loops, take_run
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine, Range
-from nnapi_py.devices.cpu.views import BYTE, DType, View
+from nnapi_py.devices.cpu.views import BYTE, DType, View, put
 from nnapi_py.graph.dtypes import Array
 from nnapi_py_native.cpu import lib
 
-BINARY = Kernel("binary", lib.KERNEL_BINARY, "struct binary *", exact=True)
-UNARY = Kernel("unary", lib.KERNEL_UNARY, "struct unary *", exact=True)
-CONVERT = Kernel("convert", lib.KERNEL_CONVERT, "struct convert *", exact=True)
-LOOKUP = Kernel("lookup", lib.KERNEL_LOOKUP, "struct lookup *", exact=True)
+BINARY = Kernel("binary", lib.KERNEL_BINARY, "struct binary *", exact=True, in_place=True)
+UNARY = Kernel("unary", lib.KERNEL_UNARY, "struct unary *", exact=True, in_place=True)
+CONVERT = Kernel("convert", lib.KERNEL_CONVERT, "struct convert *", exact=True, in_place=True)
+LOOKUP = Kernel("lookup", lib.KERNEL_LOOKUP, "struct lookup *", exact=True, in_place=True)
 
 ELEMENTS: dict[DType, int] = {
     np.dtype(np.float32): lib.ELEMENT_F32,
@@ -40,6 +41,8 @@ class Scaling(NamedTuple):
 def _walkable(program: Program, view: View) -> View:
     """With whole blocks, or else with neighbouring elements along its innermost axis."""
     view = layouts.as_unsigned(program, view)
+    if view.blocking and 4 * view.shape[view.blocking.axis] <= view.blocking.lanes:
+        return layouts.as_plain(program, view, view.order)  # Most lanes would be idle.
     if view.blocking:
         return layouts.copied(program, view) if view.blocking.first_lane else view
     steps = [stride for size, stride in zip(view.shape, view.strides, strict=True) if size > 1]
@@ -154,7 +157,12 @@ def _following(program: Program, view: View, result: View) -> View:
         if view.blocking or (view.shape[inner] > 1 and view.strides[inner] != view.dtype.itemsize):
             view = layouts.as_plain(program, view, result.order)
     _note_over_reading(view)
-    if result.blocking and not view.blocking:
+    if result.blocking and not view.blocking and view.size > 1 and result.shape[inner] > 1:
+        # One element for all the channels of a pixel: a block of them serves every block.
+        spread = view.broadcast(put(view.shape, inner, program.target.lanes))
+        view = program.like(result, spread.shape)
+        copy(program, spread, view)
+    elif result.blocking and not view.blocking:
         view = view._replace(shape=(*view.shape, 1), strides=(*view.strides, 0))
     return view.whole_blocks().broadcast(result.whole_blocks().shape)
 

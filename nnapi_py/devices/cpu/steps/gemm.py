@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
-from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps import elementwise, layouts, pairs
 from nnapi_py.devices.cpu.steps.border import with_border
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization, int8_parts, padded
 from nnapi_py.devices.cpu.steps.numbers import Window
@@ -64,24 +64,32 @@ def convolve(
     addend: View | None = None,
 ) -> None:
     """The image comes from `prepare_input`. The output and the addend are blocked."""
-    lanes = program.target.lanes
+    target, lanes = program.target, program.target.lanes
     offsets, runs = depth_offsets(image, window)
     weights, bias = filters.weights.reshape(len(filters.weights), runs, -1), filters.bias
     fields: dict[str, Any] = {"range": filters.limits}
     if scaling := filters.requantization:
         fields["scales"] = program.pointer(padded(scaling.scales, lanes))
         fields["zero_point"] = scaling.output_zero_point
+        fields["lowest_bytes"], fields["highest_bytes"] = (
+            int(limit) * 0x01010101 for limit in filters.limits
+        )
     if image.dtype.itemsize == 1:
         words, offsets = _byte_words(weights, offsets)
         bias = filters.bias_for_unsigned_input()
     else:
         words = _as_words(weights.astype(image.dtype, copy=False))
         bias = bias.astype(FLOAT) if image.dtype == FLOAT else bias
-    pixels = pixel_offsets(program, image, window)
-    operands = {
-        "weights": pack_panels(program, words),
-        "bias": program.constant(padded(bias, lanes)),
-    }
+    pixels, channels = pixel_offsets(program, image, window), len(words)
+    few = 2 * channels <= target.tile_halves * lanes
+    found = (few and pairs.find_pairs(offsets.tolist(), image.dtype == FLOAT)) or []
+    if found and (halves := pairs.halves_worth_using(target, channels, len(offsets), len(found))):
+        table, fields["halves"] = np.array(found, np.int32), halves
+        offsets, bias = table[:, 0], pairs.pair_bias(target, bias)
+        packed = program.constant(pairs.pack_pairs(target, words, table[:, 1:]))
+    else:
+        bias, packed = padded(bias, lanes), pack_panels(program, words)
+    operands = {"weights": packed, "bias": program.constant(bias)}
     if addend:
         operands["second"] = addend
         fields |= addend_fields(addend)
@@ -118,7 +126,8 @@ def multiply(
         **panels._asdict(),
         **fields,
     }
-    cycles = batches * max(pixels, 4) * target.blocks(output.shape[-1]) * (depth / 2 + 1)
+    vectors = fields.get("halves") or target.blocks(output.shape[-1])
+    cycles = batches * max(pixels, 4) * vectors * (depth / 2 + 1)
     program.emit(GEMM, fields, Work(batches * chunks * panels.panels, cycles), **operands)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
-from nnapi_py.devices.cpu.steps.numbers import Affine, Range, Window, WindowAxis
-from nnapi_py.devices.cpu.views import BYTE, View
+from nnapi_py.devices.cpu.steps.numbers import Range, Window, WindowAxis
+from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.graph.dtypes import Array
 from nnapi_py_native.cpu import lib
 
@@ -66,7 +66,8 @@ def emit_on_planes(
 def pool(program: Program, reduction: int, image: View, window: Window, limits: Range) -> View:
     """Every window must hold some of the image."""
     y, x = window
-    fields = {"reduction": reduction, "result": Affine(1, TIE_BREAKER), "range": limits}
+    bias = 0 if image.dtype == FLOAT else TIE_BREAKER
+    fields = {"reduction": reduction, "bias": bias, "range": limits}
     cycles = min(y.size, y.input) * x.input / x.output + min(x.size, x.input)
     cost = Work(0, cycles, scratch=(x.input + 1) * 4 * program.target.lanes)
     return emit_on_planes(program, POOL, image, window, fields, cost)

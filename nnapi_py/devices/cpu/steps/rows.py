@@ -15,10 +15,21 @@ ARG_EXTREME = Kernel("arg extreme", lib.KERNEL_ARG_EXTREME, "struct rows *")
 REDUCE = Kernel("reduce", lib.KERNEL_REDUCE_ROWS, "struct rows *")
 
 
+_SHORT_ROW_BLOCKS = 3
+
+
+def _work(program: Program, fields: dict[str, Any], cycles_per_vector: int) -> Work:
+    target, count = program.target, fields["count"]
+    blocks = target.blocks(fields["length"])
+    vectors = blocks * target.lanes if fields["transposed"] else blocks
+    return Work(target.blocks(count), count * (blocks + 1) * cycles_per_vector, vectors * 4 * target.lanes)
+
+
 def _as_rows(program: Program, view: View, axis: int) -> tuple[View, list[int], dict[str, Any]]:
     """The view with the axis in vectors, the order of its axes, and the fields for reading it."""
     order = [*(other for other in view.order if other != axis), axis]
-    length, pixel = view.shape[axis], program.target.lanes * view.dtype.itemsize
+    length, lanes = view.shape[axis], program.target.lanes
+    pixel = lanes * view.dtype.itemsize
     if view.blocking and view.blocking.axis == axis:
         view = layouts.as_blocked(program, view, order)
         strides = (pixel, view.block_stride)
@@ -26,7 +37,9 @@ def _as_rows(program: Program, view: View, axis: int) -> tuple[View, list[int], 
         view = layouts.in_arena(program, layouts.as_plain(program, view, order))
         strides = (length * view.dtype.itemsize, pixel)
     fields = {
+        "count": view.size // length,
         "length": length,
+        "transposed": length <= _SHORT_ROW_BLOCKS * lanes and view.size >= length * lanes,
         "quantized": view.dtype == BYTE,
         "input_row_stride": strides[0],
         "input_block_stride": strides[1],
@@ -37,7 +50,7 @@ def _as_rows(program: Program, view: View, axis: int) -> tuple[View, list[int], 
 def softmax(program: Program, view: View, axis: int, input_scale: float, result: Affine) -> View:
     view, order, fields = _as_rows(program, view, axis)
     lanes, item = program.target.lanes, view.dtype.itemsize
-    blocks, rows = program.target.blocks(view.shape[axis]), view.size // view.shape[axis]
+    blocks = program.target.blocks(view.shape[axis])
     if view.blocking:
         output = program.blocked(view.shape, view.dtype, order)
         row_stride = lanes * item
@@ -51,7 +64,7 @@ def softmax(program: Program, view: View, axis: int, input_scale: float, result:
         "input_scale": input_scale,
         "result": result,
     }
-    work = Work(rows, rows * (20 + 10 * blocks), scratch=blocks * lanes * 4)
+    work = _work(program, fields, 10)
     program.emit(SOFTMAX, fields, work, input=view, output=output)
     return output if view.blocking else output.unblocked()
 
@@ -62,7 +75,7 @@ def _one_per_row(
     view, order, fields = _as_rows(program, view, axis)
     output = program.plain(put(view.shape, axis, 1), dtype, order)
     fields |= {"output_row_stride": dtype.itemsize, **extra}
-    work = Work(output.size, output.size * (10 + 2 * program.target.blocks(view.shape[axis])))
+    work = _work(program, fields, 3)
     program.emit(kernel, fields, work, input=view, output=output)
     output.storage.exact = True
     return output

@@ -7,6 +7,7 @@ from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.filters import Filters, padded
 from nnapi_py.devices.cpu.steps.gemm import addend_fields, grid
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.pairs import halves_worth_using
 from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.steps.planes import plane_fields
 from nnapi_py.devices.cpu.target import Target
@@ -40,7 +41,8 @@ def _tiles(images: int, y: WindowAxis, x: WindowAxis, tile: int) -> int:
 def _cycles(target: Target, filters: Shape, positions: int, tiles: int, transforms: bool) -> float:
     outputs, _, _, inputs = filters
     vectors = positions * inputs * target.blocks(outputs)
-    cycles = vectors * (tiles / 2 + 4 * target.lanes / _WEIGHT_BYTES_PER_CYCLE / 2)
+    streaming = 4 * target.lanes / _WEIGHT_BYTES_PER_CYCLE
+    cycles = vectors * (max(tiles / 2, streaming) + streaming / 4)
     if transforms:
         blocks = target.blocks(inputs) + target.blocks(outputs)
         cycles += _TRANSFORM_CYCLES * positions * tiles * blocks
@@ -77,14 +79,16 @@ def convolve(
     tiles, blocks = _tiles(image.shape[0], y, x, tile), target.blocks(inputs)
     panels = Panels.of(target, outputs)
     tile_bytes = positions * (blocks + panels.panel_blocks) * vector
-    weights = _pack(program, filters.weights, tile)
+    halves = 0 if inputs % 2 else halves_worth_using(target, outputs, inputs, inputs // 2)
+    weights = (_pack_pairs if halves else _pack)(program, filters.weights, tile)
     chunk, splits = _divide(target, panels, tiles, tile_bytes, weights.storage.size)
-    channels = np.arange(inputs, dtype=np.int32)
+    channels = np.arange(0, inputs, 2 if halves else 1, np.int32)
     depth_offsets = channels // target.lanes * (chunk * vector) + channels % target.lanes * 4
     product = {
         "pixel_offsets": program.pointer(grid((chunk,), (vector,))),
         "depth_offsets": program.pointer(depth_offsets),
-        "depth": inputs,
+        "depth": len(channels),
+        "halves": halves,
         "chunk": chunk,
         "range": UNLIMITED,
         **panels._asdict(),
@@ -96,6 +100,7 @@ def convolve(
         "tile": tile,
         "tiles": tiles,
         "splits": splits,
+        "prefetch": image.storage.size + output.storage.size > 2 * _SCRATCH_BYTES,
         "position_stride": (blocks * chunk + 1) * vector,
         "range": filters.limits,
     }
@@ -125,10 +130,23 @@ def _divide(
     return min(tiles, -(-tiles // (chunks * unit)) * unit), max(splits, 1)
 
 
-def _pack(program: Program, weights: Array, tile: int) -> View:
-    """To [panel][position][input channel][channel in the panel], with positions by columns."""
+def _filter_transform(tile: int) -> Array:
+    """[position, tap], with the positions column by column."""
     line = np.array(_FILTER_TRANSFORMS[tile])
-    transform = np.einsum("ya,xb->xyab", line, line).reshape(-1, 9).astype(FLOAT)
+    transform: Array = np.einsum("ya,xb->xyab", line, line).reshape(-1, 9).astype(FLOAT)
+    return transform
+
+
+def _pack_pairs(program: Program, weights: Array, tile: int) -> View:
+    """To [position][pair of input channels][output channel][2]."""
+    weights = padded(weights, program.target.lanes // 2)
+    taps = weights.reshape(len(weights), 9, -1, 2).transpose(1, 2, 0, 3).reshape(9, -1)
+    return program.constant(_filter_transform(tile) @ taps)
+
+
+def _pack(program: Program, weights: Array, tile: int) -> View:
+    """To [panel][position][input channel][channel in the panel]."""
+    transform = _filter_transform(tile)
     lanes, inputs = program.target.lanes, weights.shape[3]
     weights = padded(weights, lanes).reshape(-1, 9 * inputs)
     view, packed = program.blank_constant((len(weights), len(transform) * inputs), FLOAT)

@@ -59,20 +59,6 @@ void FOR_ISA(copy)(const struct call* call, int begin, int end, char* scratch) {
     for_each_run(call, &copy->loops, begin, end, copy_run);
 }
 
-/* Interleaving the two halves of a square, log2(LANES) times over, transposes it. */
-SPECIALIZED void transpose_square(vint lines[LANES]) {
-    const vint lower = (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES;
-    UNROLLED for (int round = 1; round < LANES; round *= 2) {
-        vint mixed[LANES];
-        UNROLLED for (int line = 0; line < LANES / 2; line++) {
-            vint a = lines[line], b = lines[line + LANES / 2];
-            mixed[2 * line] = __builtin_shuffle(a, b, lower);
-            mixed[2 * line + 1] = __builtin_shuffle(a, b, lower + LANES / 2);
-        }
-        UNROLLED for (int line = 0; line < LANES; line++) lines[line] = mixed[line];
-    }
-}
-
 SPECIALIZED void transpose_tile(const struct transpose* job, char* to, const char* from, int rows,
                                 int columns, int size) {
     const ptrdiff_t input_stride = job->input_row_stride, output_stride = job->output_row_stride;

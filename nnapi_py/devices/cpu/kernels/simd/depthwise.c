@@ -175,12 +175,11 @@ SPECIALIZED void choose_band(const struct call* call, const struct band* band, b
         any_band(call, band, quantized);
 }
 
-void FOR_ISA(depthwise_band)(const struct call* call, const struct band* band, char* scratch) {
+static void convolve_band(const struct call* call, const struct band* band) {
     const struct depthwise* conv = call->parameters;
-    (void)scratch;
 #ifdef TARGET_AVX512VNNI
     if (conv->parts) {
-        depthwise_band_of_bytes(call, band, scratch);
+        depthwise_band_of_bytes(call, band);
         return;
     }
 #endif
@@ -188,6 +187,17 @@ void FOR_ISA(depthwise_band)(const struct call* call, const struct band* band, c
         choose_band(call, band, true);
     else
         choose_band(call, band, false);
+}
+
+void FOR_ISA(depthwise_band)(const struct call* call, const struct band* band, char* scratch) {
+    (void)scratch;
+    const struct depthwise* conv = call->parameters;
+    convolve_band(call, band);
+    if (has_work(&conv->epilogue)) {
+        const int width = conv->planes.x.output;
+        ptrdiff_t start = (ptrdiff_t)band->first_row * width * pixel_bytes(conv->planes.quantized);
+        FOR_ISA(finish_pixels)(&conv->epilogue, band->output + start, (band->end_row - band->first_row) * width);
+    }
 }
 
 void FOR_ISA(depthwise)(const struct call* call, int begin, int end, char* scratch) {

@@ -6,5 +6,5 @@
 band_function FOR_ISA(depthwise_band);
 
 #ifdef TARGET_AVX512VNNI
-band_function depthwise_band_of_bytes;
+void depthwise_band_of_bytes(const struct call* call, const struct band* band);
 #endif

@@ -182,8 +182,7 @@ SPECIALIZED void choose_shape(const struct call* call, const struct band* band, 
         convolve_band(call, band, (struct shape){size, 1, parts, true});
 }
 
-void depthwise_band_of_bytes(const struct call* call, const struct band* band, char* scratch) {
-    (void)scratch;
+void depthwise_band_of_bytes(const struct call* call, const struct band* band) {
     const struct depthwise* conv = call->parameters;
     bool small = conv->planes.x.size == 3, whole = conv->parts[band->block] == 1;
     if (small && whole)

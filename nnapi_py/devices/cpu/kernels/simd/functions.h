@@ -6,7 +6,7 @@
 /* e^x = 2^n e^r with |r| <= ln(2) / 2, where the Taylor series needs eight terms. */
 SPECIALIZED vfloat exponential(vfloat x) {
     x = clamp(x, (struct range){-105, 89}); /* past these the result is 0 and infinity */
-    vint n = round_to_int(choose(x == x, x, splat(0)) * 1.44269504f);
+    vint n = round_to_int(x * 1.44269504f);
     vfloat r = x - to_float(n) * 0.693359375f + to_float(n) * 2.12194440e-4f;
     vfloat series = r * (1.0f / 5040) + 1.0f / 720;
     series = series * r + 1.0f / 120;
@@ -18,8 +18,8 @@ SPECIALIZED vfloat exponential(vfloat x) {
 #ifdef TARGET_AVX512VNNI
     return _mm512_scalef_ps(series, to_float(n));
 #else
-    vint half = n >> 1; /* 2^n itself may not be a float */
-    return series * (vfloat)((half + 127) << 23) * (vfloat)((n - half + 127) << 23);
+    vuint half = (vuint)(n >> 1); /* 2^n itself may not be a float */
+    return series * (vfloat)((half + 127) << 23) * (vfloat)(((vuint)n - half + 127) << 23);
 #endif
 }
 

@@ -6,121 +6,192 @@
  *
  * A word is 32 bits: one float, or as many quantised values as one multiply instruction takes. The
  * two tables stand in for im2col, and give strides, dilation and batches at no cost.
+ *
+ * A layer with few output channels may take its words in pairs. A vector of weights then holds half
+ * a block, [channel][2], and neighbouring lanes are added up at the end. That wastes fewer lanes on
+ * 8, 24 or 40 channels, and halves the loads of the input, which limit a tile of one block.
  */
 #include "gemm.h"
 
 #include "kernels.h"
 
-/* Quantised sums are integers, except where the products are float too. */
-union sums {
-    vfloat real;
-    vint whole;
+enum { MAX_VECTORS = TILE_HALVES ? TILE_HALVES : TILE_BLOCKS };
+
+/* A tile uses one of the two: sums of bytes are whole, unless their products are float. */
+struct sums {
+    vfloat real[MAX_VECTORS][TILE_PIXELS];
+    vint whole[MAX_VECTORS][TILE_PIXELS];
 };
 
-SPECIALIZED union sums accumulate(union sums sums, const char* input, const char* weights,
-                                  bool quantized) {
-#ifndef PRODUCTS_ARE_FLOAT
-    if (quantized) {
-        int32_t word;
-        memcpy(&word, input, sizeof word);
-        sums.whole = add_dot_products(sums.whole, splat_int(word), load_int(weights));
-        return sums;
-    }
-#endif
-    (void)quantized;
-    float value;
-    memcpy(&value, input, sizeof value);
-    sums.real += splat(value) * load_float(weights);
-    return sums;
+struct tile {
+    int pixels, blocks; /* with pairs, until they are folded, the blocks are halves */
+    bool quantized, paired;
+};
+
+SPECIALIZED bool has_whole_sums(struct tile tile) {
+    return tile.quantized && PRODUCT_ELEMENT != ELEMENT_F32;
 }
 
-SPECIALIZED vfloat quantized_sums(union sums sums) {
-#ifdef PRODUCTS_ARE_FLOAT
-    return sums.real;
-#else
-    return to_float(sums.whole);
+SPECIALIZED vint load_pair(const char* from) {
+    typedef int64_t vpairs __attribute__((vector_size(VECTOR_BYTES)));
+    int64_t pair;
+    memcpy(&pair, from, sizeof pair);
+    return (vint)(pair + (vpairs){0});
+}
+
+SPECIALIZED void accumulate(struct sums* sums, int pixel, const char* input, const char* weights,
+                            struct tile tile) {
+    int32_t word;
+    float value;
+    memcpy(&word, input, sizeof word);
+    memcpy(&value, input, sizeof value);
+    const vint words = tile.paired ? load_pair(input) : splat_int(word);
+    const vfloat values = tile.paired ? (vfloat)words : splat(value);
+    UNROLLED for (int block = 0; block < tile.blocks; block++, weights += VECTOR_BYTES) {
+#ifndef PRODUCTS_ARE_FLOAT
+        if (tile.quantized) {
+            vint* sum = &sums->whole[block][pixel];
+            *sum = add_dot_products(*sum, words, load_int(weights));
+            continue;
+        }
 #endif
+        sums->real[block][pixel] += values * load_float(weights);
+    }
+}
+
+SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
+    const vint even = lane_numbers() * 2, odd = even + 1;
+    UNROLLED for (int half = 0; half < tile.blocks; half += 2) {
+        const int next = min_int(half + 1, tile.blocks - 1);
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            vfloat x = sums->real[half][pixel], y = sums->real[next][pixel];
+            vuint m = (vuint)sums->whole[half][pixel], n = (vuint)sums->whole[next][pixel];
+            sums->real[half / 2][pixel] = __builtin_shuffle(x, y, even) + __builtin_shuffle(x, y, odd);
+            sums->whole[half / 2][pixel] = (vint)(__builtin_shuffle(m, n, even) + __builtin_shuffle(m, n, odd));
+        }
+    }
+}
+
+SPECIALIZED void store_quantized(const struct gemm* gemm, const struct panel* panel,
+                                 const struct sums* sums, int first, struct tile tile) {
+    const vfloat zero_point = splat(gemm->zero_point);
+    const struct byte_range limits = {(vbyte)splat_int(gemm->lowest_bytes),
+                                      (vbyte)splat_int(gemm->highest_bytes)};
+    const float* scales = gemm->scales + panel->first_block * LANES;
+    const ptrdiff_t block_stride = panel->output_block_stride;
+    char* output = panel->output + (ptrdiff_t)first * LANES;
+    UNROLLED for (int block = 0; block < tile.blocks; block++, output += block_stride) {
+        const vfloat scale = load_float(scales + block * LANES);
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel += 4) {
+            vfloat values[4];
+            UNROLLED for (int next = 0; next < 4; next++) {
+                int at = min_int(pixel + next, tile.pixels - 1);
+                vfloat sum =
+                    has_whole_sums(tile) ? to_float(sums->whole[block][at]) : sums->real[block][at];
+                values[next] = sum * scale + zero_point;
+            }
+            store_first(output + pixel * LANES, clamp_bytes(round_to_bytes(values), limits),
+                        min_int(4, tile.pixels - pixel) * LANES);
+        }
+    }
+}
+
+SPECIALIZED void store_real(const struct gemm* gemm, const struct panel* panel, struct sums* sums,
+                            int first, struct tile tile) {
+    const struct range range = gemm->range;
+    const int addend_channels = panel->addend_channels;
+    const ptrdiff_t start = (ptrdiff_t)first * VECTOR_BYTES,
+                    block_stride = panel->output_block_stride;
+    char* output = panel->output + start;
+    UNROLLED for (int block = 0; block < tile.blocks; block++, output += block_stride) {
+        vfloat* values = sums->real[block];
+        if (block * LANES < addend_channels) {
+            vint present = lane_numbers() < addend_channels - block * LANES;
+            const char* addend = panel->addend + block * gemm->addend_block_stride + start;
+            UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+                values[pixel] += (vfloat)(load_int(addend + pixel * VECTOR_BYTES) & present);
+            }
+        }
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            store_float(output + pixel * VECTOR_BYTES, clamp(values[pixel], range));
+        }
+    }
 }
 
 SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* panel, int first,
-                               struct byte_range limits, int pixels, int blocks, bool quantized) {
+                               uintptr_t* ahead, struct tile tile) {
     const char* inputs[TILE_PIXELS];
-    union sums sums[TILE_BLOCKS][TILE_PIXELS];
-    UNROLLED for (int pixel = 0; pixel < pixels; pixel++) {
-        inputs[pixel] = panel->input + panel->pixel_offsets[first + pixel];
+    const int32_t* pixel_offsets = panel->pixel_offsets + first;
+    struct sums sums;
+    UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+        inputs[pixel] = panel->input + pixel_offsets[pixel];
         /* Hides the sum, or GCC would redo it inside the loop. */
         __asm__("" : "+r"(inputs[pixel]));
-        UNROLLED for (int block = 0; block < blocks; block++) {
-            if (quantized && PRODUCT_ELEMENT != ELEMENT_F32)
-                sums[block][pixel].whole = load_int(panel->bias + block * VECTOR_BYTES);
-            else
-                sums[block][pixel].real = load_float(panel->bias + block * VECTOR_BYTES);
+        UNROLLED for (int block = 0; block < tile.blocks; block++) {
+            sums.whole[block][pixel] = load_int(panel->bias + block * VECTOR_BYTES);
+            sums.real[block][pixel] = load_float(panel->bias + block * VECTOR_BYTES);
         }
     }
 
     const char* weights = panel->weights;
     const int32_t *offset = gemm->depth_offsets, *end = offset + gemm->depth;
     do {
-        UNROLLED for (int pixel = 0; pixel < pixels; pixel++) {
-            UNROLLED for (int block = 0; block < blocks; block++) {
-                sums[block][pixel] = accumulate(sums[block][pixel], inputs[pixel] + *offset,
-                                                weights + block * VECTOR_BYTES, quantized);
-            }
+        if (!tile.paired && tile.blocks > 1) {
+            __builtin_prefetch((const void*)*ahead, 0, 2);
+            *ahead += panel->prefetch_step;
         }
-        weights += blocks * VECTOR_BYTES;
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            accumulate(&sums, pixel, inputs[pixel] + *offset, weights, tile);
+        }
+        weights += tile.blocks * VECTOR_BYTES;
     } while (++offset < end);
 
-    const struct range range = gemm->range;
-    const float zero_point = gemm->zero_point;
-    const ptrdiff_t start = (ptrdiff_t)first * pixel_bytes(quantized);
-    UNROLLED for (int block = 0; block < blocks; block++) {
-        char* output = panel->output + block * panel->output_block_stride + start;
-        if (quantized) {
-            vfloat scales = load_float(gemm->scales + (panel->first_block + block) * LANES);
-            UNROLLED for (int pixel = 0; pixel < pixels; pixel += 4) {
-                vfloat values[4];
-                UNROLLED for (int next = 0; next < 4; next++) {
-                    union sums sum = sums[block][min_int(pixel + next, pixels - 1)];
-                    values[next] = quantized_sums(sum) * scales + zero_point;
-                }
-                store_first(output + pixel * LANES, clamp_bytes(round_to_bytes(values), limits),
-                            min_int(4, pixels - pixel) * LANES);
-            }
-            continue;
-        }
-        if (block * LANES < panel->addend_channels) {
-            vint present = lane_numbers() < panel->addend_channels - block * LANES;
-            const char* addend = panel->addend + block * gemm->addend_block_stride + start;
-            UNROLLED for (int pixel = 0; pixel < pixels; pixel++) {
-                sums[block][pixel].real +=
-                    (vfloat)(load_int(addend + pixel * VECTOR_BYTES) & present);
-            }
-        }
-        UNROLLED for (int pixel = 0; pixel < pixels; pixel++) {
-            store_float(output + pixel * VECTOR_BYTES, clamp(sums[block][pixel].real, range));
+    if (tile.paired) {
+        fold_pairs(&sums, tile);
+        tile.blocks = divide_up(tile.blocks, 2);
+    }
+    if (tile.quantized)
+        store_quantized(gemm, panel, &sums, first, tile);
+    else
+        store_real(gemm, panel, &sums, first, tile);
+}
+
+/* A tile of very few pixels would wait on its own sums, so the last two share what is left. */
+SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel, int blocks,
+                                bool quantized, bool paired) {
+    const int most = blocks > TILE_BLOCKS ? TILE_PIXELS / 2 : TILE_PIXELS, fewest = most / 2;
+    uintptr_t ahead = (uintptr_t)panel->weights + weight_bytes(gemm, panel);
+    int first = 0, left = panel->pixels;
+    for (; left == most || left >= most + fewest; first += most, left -= most)
+        multiply_tile(gemm, panel, first, &ahead, (struct tile){most, blocks, quantized, paired});
+    if (!left) return;
+    UNROLLED for (int pixels = most - 1; pixels > 0; pixels--) {
+        if (pixels == (left > most ? left - fewest : left)) {
+            multiply_tile(gemm, panel, first, &ahead, (struct tile){pixels, blocks, quantized, paired});
+            first += pixels;
+            left -= pixels;
         }
     }
 }
 
-SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel, int blocks,
-                                bool quantized) {
-    struct byte_range limits = to_byte_range(quantized ? gemm->range : (struct range){0, 0});
-    int first = 0;
-    for (; first + TILE_PIXELS <= panel->pixels; first += TILE_PIXELS)
-        multiply_tile(gemm, panel, first, limits, TILE_PIXELS, blocks, quantized);
-    UNROLLED for (int pixels = 1; pixels < TILE_PIXELS; pixels++) {
-        if (pixels == panel->pixels - first)
-            multiply_tile(gemm, panel, first, limits, pixels, blocks, quantized);
+SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel, bool quantized) {
+    UNROLLED for (int halves = 1; halves <= TILE_HALVES; halves++) {
+        /* Four halves would be no better than two blocks. */
+        if (halves == gemm->halves && halves != 4) multiply_tiles(gemm, panel, halves, quantized, true);
+    }
+    UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
+        if (blocks == panel->blocks && !gemm->halves) multiply_tiles(gemm, panel, blocks, quantized, false);
     }
 }
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel) {
-    UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
-        if (blocks != panel->blocks) continue;
-        if (gemm->scales)
-            multiply_tiles(gemm, panel, blocks, true);
-        else
-            multiply_tiles(gemm, panel, blocks, false);
+    if (gemm->scales)
+        choose_tile(gemm, panel, true);
+    else
+        choose_tile(gemm, panel, false);
+    for (int block = 0; has_work(&gemm->epilogue) && block < panel->blocks; block++) {
+        char* pixels = panel->output + block * panel->output_block_stride;
+        FOR_ISA(finish_pixels)(&gemm->epilogue, pixels, panel->pixels);
     }
 }
 
@@ -143,6 +214,7 @@ void FOR_ISA(gemm)(const struct call* call, int begin, int end, char* scratch) {
         panel.weights =
             call->weights + batch * gemm->weights_batch_stride + block * gemm->depth * VECTOR_BYTES;
         panel.bias = call->bias + block * VECTOR_BYTES;
+        panel.prefetch_step = chunk == 0 || task == begin ? prefetch_step(&panel) : 0;
         panel.addend_channels = gemm->addend_channels - panel.first_block * LANES;
         if (panel.addend_channels > 0)
             panel.addend = call->second + block * gemm->addend_block_stride + start;

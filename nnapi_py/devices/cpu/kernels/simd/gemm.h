@@ -10,6 +10,9 @@ enum { TILE_PIXELS = 8, TILE_BLOCKS = 3 };
 enum { TILE_PIXELS = 6, TILE_BLOCKS = 2 };
 #endif
 
+/* Only wide vectors have enough unused lanes to be worth pairs of words. */
+enum { TILE_HALVES = LANES == 16 ? 5 : 0 };
+
 /* Some neighbouring pixels of some neighbouring output blocks. */
 struct panel {
     int first_block, blocks;
@@ -21,12 +24,23 @@ struct panel {
     int addend_channels;
     char* output;
     int64_t output_block_stride;
+    size_t prefetch_step; /* bytes of the next panel to fetch for each word of each tile */
 };
 
 static inline struct panel panel_at(const struct gemm* gemm, int index) {
     int narrow_before = max_int(0, index - gemm->wide_panels);
     return (struct panel){.first_block = index * gemm->panel_blocks - narrow_before,
                           .blocks = gemm->panel_blocks - (index >= gemm->wide_panels)};
+}
+
+/* The size of a panel's weights. */
+static inline ptrdiff_t weight_bytes(const struct gemm* gemm, const struct panel* panel) {
+    return (ptrdiff_t)gemm->depth * (gemm->halves ? gemm->halves : panel->blocks) * VECTOR_BYTES;
+}
+
+/* The pace at which the next panel's weights, if they are as many, arrive as this one ends. */
+static inline size_t prefetch_step(const struct panel* panel) {
+    return (size_t)(panel->blocks * VECTOR_BYTES / divide_up(panel->pixels, TILE_PIXELS));
 }
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel);

@@ -13,35 +13,71 @@ static inline struct span span_inside(const struct window_axis* axis, int output
     return (struct span){first, min_int(start + axis->size, axis->input) - first};
 }
 
-SPECIALIZED void pool_band(const struct pool* pool, const struct band* band, vfloat* columns,
-                           enum reduction reduction, bool quantized) {
-    const struct window_axis y = pool->planes.y, x = pool->planes.x;
-    const struct affine result = pool->result;
-    const struct range range = pool->range;
-    const ptrdiff_t pixel = pixel_bytes(quantized);
+struct method {
+    enum reduction reduction;
+    bool quantized;
+};
+
+/* Reduces up to three rows into `columns`, or starts them. */
+SPECIALIZED void reduce_rows(vfloat* columns, const char* input, int width, int rows, bool start,
+                             struct method method) {
+    const ptrdiff_t pixel = pixel_bytes(method.quantized);
+    for (int column = 0; column < width; column++, input += pixel) {
+        vfloat total = start ? neutral_value(method.reduction) : columns[column];
+        UNROLLED for (int row = 0; row < rows; row++) {
+            vfloat value = load_pixel(input + row * pixel * width, method.quantized);
+            total = combine(total, method.reduction == REDUCE_L2 ? value * value : value, method.reduction);
+        }
+        columns[column] = total;
+    }
+}
+
+SPECIALIZED void reduce_window(const struct pool* pool, char* output, const vfloat* columns, int count,
+                               float share, struct method method) {
+    vfloat total = columns[0];
+    for (int index = 1; index < count; index++) total = combine(total, columns[index], method.reduction);
+    if (method.reduction != REDUCE_MAX) total = total * share + pool->bias;
+    if (method.reduction == REDUCE_L2) total = square_root(total);
+    store_pixel(output, clamp(total, pool->range), method.quantized);
+}
+
+/* `size` is the window's width, which for the usual ones is a constant. */
+SPECIALIZED void reduce_windows(const struct pool* pool, char* output, const vfloat* columns, int rows,
+                                int size, struct method method) {
+    const struct window_axis* x = &pool->planes.x;
+    const float share = 1.0f / ((float)rows * (float)size);
+    for (int column = 0; column < x->output; column++, output += pixel_bytes(method.quantized)) {
+        const int start = window_start(x, column);
+        if (start >= 0 && size <= x->input - start) {
+            reduce_window(pool, output, columns + start, size, share, method);
+        } else {
+            const struct span span = span_inside(x, column);
+            reduce_window(pool, output, columns + span.first, span.count, 1.0f / (float)(rows * span.count), method);
+        }
+    }
+}
+
+SPECIALIZED void pool_band(const struct pool* parameters, const struct band* band, vfloat* columns,
+                           struct method method) {
+    const struct pool pool = *parameters; /* so that stores cannot alias it */
+    const struct window_axis* x = &pool.planes.x;
+    const ptrdiff_t pixel = pixel_bytes(method.quantized), row_bytes = pixel * x->input;
     for (int row = band->first_row; row < band->end_row; row++) {
-        const struct span rows = span_inside(&y, row);
-        const char* input = band->input + pixel * rows.first * x.input;
-        for (int column = 0; column < x.input; column++) {
-            vfloat total = neutral_value(reduction);
-            for (int index = 0; index < rows.count; index++) {
-                vfloat value = load_pixel(input + (index * x.input + column) * pixel, quantized);
-                total = combine(total, reduction == REDUCE_L2 ? value * value : value, reduction);
-            }
-            columns[column] = total;
+        const struct span rows = span_inside(&pool.planes.y, row);
+        const char* input = band->input + rows.first * row_bytes;
+        const int odd = (rows.count - 1) % 3 + 1;
+        UNROLLED for (int count = 1; count <= 3; count++) {
+            if (count == odd) reduce_rows(columns, input, x->input, count, true, method);
         }
-        char* output = band->output + pixel * row * x.output;
-        for (int column = 0; column < x.output; column++) {
-            const struct span span = span_inside(&x, column);
-            vfloat total = columns[span.first];
-            for (int index = 1; index < span.count; index++)
-                total = combine(total, columns[span.first + index], reduction);
-            if (reduction == REDUCE_MEAN || reduction == REDUCE_L2)
-                total *= 1.0f / (float)(rows.count * span.count);
-            if (reduction == REDUCE_L2) total = square_root(total);
-            if (quantized) total = apply_affine(total, result);
-            store_pixel(output + column * pixel, clamp(total, range), quantized);
-        }
+        for (int done = odd; done < rows.count; done += 3)
+            reduce_rows(columns, input + done * row_bytes, x->input, 3, false, method);
+        char* output = band->output + pixel * row * x->output;
+        if (x->size == 2)
+            reduce_windows(&pool, output, columns, rows.count, 2, method);
+        else if (x->size == 3)
+            reduce_windows(&pool, output, columns, rows.count, 3, method);
+        else
+            reduce_windows(&pool, output, columns, rows.count, x->size, method);
     }
 }
 
@@ -77,13 +113,13 @@ static void choose_band(const struct call* call, const struct band* band, char* 
     if (pool->planes.quantized && pool->reduction == REDUCE_MAX)
         max_pool_band_of_bytes(pool, band, scratch);
     else if (pool->planes.quantized)
-        pool_band(pool, band, columns, REDUCE_MEAN, true);
+        pool_band(pool, band, columns, (struct method){REDUCE_MEAN, true});
     else if (pool->reduction == REDUCE_MAX)
-        pool_band(pool, band, columns, REDUCE_MAX, false);
+        pool_band(pool, band, columns, (struct method){REDUCE_MAX, false});
     else if (pool->reduction == REDUCE_L2)
-        pool_band(pool, band, columns, REDUCE_L2, false);
+        pool_band(pool, band, columns, (struct method){REDUCE_L2, false});
     else
-        pool_band(pool, band, columns, REDUCE_MEAN, false);
+        pool_band(pool, band, columns, (struct method){REDUCE_MEAN, false});
 }
 
 void FOR_ISA(pool)(const struct call* call, int begin, int end, char* scratch) {

@@ -20,91 +20,163 @@ SPECIALIZED vfloat reduce_row(const struct rows* job, const char* row, enum redu
     return combine_lanes(total, reduction);
 }
 
-SPECIALIZED void softmax_rows(const struct call* call, int begin, int end, vfloat* powers,
-                              bool quantized) {
-    const struct rows job = *(const struct rows*)call->parameters;
-    const int blocks = divide_up(job.length, LANES);
-    for (int index = begin; index < end; index++) {
-        const char* row = call->input + index * job.input_row_stride;
-        char* output = call->output + index * job.output_row_stride;
-        vfloat most = reduce_row(&job, row, REDUCE_MAX, quantized), total = splat(0);
-        for (int block = 0; block < blocks; block++) {
-            vfloat value = load_block(&job, row, block, splat(-INFINITY), quantized);
-            total += powers[block] = exponential((value - most) * job.input_scale);
+/* The rows of one task. */
+struct group {
+    const char* input;
+    char* output;
+    int count;
+};
+
+SPECIALIZED struct group group_at(const struct call* call, const struct rows* job, int task) {
+    const int first = task * LANES;
+    return (struct group){call->input + first * job->input_row_stride,
+                          call->output + first * job->output_row_stride,
+                          min_int(LANES, job->count - first)};
+}
+
+/* Vector i of `columns` gets element i of every row. That spares all work across lanes. */
+SPECIALIZED void load_transposed(const struct rows* job, struct group group, vint* columns,
+                                 bool quantized) {
+    for (int block = 0; block * LANES < job->length; block++, columns += LANES) {
+        const char* row = group.input + block * job->input_block_stride;
+        vint lines[LANES];
+        UNROLLED for (int index = 0; index < LANES; index++) {
+            lines[index] = (vint)load_pixel(row, quantized);
+            row += index + 1 < group.count ? job->input_row_stride : 0;
         }
-        vfloat scale = job.result.scale / combine_lanes(total, REDUCE_SUM);
+        transpose_square(lines);
+        UNROLLED for (int index = 0; index < LANES; index++) columns[index] = lines[index];
+    }
+}
+
+SPECIALIZED void store_transposed(const struct rows* job, struct group group, const vint* columns,
+                                  bool quantized) {
+    for (int block = 0; block * LANES < job->length; block++, columns += LANES) {
+        char* row = group.output + block * job->output_block_stride;
+        vint lines[LANES];
+        UNROLLED for (int index = 0; index < LANES; index++) lines[index] = columns[index];
+        transpose_square(lines);
+        UNROLLED for (int index = 0; index < LANES; index++, row += job->output_row_stride) {
+            if (index < group.count) store_pixel(row, (vfloat)lines[index], quantized);
+        }
+    }
+}
+
+/* In place, down the vectors and, if they hold one row, across their lanes too. */
+SPECIALIZED void normalize(const struct rows* job, vint* values, int count, bool one_row) {
+    vfloat most = neutral_value(REDUCE_MAX), total = splat(0);
+    for (int index = 0; index < count; index++) most = combine(most, (vfloat)values[index], REDUCE_MAX);
+    most = one_row ? combine_lanes(most, REDUCE_MAX) : most;
+    for (int index = 0; index < count; index++) {
+        vfloat power = exponential(((vfloat)values[index] - most) * job->input_scale);
+        values[index] = (vint)power;
+        total += power;
+    }
+    vfloat scale = job->result.scale / (one_row ? combine_lanes(total, REDUCE_SUM) : total);
+    for (int index = 0; index < count; index++)
+        values[index] = (vint)((vfloat)values[index] * scale + job->result.offset);
+}
+
+SPECIALIZED void softmax_group(const struct rows* job, struct group group, vint* values, bool quantized) {
+    if (job->transposed) {
+        load_transposed(job, group, values, quantized);
+        normalize(job, values, job->length, false);
+        store_transposed(job, group, values, quantized);
+        return;
+    }
+    const int blocks = divide_up(job->length, LANES);
+    for (int index = 0; index < group.count; index++) {
+        const char* row = group.input + index * job->input_row_stride;
+        char* output = group.output + index * job->output_row_stride;
         for (int block = 0; block < blocks; block++)
-            store_pixel(output + block * job.output_block_stride,
-                        powers[block] * scale + job.result.offset, quantized);
+            values[block] = (vint)load_block(job, row, block, splat(-INFINITY), quantized);
+        normalize(job, values, blocks, true);
+        for (int block = 0; block < blocks; block++)
+            store_pixel(output + block * job->output_block_stride, (vfloat)values[block], quantized);
     }
 }
 
 void FOR_ISA(softmax)(const struct call* call, int begin, int end, char* scratch) {
-    if (((const struct rows*)call->parameters)->quantized)
-        softmax_rows(call, begin, end, (vfloat*)scratch, true);
-    else
-        softmax_rows(call, begin, end, (vfloat*)scratch, false);
-}
-
-/* The first of equal extremes wins. Positions are floats, which the compiler keeps exact. */
-SPECIALIZED int32_t find_extreme(const struct rows* job, const char* row, enum reduction reduction,
-                                 bool quantized) {
-    const vfloat neutral = neutral_value(reduction), lanes = to_float(lane_numbers());
-    vfloat best = load_block(job, row, 0, neutral, quantized), where = lanes;
-    for (int block = 1; block * LANES < job->length; block++) {
-        vfloat value = load_block(job, row, block, neutral, quantized);
-        vint better = reduction == REDUCE_MAX ? value > best : value < best;
-        best = choose(better, value, best);
-        where = choose(better, lanes + (float)(block * LANES), where);
-    }
-    vint beaten = reduction == REDUCE_MAX ? best < combine_lanes(best, reduction)
-                                          : best > combine_lanes(best, reduction);
-    return (int32_t)combine_lanes(choose(beaten, splat(0x1p24f), where), REDUCE_MIN)[0];
-}
-
-SPECIALIZED void arg_extreme_rows(const struct call* call, int begin, int end,
-                                  enum reduction reduction, bool quantized) {
     const struct rows job = *(const struct rows*)call->parameters;
-    for (int index = begin; index < end; index++) {
-        const char* row = call->input + index * job.input_row_stride;
-        int32_t position = find_extreme(&job, row, reduction, quantized);
-        memcpy(call->output + index * job.output_row_stride, &position, sizeof position);
+    for (int task = begin; task < end; task++) {
+        if (job.quantized)
+            softmax_group(&job, group_at(call, &job, task), (vint*)scratch, true);
+        else
+            softmax_group(&job, group_at(call, &job, task), (vint*)scratch, false);
     }
+}
+
+/* In each lane, the best value so far and the vector that held it. The first of equals wins, and a
+ * NaN never does. */
+struct leader {
+    vfloat value;
+    vint position;
+};
+
+SPECIALIZED struct leader challenge(struct leader leader, vfloat value, int position, enum reduction reduction) {
+    vint better = reduction == REDUCE_MAX ? value > leader.value : value < leader.value;
+    return (struct leader){combine(leader.value, value, reduction), choose_int(better, splat_int(position), leader.position)};
+}
+
+/* Positions are compared as floats, which the compiler keeps exact. */
+SPECIALIZED int32_t find_extreme(const struct rows* job, const char* row, enum reduction reduction, bool quantized) {
+    const vfloat neutral = neutral_value(reduction);
+    struct leader leader = {.value = neutral};
+    for (int block = 0; block * LANES < job->length; block++)
+        leader = challenge(leader, load_block(job, row, block, neutral, quantized), block, reduction);
+    vint best = leader.value == combine_lanes(leader.value, reduction);
+    vfloat positions = to_float(leader.position * LANES + lane_numbers());
+    return (int32_t)combine_lanes(choose(best, positions, splat(0x1p24f)), REDUCE_MIN)[0];
+}
+
+SPECIALIZED void arg_extreme_group(const struct rows* job, struct group group, vint* columns,
+                                   enum reduction reduction, bool quantized) {
+    struct leader leader = {.value = neutral_value(reduction)};
+    if (job->transposed) {
+        load_transposed(job, group, columns, quantized);
+        for (int index = 0; index < job->length; index++)
+            leader = challenge(leader, (vfloat)columns[index], index, reduction);
+    } else {
+        for (int index = 0; index < group.count; index++) {
+            const char* row = group.input + index * job->input_row_stride;
+            leader.position[index] = find_extreme(job, row, reduction, quantized);
+        }
+    }
+    store_first(group.output, (vbyte)leader.position, group.count * (int)sizeof(int32_t));
+}
+
+SPECIALIZED void reduce_group(const struct rows* job, struct group group, enum reduction reduction, bool quantized) {
+    vfloat totals = {0};
+    for (int index = 0; index < group.count; index++) {
+        vfloat total = reduce_row(job, group.input + index * job->input_row_stride, reduction, quantized);
+        totals = choose(lane_numbers() == index, total, totals);
+    }
+    char stored[VECTOR_BYTES];
+    store_pixel(stored, apply_affine(totals, job->result), quantized);
+    memcpy(group.output, stored, group.count * job->output_row_stride);
 }
 
 void FOR_ISA(arg_extreme)(const struct call* call, int begin, int end, char* scratch) {
-    (void)scratch;
-    const struct rows* job = call->parameters;
-    if (job->quantized && job->reduction == REDUCE_MAX)
-        arg_extreme_rows(call, begin, end, REDUCE_MAX, true);
-    else if (job->quantized)
-        arg_extreme_rows(call, begin, end, REDUCE_MIN, true);
-    else if (job->reduction == REDUCE_MAX)
-        arg_extreme_rows(call, begin, end, REDUCE_MAX, false);
-    else
-        arg_extreme_rows(call, begin, end, REDUCE_MIN, false);
-}
-
-SPECIALIZED void reduce_rows(const struct call* call, int begin, int end, enum reduction reduction,
-                             bool quantized) {
     const struct rows job = *(const struct rows*)call->parameters;
-    for (int index = begin; index < end; index++) {
-        const char* row = call->input + index * job.input_row_stride;
-        vfloat total = apply_affine(reduce_row(&job, row, reduction, quantized), job.result);
-        char stored[VECTOR_BYTES];
-        store_pixel(stored, total, quantized);
-        memcpy(call->output + index * job.output_row_stride, stored, quantized ? 1 : 4);
+    for (int task = begin; task < end; task++) {
+        UNROLLED for (enum reduction reduction = REDUCE_MAX; reduction <= REDUCE_MIN; reduction++) {
+            if (reduction == job.reduction && job.quantized)
+                arg_extreme_group(&job, group_at(call, &job, task), (vint*)scratch, reduction, true);
+            else if (reduction == job.reduction)
+                arg_extreme_group(&job, group_at(call, &job, task), (vint*)scratch, reduction, false);
+        }
     }
 }
 
 void FOR_ISA(reduce_rows)(const struct call* call, int begin, int end, char* scratch) {
     (void)scratch;
-    const struct rows* job = call->parameters;
-    UNROLLED for (enum reduction reduction = REDUCE_SUM; reduction <= REDUCE_MIN; reduction++) {
-        if (reduction != job->reduction) continue;
-        if (job->quantized)
-            reduce_rows(call, begin, end, reduction, true);
-        else
-            reduce_rows(call, begin, end, reduction, false);
+    const struct rows job = *(const struct rows*)call->parameters;
+    for (int task = begin; task < end; task++) {
+        UNROLLED for (enum reduction reduction = REDUCE_SUM; reduction <= REDUCE_MIN; reduction++) {
+            if (reduction == job.reduction && job.quantized)
+                reduce_group(&job, group_at(call, &job, task), reduction, true);
+            else if (reduction == job.reduction)
+                reduce_group(&job, group_at(call, &job, task), reduction, false);
+        }
     }
 }

@@ -42,11 +42,15 @@ SPECIALIZED void evaluate_run(const struct run* run, enum unary_function functio
     }
 }
 
+static void evaluate_any(const struct run* run, enum unary_function wanted, struct range range) {
+    UNROLLED for (enum unary_function function = 0; function <= UNARY_NEG; function++) {
+        if (function == wanted) evaluate_run(run, function, range);
+    }
+}
+
 static void unary_run(const void* parameters, const struct run* run) {
     const struct unary* job = parameters;
-    UNROLLED for (enum unary_function function = 0; function <= UNARY_NEG; function++) {
-        if (function == job->function) evaluate_run(run, function, job->range);
-    }
+    evaluate_any(run, job->function, job->range);
 }
 
 void FOR_ISA(unary)(const struct call* call, int begin, int end, char* scratch) {
@@ -77,8 +81,7 @@ SPECIALIZED vbyte look_up(const __m512i table[4], vbyte indices) {
 }
 #endif
 
-static void lookup_run(const void* parameters, const struct run* run) {
-    const uint8_t* table = ((const struct lookup*)parameters)->table;
+static void look_up_run(const uint8_t* table, const struct run* run) {
     const uint8_t* input = (const uint8_t*)run->input;
     uint8_t* output = (uint8_t*)run->output;
     const int end = run->first + run->count;
@@ -95,8 +98,20 @@ static void lookup_run(const void* parameters, const struct run* run) {
 #endif
 }
 
+static void lookup_run(const void* parameters, const struct run* run) {
+    look_up_run(((const struct lookup*)parameters)->table, run);
+}
+
 void FOR_ISA(lookup)(const struct call* call, int begin, int end, char* scratch) {
     (void)scratch;
     const struct lookup* job = call->parameters;
     for_each_run(call, &job->loops, begin, end, lookup_run);
+}
+
+void FOR_ISA(finish_pixels)(const struct epilogue* epilogue, char* pixels, int count) {
+    const struct run run = {.input = pixels, .output = pixels, .count = count * LANES};
+    if (epilogue->table)
+        look_up_run(epilogue->table, &run);
+    else
+        evaluate_any(&run, epilogue->function, (struct range){-INFINITY, INFINITY});
 }

@@ -166,8 +166,22 @@ SPECIALIZED vint round_to_int(vfloat value) {
     return (vint)_mm256_cvtps_epi32(value);
 #else
     const vfloat shifter = splat(0x1.8p23f); /* adding it leaves no bits for a fraction */
-    return (vint)(maximum(splat(-0x1p22f), value) + shifter) - (vint)shifter;
+    return (vint)((vuint)(maximum(splat(-0x1p22f), value) + shifter) - (vuint)shifter);
 #endif
+}
+
+/* Interleaving the two halves of a square, log2(LANES) times over, transposes it. */
+SPECIALIZED void transpose_square(vint lines[LANES]) {
+    const vint lower = (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES;
+    UNROLLED for (int round = 1; round < LANES; round *= 2) {
+        vint mixed[LANES];
+        UNROLLED for (int line = 0; line < LANES / 2; line++) {
+            vint a = lines[line], b = lines[line + LANES / 2];
+            mixed[2 * line] = __builtin_shuffle(a, b, lower);
+            mixed[2 * line + 1] = __builtin_shuffle(a, b, lower + LANES / 2);
+        }
+        UNROLLED for (int line = 0; line < LANES; line++) lines[line] = mixed[line];
+    }
 }
 
 /* Bytes: one to a lane, or four vectors' worth in one. */

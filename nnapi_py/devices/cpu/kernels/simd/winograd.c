@@ -95,6 +95,15 @@ SPECIALIZED void transform_input(const struct winograd* conv, const char* plane,
     }
 }
 
+SPECIALIZED void prefetch_tile(const char* plane, int height, int width, struct corner at, int tile) {
+    UNROLLED for (int y = 0; y < tile; y++) {
+        ptrdiff_t start = ((ptrdiff_t)at.image * height + at.row + y) * width + at.column;
+        UNROLLED for (int offset = 0; offset < tile * VECTOR_BYTES; offset += 64) {
+            __builtin_prefetch(plane + start * VECTOR_BYTES + offset, 0, 2);
+        }
+    }
+}
+
 /* One block of the output, with what is added to it. */
 struct destination {
     char* plane;
@@ -130,7 +139,7 @@ SPECIALIZED void transform_output(const struct winograd* conv, const char* from,
 }
 
 SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch, int tile) {
-    static const vfloat no_bias[TILE_BLOCKS];
+    static const vfloat no_bias[TILE_BLOCKS + TILE_HALVES];
     const struct winograd* conv = call->parameters;
     const struct gemm* gemm = &conv->product;
     const struct planes* planes = &conv->planes;
@@ -159,11 +168,26 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
         panel.bias = (const char*)no_bias;
         panel.weights = call->weights + panel.first_block * positions * filter_bytes;
         panel.output_block_stride = block_stride;
+        panel.prefetch_step = prefetch_step(&panel);
         for (int position = 0; position < positions; position++) {
             panel.input = scratch + position * conv->position_stride;
             panel.output = products + position * product_stride;
             FOR_ISA(multiply_panel)(gemm, &panel);
-            panel.weights += panel.blocks * filter_bytes;
+            panel.weights += weight_bytes(gemm, &panel);
+            if (!conv->prefetch) continue;
+            /* Spread over the products: this panel's output, and a share of the next input. */
+            for (int item = position; item < count * panel.blocks; item += positions) {
+                int block = panel.first_block + item / count;
+                prefetch_tile(call->output + block * planes->output_block_stride, planes->y.output,
+                              planes->x.output, corner_of(planes, first + item % count, tile), tile);
+            }
+            for (int item = number * positions + position; item < count * planes->blocks;
+                 item += gemm->panels * positions) {
+                struct corner at = corner_of(planes, first + count + item % count, tile);
+                at.row += 2 - planes->y.padding; /* the rows above it have been read already */
+                prefetch_tile(call->input + item / count * planes->input_block_stride,
+                              planes->y.input, planes->x.input, at, tile);
+            }
         }
         for (int part = 0; part < panel.blocks; part++) {
             int block = panel.first_block + part;
