@@ -9,9 +9,12 @@ from nnapi_py.devices.cpu.views import Storage
 GUARD = 512  # At either end, since kernels read a few vectors beyond a tensor.
 
 
-def lifetimes(instructions: Sequence[Instruction]) -> dict[Storage, tuple[int, int]]:
+Spans = dict[Storage, tuple[int, int]]
+
+
+def lifetimes(instructions: Sequence[Instruction]) -> Spans:
     """The first and the last step that touch each storage in the arena, in order of the first."""
-    spans: dict[Storage, tuple[int, int]] = {}
+    spans: Spans = {}
     for index, instruction in enumerate(instructions):
         for view in instruction.operands.values():
             if (root := view.storage.root).in_arena:
@@ -34,26 +37,35 @@ def work_in_place(instructions: Sequence[Instruction]) -> None:
             if (
                 spans.get(old, (0, -1))[1] == index
                 and old.size == view.storage.size == fresh.size
-                and all(other.storage is view.storage and other.has_layout_of(output) for other in sharers)
+                and all(
+                    other.storage is view.storage and other.has_layout_of(output)
+                    for other in sharers
+                )
             ):
                 fresh.move_into(old, 0)
                 spans[old] = (spans[old][0], spans.pop(fresh)[1])
                 break
 
 
-def place(spans: dict[Storage, tuple[int, int]]) -> int:
+def place(spans: Spans, by_pitch: bool = False) -> int:
     """Set each storage's offset, and return the arena's size.
 
-    In order of birth, each takes the first gap that fits, searching from the end of the arena that
-    the one before it did not. A chain of layers then needs only its two largest neighbours.
+    With `by_pitch`, a block only takes the place of one as large. Each thread then writes where it
+    wrote before, rather than to memory that it must first take out of another core's cache.
     """
-    size = _busiest_moment(spans)
-    while (shortfall := _place_within(spans, size)) > 0:
-        size += max(shortfall, aligned(size // 16))
-    return size + 2 * GUARD
+    regions: dict[int, Spans] = {}
+    for storage, span in spans.items():
+        regions.setdefault(storage.pitch if by_pitch else 0, {})[storage] = span
+    end = GUARD
+    for pitch, region in regions.items():
+        size, unit = _busiest_moment(region), aligned(pitch or 1)
+        while (shortfall := _place_within(region, end, end + size)) > 0:
+            size += -(-max(shortfall, size // 16) // unit) * unit
+        end += size
+    return end + GUARD
 
 
-def _busiest_moment(spans: dict[Storage, tuple[int, int]]) -> int:
+def _busiest_moment(spans: Spans) -> int:
     changes = [(first, aligned(storage.size)) for storage, (first, _) in spans.items()]
     changes += [(last + 1, -aligned(storage.size)) for storage, (_, last) in spans.items()]
     busiest = used = 0
@@ -63,9 +75,13 @@ def _busiest_moment(spans: dict[Storage, tuple[int, int]]) -> int:
     return busiest
 
 
-def _place_within(spans: dict[Storage, tuple[int, int]], size: int) -> int:
-    """Return 0, or by how much the first storage that did not fit missed."""
-    gaps = [(0, size)]
+def _place_within(spans: Spans, bottom: int, top: int) -> int:
+    """Return 0, or by how much the first storage that did not fit missed.
+
+    In order of birth, each takes the first gap that fits, searching from the end that the one
+    before it did not. A chain of layers then needs only its two largest neighbours.
+    """
+    gaps = [(bottom, top)]
     deaths: list[tuple[int, int, int]] = []
     from_top = False
     for storage, (first, last) in spans.items():
@@ -79,7 +95,7 @@ def _place_within(spans: dict[Storage, tuple[int, int]], size: int) -> int:
         start, end = gaps[index]
         gaps[index] = (start, end - need) if from_top else (start + need, end)
         offset = end - need if from_top else start
-        storage.offset = GUARD + offset
+        storage.offset = offset
         bisect.insort(deaths, (-last, offset, offset + need))
         from_top = not from_top
     return 0

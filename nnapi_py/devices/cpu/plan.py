@@ -12,9 +12,17 @@ from nnapi_py.graph.enums import Result
 from nnapi_py.graph.errors import NnapiError
 from nnapi_py_native.cpu import ffi, lib
 
-# Handing work to a spinning thread takes some hundreds of cycles, and waking one far more.
-_STEP_CYCLES_PER_THREAD = 3_000
-_PLAN_CYCLES_PER_THREAD = 60_000
+# Between cores that share no cache, each step costs microseconds in signals and in moving results.
+# A plan of short steps therefore stays on one thread. In other plans even short steps are shared,
+# so that each thread goes on with what is in its cache.
+_LEAST_MEAN_STEP_CYCLES = 25_000
+_WAKING_COST_IN_STEPS = 3
+_PLAN_CYCLES_PER_THREAD = 50_000
+_STEP_CYCLES_PER_THREAD = 400
+# A long share is cut into pieces, which a thread that is ahead can take over.
+_PIECE_CYCLES = 30_000
+_MOST_PIECES = 8
+_BY_PITCH = True
 
 _BUFFERS = ffi.typeof("uintptr_t[]")
 
@@ -23,10 +31,11 @@ class CpuPlan(Plan):
     def __init__(self, program: Program) -> None:
         instructions, target = program.instructions, program.target
         self.steps = [Step(each.kernel.name, each.covers) for each in instructions]
+        threads = min(target.threads, _useful_threads(instructions))
         arena.work_in_place(instructions)
-        tensor_bytes = arena.place(arena.lifetimes(instructions))
-        cycles = sum(each.work.cycles for each in instructions)
-        threads = min(target.threads, int(cycles / _PLAN_CYCLES_PER_THREAD))
+        tensor_bytes = arena.place(
+            arena.lifetimes(instructions), by_pitch=threads > 1 and _BY_PITCH
+        )
         steps = ffi.new("struct step[]", [_c_step(each, threads) for each in instructions])
         scratch = max((each.work.scratch for each in instructions), default=0)
         fields = {
@@ -74,12 +83,22 @@ class CpuPlan(Plan):
         return NnapiError(Result.OUT_OF_MEMORY, problem)
 
 
+def _useful_threads(instructions: Sequence[Instruction]) -> int:
+    cycles = sum(each.work.cycles for each in instructions)
+    if cycles < _LEAST_MEAN_STEP_CYCLES * (len(instructions) + _WAKING_COST_IN_STEPS):
+        return 1
+    return int(cycles / _PLAN_CYCLES_PER_THREAD)
+
+
 def _c_step(instruction: Instruction, threads: int) -> dict[str, Any]:
     tasks, cycles, _ = instruction.work
+    threads = max(1, min(threads, tasks, int(cycles / _STEP_CYCLES_PER_THREAD)))
+    pieces = min(_MOST_PIECES, tasks // threads, int(cycles / threads / _PIECE_CYCLES))
     return {
         "kernel": instruction.kernel.code,
         "tasks": tasks,
-        "threads": max(1, min(threads, tasks, int(cycles / _STEP_CYCLES_PER_THREAD))),
+        "threads": threads,
+        "pieces": max(1, pieces),
         "parameters": instruction.parameters,
         **{name: _address(view) for name, view in instruction.operands.items()},
     }

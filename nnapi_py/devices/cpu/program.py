@@ -76,6 +76,7 @@ class Program:
             stride += CACHE_LINE  # Or the blocks of one pixel would fight over a few cache sets.
         strides = put(packed_strides(shape, others, pixel), axis, dtype.itemsize)
         storage = Storage(self.target.blocks(shape[axis]) * stride)
+        storage.pitch = stride
         return View(storage, dtype, shape, strides, 0, Blocking(axis, self.target.lanes, stride))
 
     def like(self, view: View, shape: Shape | None = None, dtype: DType | None = None) -> View:

@@ -23,7 +23,7 @@ BYTE: DType = np.dtype(np.uint8)
 class Storage:
     """A run of bytes: in the arena, in a caller's buffer, in a constant, or inside another one."""
 
-    __slots__ = ("base", "data", "exact", "offset", "parent", "size")
+    __slots__ = ("base", "data", "exact", "offset", "parent", "pitch", "size")
 
     def __init__(self, size: int, base: int = lib.BASE_ARENA, data: Array | None = None) -> None:
         self.size = size
@@ -31,6 +31,7 @@ class Storage:
         self.data = data  # The bytes of a constant.
         self.offset = 0  # From the parent, or else from the base.
         self.parent: Storage | None = None
+        self.pitch = 0  # The stride of its blocks, if it has any.
         self.exact = True  # Whether every step keeps within it.
 
     @property

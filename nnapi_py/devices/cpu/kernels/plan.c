@@ -82,6 +82,7 @@ static void run_step(const struct plan* plan, const struct step* step, char* are
                  .output = resolve(step->output, arena, buffers)},
         .tasks = step->tasks,
         .threads = min_int(threads, step->threads),
+        .pieces = step->pieces,
         .scratch = arena + plan->tensor_bytes,
         .scratch_bytes = plan->scratch_bytes,
     };

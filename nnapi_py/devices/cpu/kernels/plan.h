@@ -9,7 +9,7 @@ enum isa { ISA_PORTABLE, ISA_AVX2, ISA_AVX512VNNI, ISA_COUNT };
 struct isa_traits {
     int32_t lanes;                    /* 32-bit lanes in a vector: the channels in a block */
     int32_t tile_pixels, tile_blocks; /* the largest tile of a matrix product */
-    int32_t tile_halves; /* the most vectors in a tile that takes words in pairs */
+    int32_t tile_halves;              /* the most vectors in a tile that takes words in pairs */
     enum element product_element;     /* in which quantised products take their operands */
 };
 
@@ -28,6 +28,7 @@ struct step {
     enum kernel kernel;
     int32_t tasks;
     int32_t threads; /* the most that are worth using */
+    int32_t pieces;  /* into which each thread's share is cut */
     const void* parameters;
     struct address input, second, weights, bias, output;
 };

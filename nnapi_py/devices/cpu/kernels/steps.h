@@ -48,6 +48,8 @@ enum { SCRATCH_GUARD = 256 };
 struct loops {
     int32_t count;
     int32_t run, piece;
+    int32_t
+        piece_major; /* if not 0, the number of runs, and neighbouring tasks share their piece */
     int32_t extent[MAX_LOOPS];
     int64_t input_stride[MAX_LOOPS], second_stride[MAX_LOOPS], output_stride[MAX_LOOPS];
 };
@@ -104,10 +106,10 @@ struct gemm {
     int32_t pixels, depth;
     int32_t panels, panel_blocks; /* the output blocks are cut into panels this wide... */
     int32_t wide_panels;          /* ...but for those after this many, which have one fewer */
-    int32_t halves; /* if not 0, the one panel takes words in pairs, in this many vectors */
-    int32_t chunk, chunks;        /* a task is one panel of one chunk of pixels */
-    int32_t panel_major;          /* whether neighbouring tasks share their panel */
-    int32_t addend_channels;      /* this many channels of the second operand are added */
+    int32_t halves;        /* if not 0, the one panel takes words in pairs, in this many vectors */
+    int32_t chunk, chunks; /* a task is one panel of one chunk of pixels */
+    int32_t panel_major;   /* whether neighbouring tasks share their panel */
+    int32_t addend_channels; /* this many channels of the second operand are added */
     int64_t output_block_stride, addend_block_stride;
     int64_t input_batch_stride, weights_batch_stride, output_batch_stride;
     struct range range; /* of a float result */
@@ -135,7 +137,7 @@ struct winograd {
     struct planes planes; /* its blocks are those of the input */
     int32_t tile;         /* 2 or 4 output pixels each way */
     int32_t tiles, splits;
-    int32_t prefetch; /* whether the images are too large to be in cache */
+    int32_t prefetch;        /* whether the images are too large to be in cache */
     int64_t position_stride; /* of the transformed input */
     struct range range;
 };

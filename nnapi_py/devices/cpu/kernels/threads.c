@@ -19,7 +19,6 @@
 
 enum {
     MAX_THREADS = 64,
-    PIECES_PER_SHARE = 4,
     SPINS_PER_YIELD = 256,
     PATIENCE_NS = 200000, /* a worker that finds nothing to do for this long goes to sleep */
 };
@@ -31,7 +30,6 @@ struct share {
 
 static struct {
     _Alignas(128) struct job job;
-    int pieces_per_share;
     _Alignas(128) atomic_int unfinished; /* pieces */
     _Alignas(128) atomic_int runs;
     atomic_bool led;
@@ -57,7 +55,7 @@ static int claim_piece(struct share* share) {
 }
 
 static int first_task(int piece) {
-    return (int)((int64_t)pool.job.tasks * piece / (pool.job.threads * pool.pieces_per_share));
+    return (int)((int64_t)pool.job.tasks * piece / (pool.job.threads * pool.job.pieces));
 }
 
 /* Works on the thread's own share, then on the others. The job is read only while a claimed piece
@@ -70,7 +68,7 @@ static void work(int thread, int left) {
         int owner = (thread + turn) % job->threads;
         struct share* share = &pool.shares[owner];
         for (left = left ? left : claim_piece(share); left; left = claim_piece(share)) {
-            int piece = (owner + 1) * pool.pieces_per_share - left;
+            int piece = (owner + 1) * pool.job.pieces - left;
             int begin = first_task(piece), end = first_task(piece + 1);
             if (begin < end) job->kernel(&job->call, begin, end, scratch);
             finished++;
@@ -94,6 +92,11 @@ static void wake(struct share* share) {
 static int await_piece(struct share* share) {
     uint64_t idle_since = 0;
     for (unsigned turn = 1;; turn++) {
+        if (atomic_load_explicit(&share->unclaimed, memory_order_relaxed)) {
+            /* These travel from the leader's cache while the claim is under way. */
+            __builtin_prefetch(&pool.job);
+            __builtin_prefetch(&pool.job.scratch_bytes);
+        }
         int left = claim_piece(share);
         if (left) return left;
         spin(turn);
@@ -161,11 +164,9 @@ int threads_available(struct team* team) {
 
 void threads_share(const struct job* job) {
     pool.job = *job;
-    pool.pieces_per_share = min_int(PIECES_PER_SHARE, divide_up(job->tasks, job->threads));
-    atomic_store_explicit(&pool.unfinished, job->threads * pool.pieces_per_share,
-                          memory_order_relaxed);
+    atomic_store_explicit(&pool.unfinished, job->threads * pool.job.pieces, memory_order_relaxed);
     for (int thread = 0; thread < job->threads; thread++) {
-        atomic_store(&pool.shares[thread].unclaimed, pool.pieces_per_share);
+        atomic_store(&pool.shares[thread].unclaimed, pool.job.pieces);
         wake(&pool.shares[thread]);
     }
     work(0, 0);

@@ -59,11 +59,25 @@ def _map(
     source, target = view.whole_blocks(), result.whole_blocks()
     loops = nested_loops(target, source)
     run = take_run(loops, target, source)
-    described, tasks = describe(loops, run.extent)
+    described, tasks = _describe(program, result, loops, run)
     work = Work(tasks, cost * target.size / program.target.lanes)
     _note_over_reading(view, result)
     program.emit(kernel, {"loops": described, **fields}, work, input=source, output=target)
     return result
+
+
+def _describe(
+    program: Program, result: View, loops: list[Loop], run: Loop
+) -> tuple[dict[str, Any], int]:
+    """Each thread takes the same pixels of every block, as it does in the convolutions."""
+    threads, lanes = program.target.threads, program.target.lanes
+    plane = result.size // result.shape[result.blocking.axis] * lanes if result.blocking else 0
+    if threads == 1 or plane < 4 * lanes * threads or run.extent % plane:
+        return describe(loops, run.extent)
+    blocks = Loop(run.extent // plane, *(step * plane for step in run[1:]))
+    piece = -(-plane // (4 * lanes * threads)) * 4 * lanes
+    described, tasks = describe([blocks, *loops], plane, piece)
+    return described | {"piece_major": tasks // -(-plane // piece)}, tasks
 
 
 def _note_over_reading(*views: View) -> None:
@@ -116,7 +130,7 @@ def binary(
             if lane_step and not pixel_step:
                 motions[index] = lib.MOTION_SAME_VECTOR
         run = run._replace(extent=run.extent * pixels.extent)
-    described, tasks = describe(loops, run.extent)
+    described, tasks = _describe(program, result, loops, run)
     fields = {
         "loops": described,
         "function": function,

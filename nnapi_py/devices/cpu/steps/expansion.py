@@ -7,8 +7,8 @@ from nnapi_py_native.cpu import ffi, lib
 
 EXPANSION = Kernel("gemm + depthwise", lib.KERNEL_EXPANSION, "struct expansion *")
 
-_SMALLEST_IMAGE_BYTES = int(__import__("os").environ.get("X_SMALL", 512 * 1024))
-_SCRATCH_BYTES = int(__import__("os").environ.get("X_SCR", 128 * 1024))
+_SMALLEST_IMAGE_BYTES = 512 * 1024
+_SCRATCH_BYTES = 128 * 1024
 _FEWEST_ROWS = 4
 
 
@@ -26,7 +26,9 @@ def _fit(product: Instruction, depthwise: Instruction) -> bool:
     )
 
 
-def as_expansion(program: Program, product: Instruction, depthwise: Instruction) -> Instruction | None:
+def as_expansion(
+    program: Program, product: Instruction, depthwise: Instruction
+) -> Instruction | None:
     if not _fit(product, depthwise):
         return None
     between, threads = product.operands["output"], program.target.threads

@@ -21,6 +21,8 @@ GEMM = Kernel("gemm", lib.KERNEL_GEMM, "struct gemm *")
 _WORD = 4
 _LEVEL_1_SHARE = 16 * 1024  # What one operand may take of each cache.
 _LEVEL_2_SHARE = 256 * 1024
+_SHARED_WEIGHTS = 2 * 1024 * 1024  # Larger ones are divided among the threads.
+_FEWEST_TILES = 2  # For each thread.
 _TASK_CYCLES = 2000  # Below this, starting a task takes a noticeable share of its time.
 
 
@@ -141,11 +143,17 @@ def _choose_chunk(
     chunk = max(chunk, 4 * target.tile_pixels, 2 * _TASK_CYCLES // (depth * panels.panel_blocks))
     chunks = -(-pixels // chunk)
     panel_major = not small_weights and chunks == 1
-    if target.threads > 1:
+    # Threads keep to their own pixels if they can: results are slow to pass between cores.
+    by_pixels = pixels >= _FEWEST_TILES * target.tile_pixels * target.threads
+    if target.threads > 1 and by_pixels and panels.panels * panel_bytes < _SHARED_WEIGHTS:
+        chunks, panel_major = chunks + -chunks % target.threads, False
+    elif target.threads > 1:
         shares = target.threads // math.gcd(target.threads, panels.panels if panel_major else 1)
         chunks += -chunks % shares
-    tiles = -(-pixels // target.tile_pixels)
-    return -(-tiles // chunks) * target.tile_pixels, panel_major
+    chunk = -(-pixels // chunks)
+    whole_tiles = chunk + -chunk % target.tile_pixels
+    even = target.threads == 1 or (whole_tiles - chunk) * chunks * 16 <= pixels
+    return whole_tiles if even else chunk, panel_major
 
 
 def grid(sizes: Shape, strides: tuple[int, ...], start: int = 0) -> Array:

@@ -54,8 +54,10 @@ def emit_on_planes(
     planes = plane_fields(image, output, window)
     # Threads take the same rows as in the products before and after, if there are enough rows.
     bands = -(-max(image.block_stride, output.block_stride) // _BAND_BYTES)
-    bands = max(1, min(bands + -bands % target.threads, y.output // _FEWEST_BAND_ROWS))
-    planes["band"] = 2 * -(-y.output // (2 * bands))
+    bands = max(1, min(bands, y.output // _FEWEST_BAND_ROWS))
+    if image.shape[0] % target.threads:
+        bands += -bands % target.threads
+    planes["band"] = -(-y.output // bands)
     planes["bands"] = -(-y.output // planes["band"])
     count = image.shape[0] * planes["blocks"]
     work = Work(count * planes["bands"], count * y.output * x.output * cost.cycles, cost.scratch)

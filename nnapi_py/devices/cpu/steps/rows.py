@@ -22,7 +22,9 @@ def _work(program: Program, fields: dict[str, Any], cycles_per_vector: int) -> W
     target, count = program.target, fields["count"]
     blocks = target.blocks(fields["length"])
     vectors = blocks * target.lanes if fields["transposed"] else blocks
-    return Work(target.blocks(count), count * (blocks + 1) * cycles_per_vector, vectors * 4 * target.lanes)
+    return Work(
+        target.blocks(count), count * (blocks + 1) * cycles_per_vector, vectors * 4 * target.lanes
+    )
 
 
 def _as_rows(program: Program, view: View, axis: int) -> tuple[View, list[int], dict[str, Any]]:

@@ -31,6 +31,8 @@ _FILTER_TRANSFORMS = {
 _FEWEST_CHANNELS = 8
 _TRANSFORM_CYCLES = 3  # For each vector that is transformed, either way.
 _WEIGHT_BYTES_PER_CYCLE = 12  # Weights come from the last cache at best.
+_CACHED_IMAGE_BYTES = 2 * 1024 * 1024
+_SHARED_WEIGHTS = 384 * 1024  # Larger ones are divided among the threads, if tiles are few.
 _SCRATCH_BYTES = 384 * 1024
 
 
@@ -100,7 +102,7 @@ def convolve(
         "tile": tile,
         "tiles": tiles,
         "splits": splits,
-        "prefetch": image.storage.size + output.storage.size > 2 * _SCRATCH_BYTES,
+        "prefetch": image.storage.size + output.storage.size > _CACHED_IMAGE_BYTES,
         "position_stride": (blocks * chunk + 1) * vector,
         "range": filters.limits,
     }
@@ -120,11 +122,11 @@ def _divide(
     """The tiles in a chunk, and the number of tasks that share a chunk's panels."""
     unit = target.tile_pixels
     if weight_bytes > _SCRATCH_BYTES:  # They pass through the cache once per chunk.
-        chunk = max(_SCRATCH_BYTES // tile_bytes, 8 * unit)
+        chunk = max(_SCRATCH_BYTES // tile_bytes, 4 * unit)
     else:
-        chunk = max(_SCRATCH_BYTES // 8 // tile_bytes, unit)
+        chunk = max(_SCRATCH_BYTES // 8 // tile_bytes, 2 * unit)
     chunks = -(-tiles // chunk)
-    splits = min(panels.panels, target.threads // chunks) if weight_bytes > _SCRATCH_BYTES else 1
+    splits = min(panels.panels, target.threads // chunks) if weight_bytes > _SHARED_WEIGHTS else 1
     if splits <= 1:
         chunks += -chunks % target.threads
     return min(tiles, -(-tiles // (chunks * unit)) * unit), max(splits, 1)

@@ -196,7 +196,8 @@ void FOR_ISA(depthwise_band)(const struct call* call, const struct band* band, c
     if (has_work(&conv->epilogue)) {
         const int width = conv->planes.x.output;
         ptrdiff_t start = (ptrdiff_t)band->first_row * width * pixel_bytes(conv->planes.quantized);
-        FOR_ISA(finish_pixels)(&conv->epilogue, band->output + start, (band->end_row - band->first_row) * width);
+        FOR_ISA(finish_pixels)(&conv->epilogue, band->output + start,
+                               (band->end_row - band->first_row) * width);
     }
 }
 

@@ -66,8 +66,10 @@ SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
         UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
             vfloat x = sums->real[half][pixel], y = sums->real[next][pixel];
             vuint m = (vuint)sums->whole[half][pixel], n = (vuint)sums->whole[next][pixel];
-            sums->real[half / 2][pixel] = __builtin_shuffle(x, y, even) + __builtin_shuffle(x, y, odd);
-            sums->whole[half / 2][pixel] = (vint)(__builtin_shuffle(m, n, even) + __builtin_shuffle(m, n, odd));
+            sums->real[half / 2][pixel] =
+                __builtin_shuffle(x, y, even) + __builtin_shuffle(x, y, odd);
+            sums->whole[half / 2][pixel] =
+                (vint)(__builtin_shuffle(m, n, even) + __builtin_shuffle(m, n, odd));
         }
     }
 }
@@ -167,7 +169,8 @@ SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* pan
     if (!left) return;
     UNROLLED for (int pixels = most - 1; pixels > 0; pixels--) {
         if (pixels == (left > most ? left - fewest : left)) {
-            multiply_tile(gemm, panel, first, &ahead, (struct tile){pixels, blocks, quantized, paired});
+            multiply_tile(gemm, panel, first, &ahead,
+                          (struct tile){pixels, blocks, quantized, paired});
             first += pixels;
             left -= pixels;
         }
@@ -177,10 +180,12 @@ SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* pan
 SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel, bool quantized) {
     UNROLLED for (int halves = 1; halves <= TILE_HALVES; halves++) {
         /* Four halves would be no better than two blocks. */
-        if (halves == gemm->halves && halves != 4) multiply_tiles(gemm, panel, halves, quantized, true);
+        if (halves == gemm->halves && halves != 4)
+            multiply_tiles(gemm, panel, halves, quantized, true);
     }
     UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
-        if (blocks == panel->blocks && !gemm->halves) multiply_tiles(gemm, panel, blocks, quantized, false);
+        if (blocks == panel->blocks && !gemm->halves)
+            multiply_tiles(gemm, panel, blocks, quantized, false);
     }
 }
 

@@ -16,17 +16,18 @@ typedef void run_function(const void* parameters, const struct run* run);
 SPECIALIZED void for_each_run(const struct call* call, const struct loops* loops, int begin,
                               int end, run_function* function) {
     const int pieces = divide_up(loops->run, loops->piece);
-    int counters[MAX_LOOPS], piece = begin % pieces;
+    const int runs = loops->piece_major;
+    int counters[MAX_LOOPS], piece = runs ? begin / runs : begin % pieces;
     int64_t input = 0, second = 0, output = 0;
-    for (int loop = 0, rest = begin / pieces; loop < loops->count; loop++) {
+    for (int loop = 0, rest = runs ? begin % runs : begin / pieces; loop < loops->count; loop++) {
         counters[loop] = rest % loops->extent[loop];
         rest /= loops->extent[loop];
         input += counters[loop] * loops->input_stride[loop];
         second += counters[loop] * loops->second_stride[loop];
         output += counters[loop] * loops->output_stride[loop];
     }
-    for (int task = begin; task < end; piece = 0) {
-        int taken = min_int(pieces - piece, end - task), first = piece * loops->piece;
+    for (int task = begin; task < end; piece = runs ? task / runs : 0) {
+        int taken = runs ? 1 : min_int(pieces - piece, end - task), first = piece * loops->piece;
         struct run run = {.input = call->input + input,
                           .second = call->second ? call->second + second : NULL,
                           .output = call->output + output,

@@ -13,6 +13,29 @@ struct band {
 
 typedef void band_function(const struct call* call, const struct band* band, char* scratch);
 
+static inline bool is_inside(int position, int size) {
+    return (unsigned)position < (unsigned)size;
+}
+
+static inline int window_start(const struct window_axis* axis, int output) {
+    return output * axis->stride - axis->padding;
+}
+
+/* The first and last rows that a band reads may well be in another core's cache. */
+static inline void prefetch_edges(const struct planes* planes, const struct band* band,
+                                  const char* plane) {
+    enum { CACHE_LINE = 64, MOST_BYTES = 32 * CACHE_LINE };
+    const struct window_axis* y = &planes->y;
+    const ptrdiff_t row_bytes = (ptrdiff_t)planes->x.input * pixel_bytes(planes->quantized);
+    const int edges[] = {window_start(y, band->first_row),
+                         window_start(y, band->end_row - 1) + y->size - 1};
+    for (int edge = 0; edge < 2; edge++) {
+        for (int at = 0; is_inside(edges[edge], y->input) && at < row_bytes && at < MOST_BYTES;
+             at += CACHE_LINE)
+            __builtin_prefetch(plane + edges[edge] * row_bytes + at);
+    }
+}
+
 SPECIALIZED void for_each_band(const struct call* call, const struct planes* planes, int begin,
                                int end, char* scratch, band_function* function) {
     const ptrdiff_t pixel = pixel_bytes(planes->quantized);
@@ -26,15 +49,9 @@ SPECIALIZED void for_each_band(const struct call* call, const struct planes* pla
              band.block++, task++) {
             band.input = input + band.block * planes->input_block_stride;
             band.output = output + band.block * planes->output_block_stride;
+            if (planes->bands > 1 && band.block + 1 < planes->blocks)
+                prefetch_edges(planes, &band, band.input + planes->input_block_stride);
             function(call, &band, scratch);
         }
     }
-}
-
-static inline bool is_inside(int position, int size) {
-    return (unsigned)position < (unsigned)size;
-}
-
-static inline int window_start(const struct window_axis* axis, int output) {
-    return output * axis->stride - axis->padding;
 }

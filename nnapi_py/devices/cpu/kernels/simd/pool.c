@@ -26,24 +26,26 @@ SPECIALIZED void reduce_rows(vfloat* columns, const char* input, int width, int 
         vfloat total = start ? neutral_value(method.reduction) : columns[column];
         UNROLLED for (int row = 0; row < rows; row++) {
             vfloat value = load_pixel(input + row * pixel * width, method.quantized);
-            total = combine(total, method.reduction == REDUCE_L2 ? value * value : value, method.reduction);
+            total = combine(total, method.reduction == REDUCE_L2 ? value * value : value,
+                            method.reduction);
         }
         columns[column] = total;
     }
 }
 
-SPECIALIZED void reduce_window(const struct pool* pool, char* output, const vfloat* columns, int count,
-                               float share, struct method method) {
+SPECIALIZED void reduce_window(const struct pool* pool, char* output, const vfloat* columns,
+                               int count, float share, struct method method) {
     vfloat total = columns[0];
-    for (int index = 1; index < count; index++) total = combine(total, columns[index], method.reduction);
+    for (int index = 1; index < count; index++)
+        total = combine(total, columns[index], method.reduction);
     if (method.reduction != REDUCE_MAX) total = total * share + pool->bias;
     if (method.reduction == REDUCE_L2) total = square_root(total);
     store_pixel(output, clamp(total, pool->range), method.quantized);
 }
 
 /* `size` is the window's width, which for the usual ones is a constant. */
-SPECIALIZED void reduce_windows(const struct pool* pool, char* output, const vfloat* columns, int rows,
-                                int size, struct method method) {
+SPECIALIZED void reduce_windows(const struct pool* pool, char* output, const vfloat* columns,
+                                int rows, int size, struct method method) {
     const struct window_axis* x = &pool->planes.x;
     const float share = 1.0f / ((float)rows * (float)size);
     for (int column = 0; column < x->output; column++, output += pixel_bytes(method.quantized)) {
@@ -52,7 +54,8 @@ SPECIALIZED void reduce_windows(const struct pool* pool, char* output, const vfl
             reduce_window(pool, output, columns + start, size, share, method);
         } else {
             const struct span span = span_inside(x, column);
-            reduce_window(pool, output, columns + span.first, span.count, 1.0f / (float)(rows * span.count), method);
+            reduce_window(pool, output, columns + span.first, span.count,
+                          1.0f / (float)(rows * span.count), method);
         }
     }
 }

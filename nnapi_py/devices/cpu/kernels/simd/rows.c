@@ -65,7 +65,8 @@ SPECIALIZED void store_transposed(const struct rows* job, struct group group, co
 /* In place, down the vectors and, if they hold one row, across their lanes too. */
 SPECIALIZED void normalize(const struct rows* job, vint* values, int count, bool one_row) {
     vfloat most = neutral_value(REDUCE_MAX), total = splat(0);
-    for (int index = 0; index < count; index++) most = combine(most, (vfloat)values[index], REDUCE_MAX);
+    for (int index = 0; index < count; index++)
+        most = combine(most, (vfloat)values[index], REDUCE_MAX);
     most = one_row ? combine_lanes(most, REDUCE_MAX) : most;
     for (int index = 0; index < count; index++) {
         vfloat power = exponential(((vfloat)values[index] - most) * job->input_scale);
@@ -77,7 +78,8 @@ SPECIALIZED void normalize(const struct rows* job, vint* values, int count, bool
         values[index] = (vint)((vfloat)values[index] * scale + job->result.offset);
 }
 
-SPECIALIZED void softmax_group(const struct rows* job, struct group group, vint* values, bool quantized) {
+SPECIALIZED void softmax_group(const struct rows* job, struct group group, vint* values,
+                               bool quantized) {
     if (job->transposed) {
         load_transposed(job, group, values, quantized);
         normalize(job, values, job->length, false);
@@ -92,7 +94,8 @@ SPECIALIZED void softmax_group(const struct rows* job, struct group group, vint*
             values[block] = (vint)load_block(job, row, block, splat(-INFINITY), quantized);
         normalize(job, values, blocks, true);
         for (int block = 0; block < blocks; block++)
-            store_pixel(output + block * job->output_block_stride, (vfloat)values[block], quantized);
+            store_pixel(output + block * job->output_block_stride, (vfloat)values[block],
+                        quantized);
     }
 }
 
@@ -113,17 +116,21 @@ struct leader {
     vint position;
 };
 
-SPECIALIZED struct leader challenge(struct leader leader, vfloat value, int position, enum reduction reduction) {
+SPECIALIZED struct leader challenge(struct leader leader, vfloat value, int position,
+                                    enum reduction reduction) {
     vint better = reduction == REDUCE_MAX ? value > leader.value : value < leader.value;
-    return (struct leader){combine(leader.value, value, reduction), choose_int(better, splat_int(position), leader.position)};
+    return (struct leader){combine(leader.value, value, reduction),
+                           choose_int(better, splat_int(position), leader.position)};
 }
 
 /* Positions are compared as floats, which the compiler keeps exact. */
-SPECIALIZED int32_t find_extreme(const struct rows* job, const char* row, enum reduction reduction, bool quantized) {
+SPECIALIZED int32_t find_extreme(const struct rows* job, const char* row, enum reduction reduction,
+                                 bool quantized) {
     const vfloat neutral = neutral_value(reduction);
     struct leader leader = {.value = neutral};
     for (int block = 0; block * LANES < job->length; block++)
-        leader = challenge(leader, load_block(job, row, block, neutral, quantized), block, reduction);
+        leader =
+            challenge(leader, load_block(job, row, block, neutral, quantized), block, reduction);
     vint best = leader.value == combine_lanes(leader.value, reduction);
     vfloat positions = to_float(leader.position * LANES + lane_numbers());
     return (int32_t)combine_lanes(choose(best, positions, splat(0x1p24f)), REDUCE_MIN)[0];
@@ -145,10 +152,12 @@ SPECIALIZED void arg_extreme_group(const struct rows* job, struct group group, v
     store_first(group.output, (vbyte)leader.position, group.count * (int)sizeof(int32_t));
 }
 
-SPECIALIZED void reduce_group(const struct rows* job, struct group group, enum reduction reduction, bool quantized) {
+SPECIALIZED void reduce_group(const struct rows* job, struct group group, enum reduction reduction,
+                              bool quantized) {
     vfloat totals = {0};
     for (int index = 0; index < group.count; index++) {
-        vfloat total = reduce_row(job, group.input + index * job->input_row_stride, reduction, quantized);
+        vfloat total =
+            reduce_row(job, group.input + index * job->input_row_stride, reduction, quantized);
         totals = choose(lane_numbers() == index, total, totals);
     }
     char stored[VECTOR_BYTES];
@@ -161,9 +170,11 @@ void FOR_ISA(arg_extreme)(const struct call* call, int begin, int end, char* scr
     for (int task = begin; task < end; task++) {
         UNROLLED for (enum reduction reduction = REDUCE_MAX; reduction <= REDUCE_MIN; reduction++) {
             if (reduction == job.reduction && job.quantized)
-                arg_extreme_group(&job, group_at(call, &job, task), (vint*)scratch, reduction, true);
+                arg_extreme_group(&job, group_at(call, &job, task), (vint*)scratch, reduction,
+                                  true);
             else if (reduction == job.reduction)
-                arg_extreme_group(&job, group_at(call, &job, task), (vint*)scratch, reduction, false);
+                arg_extreme_group(&job, group_at(call, &job, task), (vint*)scratch, reduction,
+                                  false);
         }
     }
 }

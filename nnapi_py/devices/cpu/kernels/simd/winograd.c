@@ -95,7 +95,8 @@ SPECIALIZED void transform_input(const struct winograd* conv, const char* plane,
     }
 }
 
-SPECIALIZED void prefetch_tile(const char* plane, int height, int width, struct corner at, int tile) {
+SPECIALIZED void prefetch_tile(const char* plane, int height, int width, struct corner at,
+                               int tile) {
     UNROLLED for (int y = 0; y < tile; y++) {
         ptrdiff_t start = ((ptrdiff_t)at.image * height + at.row + y) * width + at.column;
         UNROLLED for (int offset = 0; offset < tile * VECTOR_BYTES; offset += 64) {
@@ -179,7 +180,8 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
             for (int item = position; item < count * panel.blocks; item += positions) {
                 int block = panel.first_block + item / count;
                 prefetch_tile(call->output + block * planes->output_block_stride, planes->y.output,
-                              planes->x.output, corner_of(planes, first + item % count, tile), tile);
+                              planes->x.output, corner_of(planes, first + item % count, tile),
+                              tile);
             }
             for (int item = number * positions + position; item < count * planes->blocks;
                  item += gemm->panels * positions) {
