@@ -1,10 +1,10 @@
 """From a partition to a program: optimise the units, then lower them in order."""
 
+from nnapi_py.devices.cpu.joining import join_steps
 from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.passes import optimize
 from nnapi_py.devices.cpu.program import Program
-from nnapi_py.devices.cpu.joining import join_steps
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.interface import Partition
