@@ -174,3 +174,11 @@ def test_a_branch_that_is_replaced_after_add_operation_is_checked_again(client):
     error = refused(model.finish)
     assert (error.call, error.code) == ("Model_finish", Result.BAD_DATA)
     assert "input 0 of the then model is TENSOR_FLOAT32[3]" in error.message
+
+
+def test_a_model_as_the_value_of_a_tensor_is_refused_only_at_finish(client):
+    model = client.model().operation(Op.NEG, [temporary(dims=[1])], [output()])
+    call("Model_setOperandValueFromModel", model.handle, 0, increment(client).handle)
+    error = refused(model.finish)
+    assert (error.call, error.code) == ("Model_finish", Result.BAD_DATA)
+    assert "only a MODEL operand takes a model" in error.message

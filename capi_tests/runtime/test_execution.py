@@ -169,7 +169,7 @@ def test_durations_are_measured_only_on_request(client, device):
 
 @pytest.mark.parametrize("device", CPU_DEVICES)
 def test_a_timeout_stops_the_work(client, device):
-    execution = chain(client, 200, 1_000_000).compile(device).execution().bind()
+    execution = chain(client, 200, 100_000).compile(device).execution().bind()
     call("Execution_setTimeout", execution.handle, 200_000)
     assert refused(call, "Execution_compute", execution.handle).code.name.startswith("MISSED")
     assert (execution.buffers[0] == 0xA5).all()

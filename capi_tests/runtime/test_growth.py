@@ -109,7 +109,7 @@ with Client() as client:
     call("Execution_setOutput", execution.handle, 0, None, client.address(np.zeros(1)), 4)
     function("Execution_compute")(execution.handle)
     function("Execution_getOutputOperandRank")(execution.handle, 0, u32([0]))
-    for inputs in ([tensor([1.0]), 0, tensor([7])],):
+    for inputs in ([tensor([1.0]), 7, tensor([0])], [tensor([1.0]), 0, tensor([7])]):
         compilation = client.model().operation(Op.GATHER, inputs, [output()]).finish().compile()
         function("Execution_compute")(compilation.execution().bind().handle)
         client.create("Execution_startCompute", compilation.execution().bind().handle, kind="Event")

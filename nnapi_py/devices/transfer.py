@@ -54,12 +54,13 @@ class Source:
     The storage is a DeviceTensor only for the device that allocated it, and for the reference.
     """
 
-    __slots__ = ("shape", "storage", "type")
+    __slots__ = ("_view", "shape", "storage", "type")
 
     def __init__(self, declared: OperandType, shape: Shape, storage: Storage) -> None:
         self.type = declared
         self.shape = shape
         self.storage = storage
+        self._view: Array | None = None
 
     @classmethod
     def of(cls, declared: OperandType, array: Array) -> Source:
@@ -76,8 +77,14 @@ class Source:
 
     def array(self) -> Array:
         """The elements, read-only and aligned, with booleans as 0 or 1."""
+        if self._view is not None:
+            return self._view
         array = read_array(self.type.code, self.shape, self.host_bytes())
-        return array if array.flags.aligned else array.copy()
+        if not array.flags.aligned:
+            return array.copy()
+        if isinstance(self.storage, Buffer) and array.dtype.kind != "b":
+            self._view = array  # It is no copy, so it serves the next run too.
+        return array
 
     def send_to(self, tensor: DeviceTensor) -> None:
         tensor.write(self.host_bytes())
@@ -86,10 +93,11 @@ class Source:
 class Sink:
     """A tensor that a plan writes. Without storage, it allocates what the shape needs.
 
-    The runtime has reserved the shape wherever the plan knows it beforehand.
+    Storage for a fully known type is large enough. The runtime has reserved the shape wherever
+    the plan knows it beforehand.
     """
 
-    __slots__ = ("allocates", "name", "shape", "storage", "type")
+    __slots__ = ("_view", "allocates", "name", "shape", "storage", "type")
 
     def __init__(self, name: str, declared: OperandType, storage: Storage | None = None) -> None:
         self.name = name
@@ -97,10 +105,14 @@ class Sink:
         self.storage = storage
         self.shape: Shape | None = None
         self.allocates = storage is None
+        self._view: Array | None = None  # Of the storage, as it was last written.
 
     def reserve(self, shape: Shape) -> None:
         """Make sure that a result of this shape fits. The shape is kept even if it does not."""
         reserve_all((self,), (shape,))
+
+    def allocate(self, shape: Shape) -> None:
+        self.storage, self._view = Buffer.allocate(byte_size(self.type.code, shape)), None
 
     def fits(self) -> bool:
         """False if the buffer is too small for the shape."""
@@ -118,11 +130,13 @@ class Sink:
         )
 
     def write(self, array: Array) -> None:
-        self.reserve(array.shape)
-        if isinstance(self.storage, DeviceTensor):
-            self.storage.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
-        else:
-            np.copyto(self._host_bytes().view(array.dtype).reshape(array.shape), array)
+        if self._view is None or not self._view.shape == self.shape == array.shape:
+            self.reserve(array.shape)
+            if isinstance(self.storage, DeviceTensor):
+                self.storage.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+                return
+            self._view = self._host_bytes().view(array.dtype).reshape(array.shape)
+        self._view[...] = array
 
     def receive_from(self, tensor: DeviceTensor) -> None:
         """Fill host storage. A device writes its own DeviceTensor directly."""
@@ -144,13 +158,16 @@ def reserve_all(sinks: Sequence[Sink], shapes: Sequence[Shape | None]) -> None:
     for sink, shape in zip(sinks, shapes, strict=True):
         if shape is None:
             continue
+        if shape and shape == sink.type.dims and not sink.allocates and all(shape):
+            sink.shape = shape  # Whoever gave the storage has checked it against the type.
+            continue
         if not sink.type.admits(shape):
             raise op_failed(
                 f"{sink.name} is declared as {show_dims(sink.type.dims)}, but its value has shape "
                 f"{show_shape(shape)}"
             )
         if sink.allocates and (sink.shape != shape or sink.storage is None):
-            sink.storage = Buffer.allocate(byte_size(sink.type.code, shape))
+            sink.allocate(shape)
         sink.shape = shape
         if not (short or sink.allocates or sink.fits()):
             short = sink

@@ -32,7 +32,13 @@ class Bindings:
 
     def set_input(self, index: int, given: OperandType | None, data: Buffer | None) -> None:
         """No data omits the input."""
-        declared = _type_at(self._compilation.input_types, "input", index, given)
+        compilation = self._compilation
+        if data and not given and _is_plain(self.sources, compilation.input_lengths, index, data):
+            declared = compilation.input_types[index]
+            self.sources[index] = Source(declared, declared.dims, data)
+            self.unset -= 1
+            return
+        declared = _type_at(compilation.input_types, "input", index, given)
         _require_unset(self.sources, "input", index)
         source = None
         if data is not None:
@@ -45,6 +51,10 @@ class Bindings:
 
     def set_output(self, index: int, given: OperandType | None, data: Buffer | None) -> None:
         """No data omits the output."""
+        compilation = self._compilation
+        if data and not given and _is_plain(self.sinks, compilation.output_lengths, index, data):
+            self._set_sink(index, compilation.output_types[index], data)
+            return
         declared = self._open_output(index, given)
         if data is None:
             self._outputs_to_check[index] = None
@@ -139,6 +149,11 @@ class Bindings:
             rule = f"exactly {needed}"
             rule += ", unless enableInputAndOutputPadding comes first" if length > needed else ""
         raise bad_data(f"{side} {index} has a length of {length} bytes; {declared} takes {rule}")
+
+
+def _is_plain(ends: list[Any], lengths: list[int], index: int, data: Buffer) -> bool:
+    """The usual case, which needs no other check: a first buffer, of exactly the right length."""
+    return 0 <= index < len(ends) and ends[index] is _UNSET and 0 < data.length == lengths[index]
 
 
 def _require_unset(ends: list[Any], side: str, index: int) -> None:

@@ -7,6 +7,7 @@ from nnapi_py.devices.interface import Control, Device, Options
 from nnapi_py.devices.registry import by_preference, default_devices
 from nnapi_py.graph.enums import Preference, Priority
 from nnapi_py.graph.errors import as_nnapi_error, bad_data, bad_state, count_of
+from nnapi_py.graph.operand_type import OperandType, byte_size
 from nnapi_py.runtime import capture
 from nnapi_py.runtime.codes import check_index, decode
 from nnapi_py.runtime.executable import Executable, Target
@@ -33,6 +34,10 @@ def supported_operations(model: Model, devices: Sequence[Device]) -> list[bool]:
     return [support.obstacle(node) is None for node in nodes]
 
 
+def _length(declared: OperandType) -> int:
+    return 0 if declared.shape is None else byte_size(declared.code, declared.dims)
+
+
 class Compilation:
     def __init__(self, model: Model, devices: Sequence[Device] | None = None) -> None:
         if devices is not None:
@@ -40,6 +45,9 @@ class Compilation:
         self._resolved = model.resolved
         graph = model.graph
         self.input_types, self.output_types = graph.input_types, graph.output_types
+        # The lengths of buffers without padding, which are 0 where a shape is not fully known.
+        self.input_lengths = list(map(_length, self.input_types))
+        self.output_lengths = list(map(_length, self.output_types))
         self.output_names = [f"output {position}" for position in range(len(graph.outputs))]
         self.identity = object()
         self._chosen = devices

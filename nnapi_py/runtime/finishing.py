@@ -54,6 +54,8 @@ def _check_operands(graph: Graph) -> None:
                 check_scale_and_zero_point(declared)
         if declared.code is Type.MODEL and role is not Role.MODEL:
             raise bad_data(f"operand {index} has type MODEL; call setOperandValueFromModel for it")
+        if role is Role.MODEL and declared.code is not Type.MODEL:
+            raise bad_data(f"operand {index} is {declared}; only a MODEL operand takes a model")
         if declared.code is Type.TENSOR_QUANT8_SYMM_PER_CHANNEL and not declared.channel_scales:
             raise bad_data(
                 f"operand {index} is {declared} without scales; call "

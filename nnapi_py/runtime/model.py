@@ -10,7 +10,7 @@ import numpy as np
 
 from nnapi_py.graph.buffer import Buffer
 from nnapi_py.graph.dtypes import ELEMENTS, Array
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.graph.enums import FeatureLevel, Op
 from nnapi_py.graph.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
 from nnapi_py.graph.graph import Graph, Operand, Operation, Role, name_operation
 from nnapi_py.graph.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
@@ -162,13 +162,12 @@ class Model:
 
     @_modifies("Model_setOperandValueFromModel")
     def set_submodel(self, index: int, value: Model) -> None:
+        """As on Android, only `finish` refuses an operand whose type is not MODEL."""
         declared = self.operand(index).type
         if value is self:
             raise bad_state("a model cannot refer to itself: the value must be a finished model")
         if value._resolved is None:
             raise bad_state(f"the model given as the value of operand {index} is not finished")
-        if declared.code is not Type.MODEL:
-            raise bad_data(f"operand {index} is {declared}; only a MODEL operand takes a model")
         if value._nesting >= MAX_NESTING:
             raise bad_data(
                 f"models would nest {value._nesting + 1} deep; the limit is {MAX_NESTING}"

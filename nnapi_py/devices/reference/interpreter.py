@@ -37,8 +37,8 @@ class Interpreter(Plan):
         self, sources: Sequence[Source | None], sinks: dict[int, Sink], control: Control | None
     ) -> None:
         def reserve(outputs: Sequence[Tensor]) -> None:
-            wanted = [tensor for tensor in outputs if tensor.index in sinks]
-            reserve_all([sinks[t.index] for t in wanted], [t.shape for t in wanted])
+            if wanted := [t for t in outputs if t.index in sinks and sinks[t.index].shape is None]:
+                reserve_all([sinks[t.index] for t in wanted], [t.shape for t in wanted])
 
         values: dict[int, Array | None] = dict(self._constants)
         for tensor, source in zip(self._partition.inputs, sources, strict=True):
