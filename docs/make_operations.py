@@ -64,8 +64,8 @@ several lists of inputs has a row for each.
 |---|---|
 | `values...` | any number of tensors in a row |
 | `axes?` | may be omitted, by giving the operand no value |
-| `[nchw]` | may be left off the end of the list |
-| `axis=0` | the default in the Python API, and of an operand that is left off |
+| `[nchw]` | may be left off the end of the list, or omitted |
+| `axis=0` | the default in the Python API, and of an operand that is left off or omitted |
 
 {operands}
 """

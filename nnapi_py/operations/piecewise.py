@@ -15,11 +15,13 @@ from nnapi_py.operations.tensor import Tensor
 Piece = tuple[slice, ...]  # With a start and a stop for each axis.
 
 PIECE_ELEMENTS = 2**17
+_ROWS_FACTOR = 32  # Matrix products are faster on pieces this many times as large.
 
 
-def pieces(shape: Shape) -> Iterator[Piece]:
-    """Cover a shape that is not empty, in the order of its elements."""
-    room, cuts = PIECE_ELEMENTS, []
+def pieces(shape: Shape, whole_rows: bool = False) -> Iterator[Piece]:
+    """Cover a shape that is not empty, in order. `whole_rows` keeps the last axis whole."""
+    room = max(PIECE_ELEMENTS * _ROWS_FACTOR, shape[-1]) if whole_rows else PIECE_ELEMENTS
+    cuts = []
     for size in reversed(shape):
         step = min(size, room)
         room //= step
@@ -27,10 +29,10 @@ def pieces(shape: Shape) -> Iterator[Piece]:
     return itertools.product(*reversed(cuts))
 
 
-def piecewise(output: Tensor, compute: Callable[[Piece], Array]) -> Array:
+def piecewise(output: Tensor, compute: Callable[[Piece], Array], whole_rows: bool = False) -> Array:
     """The output's elements. `compute` gives a piece of them, as a kernel gives the whole."""
     result = np.empty(output.shape, output.dtype)
-    for piece in pieces(output.shape):
+    for piece in pieces(output.shape, whole_rows):
         result[piece] = output.store(compute(piece))
     return result
 

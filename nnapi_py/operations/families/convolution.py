@@ -1,12 +1,12 @@
 """Convolutions: dense, depthwise, grouped and transposed. The `params` of each is a Window."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
+from nnapi_py.graph.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.accumulation import (
     BIAS_FOR_T,
     check_scales,
@@ -16,7 +16,8 @@ from nnapi_py.operations.accumulation import (
 )
 from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
-from nnapi_py.operations.helpers.sliding import map_patches
+from nnapi_py.operations.helpers.sliding import crop, map_patches
+from nnapi_py.operations.piecewise import Piece, piecewise
 from nnapi_py.operations.signature import (
     ACTIVATION,
     FLOATS,
@@ -97,18 +98,22 @@ def _require_filter_depth(input: Tensor, filter: Tensor, groups: int = 1) -> Non
     require_shape(filter, expected, f", since its last dimension is {share}")
 
 
-def _convolve(input: Tensor, filter: Tensor, window: Window, groups: int) -> Array:
-    depth = filter.shape[0]
-    image, weights = factors(input, filter, filter.size // depth)
-    matrices = weights.reshape(groups, depth // groups, -1).transpose(0, 2, 1)
+def _finish(args: Mapping[str, Any], sums_of: Callable[[Piece], Array]) -> Array:
+    """The output, given a function that sums the products for some of its pixels."""
+    operands = [args[name] for name in ("input", "filter", "bias", "activation", "output")]
+    return piecewise(
+        args["output"], lambda piece: finish_sums(sums_of(piece), *operands), whole_rows=True
+    )
 
-    def combine(patches: Array) -> Array:
-        pixels, taps, _ = patches.shape
-        grouped = patches.reshape(pixels, taps, groups, -1).transpose(2, 0, 1, 3)
-        sums: Array = grouped.reshape(groups, pixels, -1) @ matrices
-        return sums.transpose(1, 0, 2).reshape(pixels, depth)
 
-    return map_patches(image, window, depth, combine)
+def _slide(
+    args: Mapping[str, Any], image: Array, window: Window, combine: Callable[[Array], Array]
+) -> Array:
+    def sums_of(piece: Piece) -> Array:
+        part, moved = crop(image, window, (*piece[:3], slice(None)))
+        return map_patches(part, moved, args["output"].shape[3], combine)
+
+    return _finish(args, sums_of)
 
 
 class _Convolution:
@@ -144,17 +149,18 @@ class Conv(_Convolution):
         return scales_level(input, filter, output)
 
     @staticmethod
-    def run(
-        input: Tensor,
-        filter: Tensor,
-        bias: Tensor,
-        groups: int | None,
-        activation: Fuse,
-        output: Tensor,
-        params: Window,
-    ) -> Array:
-        sums = _convolve(input, filter, params, groups or 1)
-        return finish_sums(sums, input, filter, bias, activation, output)
+    def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
+        depth, groups = filter.shape[0], args.get("groups", 1)
+        image, weights = factors(input, filter, filter.size // depth)
+        matrices = weights.reshape(groups, depth // groups, -1).transpose(0, 2, 1)
+
+        def combine(patches: Array) -> Array:
+            pixels, taps, _ = patches.shape
+            grouped = patches.reshape(pixels, taps, groups, -1).transpose(2, 0, 1, 3)
+            sums: Array = grouped.reshape(groups, pixels, -1) @ matrices
+            return sums.transpose(1, 0, 2).reshape(pixels, depth)
+
+        return _slide(args, image, params, combine)
 
 
 @operation(Op.GROUPED_CONV_2D, since=FeatureLevel.L3)
@@ -207,14 +213,7 @@ class DepthwiseConv:
         return params.output_shape(input.shape[0], filter.shape[3])
 
     @staticmethod
-    def run(
-        input: Tensor,
-        filter: Tensor,
-        bias: Tensor,
-        activation: Fuse,
-        output: Tensor,
-        params: Window,
-    ) -> Array:
+    def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         _, height, width, depth = filter.shape
         image, weights = factors(input, filter, height * width)
         weights = weights.reshape(height * width, input.shape[3], -1)
@@ -223,8 +222,7 @@ class DepthwiseConv:
             sums: Array = np.einsum("ptc,tcm->pcm", patches, weights)
             return sums.reshape(-1, depth)
 
-        sums = map_patches(image, params, depth, combine)
-        return finish_sums(sums, input, filter, bias, activation, output)
+        return _slide(args, image, params, combine)
 
 
 @operation(Op.TRANSPOSE_CONV_2D, since=FeatureLevel.L3, zero_sized=True)
@@ -242,30 +240,27 @@ class TransposeConv(_Convolution):
         return window
 
     @staticmethod
-    def run(
-        input: Tensor,
-        filter: Tensor,
-        bias: Tensor,
-        activation: Fuse,
-        output: Tensor,
-        params: Window,
-    ) -> Array:
+    def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         image, weights = factors(input, filter, filter.size // filter.shape[0])
-        sums = np.zeros(output.shape, image.dtype)
-        for y, rows, output_rows in _spread(params.height):
-            for x, columns, output_columns in _spread(params.width):
-                tap = np.tensordot(image[:, rows, columns], weights[:, y, x], axes=(3, 1))
-                sums[:, output_rows, output_columns] += tap
-        return finish_sums(sums, input, filter, bias, activation, output)
+
+        def sums_of(piece: Piece) -> Array:
+            sums = np.zeros([cut.stop - cut.start for cut in piece], image.dtype)
+            for y, rows, output_rows in _spread(params.height, piece[1]):
+                for x, columns, output_columns in _spread(params.width, piece[2]):
+                    tap = np.tensordot(image[piece[0], rows, columns], weights[:, y, x], (3, 1))
+                    sums[:, output_rows, output_columns] += tap
+            return sums
+
+        return _finish(args, sums_of)
 
 
-def _spread(sweep: Sweep) -> Iterator[tuple[int, slice, slice]]:
-    """Each tap, with the inputs that it carries into the output and the places where they land."""
+def _spread(sweep: Sweep, outputs: slice) -> Iterator[tuple[int, slice, slice]]:
+    """Each tap, with the inputs that it carries into these outputs and where among them."""
     stride = sweep.stride
     for tap in range(sweep.filter):
-        offset = tap - sweep.before
+        offset = tap - sweep.before - outputs.start
         first = max(0, -(offset // stride))
-        last = min(sweep.input - 1, (sweep.output - 1 - offset) // stride)
+        last = min(sweep.input - 1, (outputs.stop - outputs.start - 1 - offset) // stride)
         if first <= last:
             landing = slice(first * stride + offset, last * stride + offset + 1, stride)
             yield tap, slice(first, last + 1), landing

@@ -15,6 +15,7 @@ from nnapi_py.operations.accumulation import (
 )
 from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.piecewise import Piece, piecewise
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, INTS, QUANT8, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
@@ -80,8 +81,12 @@ class FullyConnected:
     ) -> Array:
         terms = weights.shape[1]
         values, matrix = factors(input, weights, terms)
-        sums = values.reshape(-1, terms) @ matrix.T
-        return finish_sums(sums, input, weights, bias, activation, output)
+        rows = values.reshape(-1, terms)
+
+        def compute(piece: Piece) -> Array:
+            return finish_sums(rows[piece[0]] @ matrix.T, input, weights, bias, activation, output)
+
+        return piecewise(output, compute, whole_rows=True)
 
 
 @operation(Op.BATCH_MATMUL, since=FeatureLevel.L6)
@@ -122,4 +127,9 @@ class BatchMatmul:
         left, right = factors(input, other, input.shape[-2 if transpose_input else -1])
         left = left.swapaxes(-1, -2) if transpose_input else left
         right = right.swapaxes(-1, -2) if transpose_other else right
-        return finish_sums(left @ right, input, other, None, Fuse.NONE, output)
+
+        def compute(piece: Piece) -> Array:
+            sums = left[piece[:-1]] @ right[piece[:-2]]
+            return finish_sums(sums, input, other, None, Fuse.NONE, output)
+
+        return piecewise(output, compute, whole_rows=True)

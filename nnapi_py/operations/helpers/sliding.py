@@ -49,7 +49,7 @@ def _positions(sweep: Sweep, outputs: Array, outside: int) -> Array:
 
 
 def crop(image: Array, window: Window, piece: Piece) -> tuple[Array, Window]:
-    """What a piece of a pool's output reads, and the window that gives the piece from it."""
+    """What a piece of the output reads, and the window that gives the piece from it."""
     batches, rows, columns, channels = piece
     (rows, height), (columns, width) = _crop(window.height, rows), _crop(window.width, columns)
     return image[batches, rows, columns, channels], Window(height, width)
@@ -57,9 +57,9 @@ def crop(image: Array, window: Window, piece: Piece) -> tuple[Array, Window]:
 
 def _crop(sweep: Sweep, outputs: slice) -> tuple[slice, Sweep]:
     first = outputs.start * sweep.stride - sweep.before
-    end = (outputs.stop - 1) * sweep.stride - sweep.before + sweep.filter
-    start, stop = max(first, 0), min(end, sweep.input)
     count = outputs.stop - outputs.start
+    end = first + (count - 1) * sweep.stride + (sweep.filter - 1) * sweep.dilation + 1
+    start, stop = max(first, 0), min(end, sweep.input)
     part = sweep._replace(input=stop - start, output=count, before=start - first, after=end - stop)
     return slice(start, stop), part
 
