@@ -87,8 +87,25 @@ def test_cast(source, target):
     net.check_exactly(net.add(Op.CAST, operand, code=CODES[target], scale=float(target == "uint8")))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # Signalling NaNs are among them.
 def test_every_float16_survives_the_trip_through_float32():
     net = Network()
     halves = tensor(np.arange(2**16, dtype=np.uint16).view(np.float16))
     wide = net.add(Op.CAST, halves, code=Type.TENSOR_FLOAT32)
     net.check_exactly(wide, net.add(Op.CAST, wide, code=Type.TENSOR_FLOAT16))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([np.nan, -np.inf, -0.0, 0, 1e-40, 1, np.inf], np.float32),
+        np.array([-(2**31), -1, 0, 1, 2**24, 2**24 + 1, 2**31 - 2, 2**31 - 1], np.int32),
+    ],
+    ids=["float32", "int32"],
+)
+def test_comparisons_and_sums_of_every_pair(values):
+    net = Network()
+    pair = tensor(values[:, None]), tensor(values)
+    ops = (Op.LESS, Op.LESS_EQUAL, Op.GREATER, Op.GREATER_EQUAL, Op.EQUAL, Op.NOT_EQUAL)
+    answers = [net.add(op, *pair, code=Type.TENSOR_BOOL8) for op in ops]
+    net.check_exactly(*answers, net.add(Op.ADD, *pair, 0), net.add(Op.SUB, *pair, 0))

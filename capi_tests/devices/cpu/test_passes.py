@@ -143,3 +143,13 @@ def test_parts_of_a_concatenation_are_made_in_place(g):
 def test_a_large_expansion_and_its_activations_make_one_step(g, side, steps):
     wide = g.add(Op.HARD_SWISH, g.conv(g.image((1, side, side, 8)), 32))
     assert g.steps(g.add(Op.HARD_SWISH, g.depthwise(wide))) == [*steps, "copy"]
+
+
+def test_operations_share_the_constants_that_they_have_in_common(g):
+    x = g.image()
+    weights, bias, addend = (g.constant(np.ones(s, F32)) for s in ((8, 1, 1, 8), (8,), x.shape))
+    for _ in range(4):
+        x = g.add(Op.SUB, g.add(Op.CONV_2D, x, weights, bias), addend)
+    steps = g.program(x).instructions[2:]  # The first product reads another layout.
+    for name in ("weights", "second"):
+        assert len({step.operands[name] for step in steps if name in step.operands}) == 1

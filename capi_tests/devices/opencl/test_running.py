@@ -113,6 +113,7 @@ def test_a_model_split_across_all_three_devices(client):
     assert [name for name, _ in placement(compilation)] == [
         "nnapi-cpu",
         REFERENCE,
+        "nnapi-cpu",
         OPENCL,
         "nnapi-cpu",
     ]

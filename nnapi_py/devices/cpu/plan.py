@@ -22,7 +22,6 @@ _STEP_CYCLES_PER_THREAD = 400
 # A long share is cut into pieces, which a thread that is ahead can take over.
 _PIECE_CYCLES = 30_000
 _MOST_PIECES = 8
-_BY_PITCH = True
 
 _BUFFERS = ffi.typeof("uintptr_t[]")
 
@@ -33,9 +32,7 @@ class CpuPlan(Plan):
         self.steps = [Step(each.kernel.name, each.covers) for each in instructions]
         threads = min(target.threads, _useful_threads(instructions))
         arena.work_in_place(instructions)
-        tensor_bytes = arena.place(
-            arena.lifetimes(instructions), by_pitch=threads > 1 and _BY_PITCH
-        )
+        tensor_bytes = arena.place(arena.lifetimes(instructions), by_pitch=threads > 1)
         steps = ffi.new("struct step[]", [_c_step(each, threads) for each in instructions])
         scratch = max((each.work.scratch for each in instructions), default=0)
         fields = {

@@ -1,11 +1,12 @@
 """A plan while it is being built: its steps, its tensors and its constants."""
 
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from nnapi_py.devices.cpu.slabs import Slabs
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import Blocking, DType, Storage, View, packed_strides, put
 from nnapi_py.graph.buffer import Buffer
@@ -14,6 +15,7 @@ from nnapi_py_native.cpu import ffi, lib
 
 CACHE_LINE = 64
 _PAGE = 4096
+Made = TypeVar("Made")
 
 
 def aligned(size: int) -> int:
@@ -49,10 +51,15 @@ class Program:
         self.instructions: list[Instruction] = []
         self.covers: tuple[int, ...] = ()  # The operations that are being lowered.
         self.kept: list[object] = []  # What the parameters point to.
-        self.memo: dict[Hashable, Any] = {}  # Conversions and tables that steps can share.
-        self._slab_bytes = constant_bytes + constant_bytes // 4 + _PAGE
-        self._slab: Array = np.empty(0, np.uint8)  # What is left of the current one.
-        self._slab_address = 0
+        self._made: dict[Hashable, Any] = {}
+        self._constants = Slabs(constant_bytes)
+
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """For conversions and constants that several steps can share."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: Made = self._made[key]
+        return made
 
     def emit(
         self, kernel: Kernel, parameters: dict[str, Any], work: Work, **operands: View
@@ -100,16 +107,9 @@ class Program:
         return view, view.array()
 
     def constant_storage(self, size: int) -> Storage:
-        """Constants follow one another, so that prefetching runs on into the next layer's."""
-        taken = aligned(size)
-        if taken > len(self._slab):
-            memory = np.empty(max(taken, self._slab_bytes) + CACHE_LINE, np.uint8)
-            address = Buffer.of(memory).address
-            self._slab_address = aligned(address)
-            self._slab = memory[self._slab_address - address :]
-        storage = Storage(size, lib.BASE_ABSOLUTE, self._slab[:size])
-        storage.offset = self._slab_address
-        self._slab, self._slab_address = self._slab[taken:], self._slab_address + taken
+        data = self._constants.take(aligned(size))[:size]
+        storage = Storage(size, lib.BASE_ABSOLUTE, data)
+        storage.offset = Buffer.of(data).address
         return storage
 
     def pointer(self, array: Array) -> Any:

@@ -191,7 +191,12 @@ enum binary_function {
     BINARY_DIV,
     BINARY_MAX,
     BINARY_MIN,
-    BINARY_PRELU
+    BINARY_PRELU,
+    /* These give the floats 0 and 1, and never take bytes. */
+    BINARY_LESS,
+    BINARY_LESS_EQUAL,
+    BINARY_EQUAL,
+    BINARY_NOT_EQUAL
 };
 
 /* How an operand moves along a run. */
@@ -201,7 +206,7 @@ struct binary {
     struct loops loops;
     enum binary_function function;
     enum motion input_motion, second_motion;
-    int32_t quantized;
+    enum element element; /* int32 can only be added, subtracted and compared */
     struct affine input, second, result;
     struct range range;
 };

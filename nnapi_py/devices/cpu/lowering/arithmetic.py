@@ -7,7 +7,7 @@ from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.elementwise import Scaling
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine
 from nnapi_py.devices.cpu.units import Fused, Unit, stored_limits, zero_point
-from nnapi_py.devices.cpu.views import FLOAT, View
+from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.graph.enums import Op, Type
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import FLOATS, QUANT8
@@ -22,6 +22,12 @@ _BINARY = {
     Op.MAXIMUM: lib.BINARY_MAX,
     Op.MINIMUM: lib.BINARY_MIN,
     Op.PRELU: lib.BINARY_PRELU,
+}
+_COMPARISONS = {
+    **dict.fromkeys([Op.LESS, Op.GREATER], lib.BINARY_LESS),
+    **dict.fromkeys([Op.LESS_EQUAL, Op.GREATER_EQUAL], lib.BINARY_LESS_EQUAL),
+    Op.EQUAL: lib.BINARY_EQUAL,
+    Op.NOT_EQUAL: lib.BINARY_NOT_EQUAL,
 }
 _UNARY: dict[Op | Fused, int] = {
     **dict.fromkeys(CLAMPS, lib.UNARY_CLAMP),
@@ -52,21 +58,37 @@ def _scales_far_apart(node: Node) -> str | None:
     return None
 
 
-@lowers([op for op in _BINARY if op is not Op.DIV], unless=_scales_far_apart)
+def _of_equal_rank(values: Values, unit: Unit) -> tuple[View, View]:
+    first, second = (
+        layouts.reshaped(values.program, values[t], (1,) * (unit.output.rank - t.rank) + t.shape)
+        for t in _operands(unit.args)
+    )
+    return first, second
+
+
+@lowers([Op.ADD, Op.SUB], NUMBERS, unless=_scales_far_apart)
+@lowers([Op.MUL, Op.MAXIMUM, Op.MINIMUM, Op.PRELU], unless=_scales_far_apart)
 @lowers(Op.DIV, FLOATS)
 def binary(values: Values, unit: Unit) -> View:
     tensors, function, scaling = _operands(unit.args), _BINARY[unit.node.op], None
-    rank = unit.output.rank
-    first, second = (
-        layouts.reshaped(values.program, values[t], (1,) * (rank - t.rank) + t.shape)
-        for t in tensors
-    )
     if unit.output.quantized and unit.op in (Op.ADD, Op.SUB):
         function, scaling = lib.BINARY_ADD, _sum_scaling(*tensors, unit)
     elif unit.output.quantized:
-        to_real = [Affine(t.scale, -zero_point(t) * t.scale) for t in tensors]
-        scaling = Scaling(*to_real, result=Affine(1 / unit.output.scale, zero_point(unit.output)))
-    return elementwise.binary(values.program, function, (first, second), unit.limits, scaling)
+        a, b = (Affine(t.scale, -zero_point(t) * t.scale) for t in tensors)
+        scaling = Scaling(a, b, Affine(1 / unit.output.scale, zero_point(unit.output)))
+    operands = _of_equal_rank(values, unit)
+    return elementwise.binary(values.program, function, operands, unit.limits, scaling)
+
+
+@lowers(list(_COMPARISONS), frozenset({Type.TENSOR_FLOAT32, Type.TENSOR_INT32}))
+def compare(values: Values, unit: Unit) -> View:
+    program, (first, second) = values.program, _of_equal_rank(values, unit)
+    swapped = unit.op in (Op.GREATER, Op.GREATER_EQUAL)
+    operands = (second, first) if swapped else (first, second)
+    answers = elementwise.binary(program, _COMPARISONS[unit.node.op], operands, UNLIMITED)
+    return elementwise.convert(program, answers._replace(dtype=FLOAT), BYTE)._replace(
+        dtype=unit.output.dtype
+    )
 
 
 def _sum_scaling(first: Tensor, second: Tensor, unit: Unit) -> Scaling:

@@ -38,7 +38,7 @@ def dense(values: Values, unit: Unit) -> View:
     if not are_constant(weights, unit.args["bias"]):
         return convolve_variable(values, unit, image, window, weights)
     filters = filters_of(unit, weights, weights.shape[0])
-    addend = unit.addend and layouts.as_blocked(program, values.image(unit, unit.addend))
+    addend = layouts.as_blocked(program, values.image(unit, unit.addend)) if unit.addend else None
     if tile := winograd.choose_tile(program.target, image.shape[0], window, filters):
         return winograd.convolve(program, image, window, filters, addend, tile)
     output = _new_output(program, image, window, weights.shape[0])
@@ -99,11 +99,8 @@ def _repeated(program: Program, image: View, times: int) -> View:
 def _as_one_group(filters: Filters, groups: int) -> Filters:
     """With weights of zero for the inputs of other groups."""
     outputs, height, width, inputs = filters.weights.shape
-    weights = np.zeros(
-        (groups, outputs // groups, height, width, groups, inputs), filters.weights.dtype
-    )
+    weights = filters.zeros((groups, outputs // groups, height, width, groups, inputs))
     diagonal = np.arange(groups)
-    weights[diagonal, :, :, :, diagonal] = filters.weights.reshape(
-        groups, -1, height, width, inputs
-    )
-    return filters._replace(weights=weights.reshape(outputs, height, width, -1))
+    own = filters.weights.reshape(groups, -1, height, width, inputs)
+    weights[diagonal, :, :, :, diagonal] = own
+    return filters.with_weights(weights.reshape(outputs, height, width, -1))

@@ -5,7 +5,7 @@ import numpy as np
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization
 from nnapi_py.devices.cpu.units import Unit, zero_point
 from nnapi_py.devices.cpu.views import FLOAT
-from nnapi_py.operations.accumulation import centered, output_multipliers
+from nnapi_py.operations.accumulation import output_multipliers
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.tensor import Tensor
 
@@ -21,16 +21,13 @@ def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
     """The weights keep their shape. Both they and the bias, if there is one, are constant."""
     image, bias, output = unit.args["input"], unit.args.get("bias"), unit.output
     if not output.quantized:
-        return Filters(weights.real, bias.real if bias else np.zeros(channels, FLOAT), unit.limits)
+        offsets = bias.real if bias else np.zeros(channels, FLOAT)
+        return Filters(weights.real, offsets, unit.limits, operand=weights.index)
     multipliers = np.empty(channels, FLOAT)
     multipliers[:] = output_multipliers(image, weights, output)
-    fits_int8 = weights.dtype == np.int8 and weights.zero_point == 0
-    return Filters(
-        weights.data if fits_int8 else centered(weights, np.int16),
-        bias.data if bias else np.zeros(channels, np.int32),
-        unit.limits,
-        Requantization(zero_point(image), multipliers, zero_point(output)),
-    )
+    scaling = Requantization(zero_point(image), weights.zero_point, multipliers, zero_point(output))
+    offsets = bias.data if bias else np.zeros(channels, np.int32)
+    return Filters(weights.data, offsets, unit.limits, scaling, weights.index)
 
 
 def product_limitation(node: Node, weights: Tensor, terms: int) -> str | None:

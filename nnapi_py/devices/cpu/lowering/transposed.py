@@ -3,8 +3,6 @@ is an ordinary convolution, and no multiplication by an inserted zero is made.""
 
 from typing import NamedTuple
 
-import numpy as np
-
 from nnapi_py.devices.cpu.lowering.convolutions import convolution_limitation
 from nnapi_py.devices.cpu.lowering.products import filters_of
 from nnapi_py.devices.cpu.lowering.rules import lowers
@@ -65,10 +63,10 @@ def transposed(values: Values, unit: Unit) -> View:
         for x in columns:
             taps = filters.weights[:, y.taps][:, :, x.taps]
             if not taps.size:
-                taps = np.zeros((channels, y.axis.size, x.axis.size, inputs), taps.dtype)
+                taps = filters.zeros((channels, y.axis.size, x.axis.size, inputs))
             target = output.sliced(1, y.first, y.axis.output, window.height.stride)
             target = target.sliced(2, x.first, x.axis.output, window.width.stride)
             result = program.blocked(target.shape, target.dtype)
-            gemm.convolve(program, image, (y.axis, x.axis), filters._replace(weights=taps), result)
+            gemm.convolve(program, image, (y.axis, x.axis), filters.with_weights(taps), result)
             copy(program, result, target)
     return output

@@ -10,6 +10,7 @@ from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.steps.numbers import Affine, Range
 from nnapi_py.devices.cpu.units import Unit, zero_point
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
+from nnapi_py.graph.dtypes import Array
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 from nnapi_py_native.cpu import lib
 
@@ -40,9 +41,9 @@ class Values:
     def __getitem__(self, tensor: Tensor) -> View:
         if tensor.value is None:
             return self._views[tensor.index]
-        if tensor.dtype == np.int8:
-            return self.program.constant(tensor.value.view(BYTE) ^ np.uint8(0x80))
-        return self.program.constant(tensor.real if tensor.dtype == HALF else tensor.value)
+        constant = tensor.value  # An image among the arguments may be a transposed view.
+        key = ("constant", tensor.index, constant.shape, constant.strides)
+        return self.program.once(key, lambda: self.program.constant(_as_held(constant)))
 
     def image(self, unit: Unit, tensor: Tensor | None = None) -> View:
         """The unit's input, or another of its images, as NHWC."""
@@ -79,6 +80,12 @@ class Values:
             storage.base = buffer.storage.base  # Its steps work in the caller's buffer instead.
         else:
             copy(self.program, view, buffer)
+
+
+def _as_held(constant: Array) -> Array:
+    if constant.dtype == np.int8:
+        constant = constant.view(BYTE) ^ np.uint8(0x80)
+    return constant.astype(FLOAT) if constant.dtype == HALF else constant
 
 
 def real_limits(limits: Range, tensor: Tensor) -> Range:

@@ -19,10 +19,7 @@ def with_border(program: Program, image: View, y: WindowAxis, x: WindowAxis, fil
     if (y.padded, x.padded) == image.shape[1:3]:
         return image
     key = (image, fill, max(0, y.padding), y.padded, max(0, x.padding), x.padded)
-    if key not in program.memo:
-        program.memo[key] = _emit(program, image, y, x, fill)
-    bordered: View = program.memo[key]
-    return bordered
+    return program.once(key, lambda: _emit(program, image, y, x, fill))
 
 
 def _emit(program: Program, image: View, y: WindowAxis, x: WindowAxis, fill: int) -> View:

@@ -19,7 +19,7 @@ _MOST_PARTS = 2
 
 def convolve(program: Program, image: View, window: Window, filters: Filters) -> View:
     (y, x), lanes = window, program.target.lanes
-    weights = padded(filters.weights[..., 0], lanes)
+    weights = padded(filters.centered(np.int16 if filters.requantization else FLOAT)[..., 0], lanes)
     fields: dict[str, Any] = {"range": filters.limits}
     blank_row = np.zeros(x.input * lanes, FLOAT)
     parts = []
@@ -34,7 +34,7 @@ def convolve(program: Program, image: View, window: Window, filters: Filters) ->
         packed = _pack_bytes(parts, lanes, x.stride)
         bias, cycles = filters.bias_for_unsigned_input(), 0.3
         used = packed.reshape(len(packed), len(parts), -1)[:, 1:].any(axis=(1, 2))
-        fields["parts"] = program.pointer(1 + used.astype(np.uint8))
+        fields["parts"] = program.pointer(np.where(used, 2, 1).astype(np.uint8))
     else:
         packed = weights.reshape(-1, lanes, y.size * x.size).swapaxes(1, 2).astype(FLOAT)
         bias, cycles = filters.bias.astype(FLOAT), 0.8

@@ -136,7 +136,7 @@ def binary(
         "function": function,
         "input_motion": motions[0],
         "second_motion": motions[1],
-        "quantized": scaling is not None,
+        "element": ELEMENTS[result.dtype],
         "range": limits,
         **(scaling._asdict() if scaling else {}),
     }

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
-from nnapi_py.devices.cpu.steps import elementwise, layouts, pairs
+from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.border import with_border
-from nnapi_py.devices.cpu.steps.filters import Filters, Requantization, int8_parts, padded
+from nnapi_py.devices.cpu.steps.filters import Filters, Requantization, padded
 from nnapi_py.devices.cpu.steps.numbers import Window
-from nnapi_py.devices.cpu.steps.panels import Panels, pack_panels
+from nnapi_py.devices.cpu.steps.packing import pack_weights
+from nnapi_py.devices.cpu.steps.pairs import pair_bias
+from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.target import Target
-from nnapi_py.devices.cpu.views import FLOAT, View
+from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.graph.dtypes import Array, Shape
 from nnapi_py_native.cpu import lib
 
@@ -39,10 +41,12 @@ def prepare_input(
     zero_point = scaling.input_zero_point
     if program.target.has_byte_products:
         return layouts.in_arena(program, with_border(program, image, *window, zero_point))
-    if (key := (image, zero_point)) not in program.memo:
-        wide = np.dtype(np.int16) if program.target.product_element == lib.ELEMENT_I16 else FLOAT
-        program.memo[key] = elementwise.convert(program, image, wide, zero_point=zero_point)
-    return with_border(program, program.memo[key], *window, 0)
+    dtype = np.dtype(np.int16) if program.target.product_element == lib.ELEMENT_I16 else FLOAT
+    widened = program.once(
+        (image, zero_point),
+        lambda: elementwise.convert(program, image, dtype, zero_point=zero_point),
+    )
+    return with_border(program, widened, *window, 0)
 
 
 def pad_and_convolve(
@@ -66,36 +70,35 @@ def convolve(
     addend: View | None = None,
 ) -> None:
     """The image comes from `prepare_input`. The output and the addend are blocked."""
-    target, lanes = program.target, program.target.lanes
-    offsets, runs = depth_offsets(image, window)
-    weights, bias = filters.weights.reshape(len(filters.weights), runs, -1), filters.bias
-    fields: dict[str, Any] = {"range": filters.limits}
+    target, fields = program.target, dict[str, Any](range=filters.limits)
     if scaling := filters.requantization:
-        fields["scales"] = program.pointer(padded(scaling.scales, lanes))
-        fields["zero_point"] = scaling.output_zero_point
-        fields["lowest_bytes"], fields["highest_bytes"] = (
-            int(limit) * 0x01010101 for limit in filters.limits
-        )
-    if image.dtype.itemsize == 1:
-        words, offsets = _byte_words(weights, offsets)
+        low, high = (int(limit) * 0x01010101 for limit in filters.limits)
+        fields |= {
+            "zero_point": scaling.output_zero_point,
+            "lowest_bytes": low,
+            "highest_bytes": high,
+        }
+        fields["scales"] = program.pointer(padded(scaling.scales, target.lanes))
+    offsets, runs = depth_offsets(image, window)
+    weights, offsets, fields["halves"] = program.once(
+        filters.key(image.dtype, runs, offsets.tobytes()),
+        lambda: pack_weights(program, filters, image.dtype, offsets, runs),
+    )
+    if image.dtype == BYTE:
         bias = filters.bias_for_unsigned_input()
     else:
-        words = _as_words(weights.astype(image.dtype, copy=False))
-        bias = bias.astype(FLOAT) if image.dtype == FLOAT else bias
-    pixels, channels = pixel_offsets(program, image, window), len(words)
-    few = 2 * channels <= target.tile_halves * lanes
-    found = (few and pairs.find_pairs(offsets.tolist(), image.dtype == FLOAT)) or []
-    if found and (halves := pairs.halves_worth_using(target, channels, len(offsets), len(found))):
-        table, fields["halves"] = np.array(found, np.int32), halves
-        offsets, bias = table[:, 0], pairs.pair_bias(target, bias)
-        packed = program.constant(pairs.pack_pairs(target, words, table[:, 1:]))
-    else:
-        bias, packed = padded(bias, lanes), pack_panels(program, words)
-    operands = {"weights": packed, "bias": program.constant(bias)}
+        bias = filters.bias.astype(FLOAT) if image.dtype == FLOAT else filters.bias
+    bias = pair_bias(target, bias) if fields["halves"] else padded(bias, target.lanes)
+    operands = {
+        "input": image,
+        "weights": weights,
+        "bias": program.constant(bias),
+        "output": output,
+    }
     if addend:
         operands["second"] = addend
         fields |= addend_fields(addend)
-    multiply(program, (pixels, offsets), fields, input=image, output=output, **operands)
+    multiply(program, (pixel_offsets(program, image, window), offsets), fields, operands)
 
 
 def addend_fields(addend: View) -> dict[str, int]:
@@ -106,8 +109,8 @@ def multiply(
     program: Program,
     offsets: tuple[Array, Array],
     fields: dict[str, Any],
+    operands: dict[str, View],
     batches: int = 1,
-    **operands: View,
 ) -> None:
     """Emit the product, given the offsets of its pixels and of its depth."""
     target, source, output = program.target, operands["input"], operands["output"]
@@ -169,10 +172,7 @@ def pixel_offsets(program: Program, image: View, window: Window) -> Array:
     (y, x), (batch, row, column, _) = window, image.strides
     start = max(0, -y.padding) * row + max(0, -x.padding) * column
     key = ((image.shape[0], y.output, x.output), (batch, row * y.stride, column * x.stride), start)
-    if key not in program.memo:
-        program.memo[key] = grid(*key)
-    offsets: Array = program.memo[key]
-    return offsets
+    return program.once(key, lambda: grid(*key))
 
 
 def depth_offsets(image: View, window: Window) -> tuple[Array, int]:
@@ -195,19 +195,3 @@ def depth_offsets(image: View, window: Window) -> tuple[Array, int]:
             firsts // image.blocking.lanes * (image.block_stride - image.blocking.lanes * item)
         )
     return (starts[:, None] + within).ravel(), len(starts)
-
-
-def _as_words(weights: Array) -> Array:
-    """From [channel, run, element] to [channel, word]."""
-    runs = np.ascontiguousarray(padded(weights, _WORD // weights.itemsize, axis=2))
-    return runs.view(np.uint32).reshape(len(runs), -1)
-
-
-def _byte_words(weights: Array, offsets: Array) -> tuple[Array, Array]:
-    """The few words with a weight that overflows int8 are taken again, for what is left of it."""
-    first, *others = map(_as_words, int8_parts(weights))
-    if not others:
-        return first, offsets
-    repeats = [np.flatnonzero(part.any(axis=0)) for part in others]
-    words = [part[:, repeated] for part, repeated in zip(others, repeats, strict=True)]
-    return np.hstack([first, *words]), np.hstack([offsets, *(offsets[each] for each in repeats)])

@@ -16,16 +16,22 @@ def arena_dtype(view: View) -> DType:
 
 
 def _converted(program: Program, view: View, layout: Hashable, make: Callable[[], View]) -> View:
-    key = (view, layout)
-    if key not in program.memo:
-        program.memo[key] = make()
-        copy(program, view, program.memo[key])
-    converted: View = program.memo[key]
-    return converted
+    def convert() -> View:
+        target = make()
+        copy(program, view, target)
+        return target
+
+    return program.once((view, layout), convert)
 
 
 def constant_like(program: Program, constant: View, layout: View) -> View:
     """Rearrange a plain constant now, rather than on every run."""
+    return program.once((constant, layout[1:]), lambda: _rearranged(program, constant, layout))
+
+
+def _rearranged(program: Program, constant: View, layout: View) -> View:
+    if constant.has_layout_of(layout):
+        return constant
     target = layout._replace(storage=program.constant_storage(layout.storage.size))
     values = constant.array()
     if target.blocking:

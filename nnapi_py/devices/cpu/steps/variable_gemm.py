@@ -21,7 +21,7 @@ def convolve(
     )
     offsets = (gemm.pixel_offsets(program, image, window), gemm.depth_offsets(image, window)[0])
     operands = {"weights": weights, "bias": layouts.as_blocked(program, bias), "output": output}
-    gemm.multiply(program, offsets, {"range": limits}, input=image, **operands)
+    gemm.multiply(program, offsets, {"range": limits}, operands | {"input": image})
     return output
 
 
@@ -42,7 +42,7 @@ def multiply(program: Program, left: View, right: View) -> View:
     bias = program.constant(np.zeros(program.target.blocks(columns) * program.target.lanes, FLOAT))
     operands = {"input": image, "weights": weights, "bias": bias, "output": output}
     gemm.multiply(
-        program, (pixels, gemm.depth_offsets(image, window)[0]), fields, batches, **operands
+        program, (pixels, gemm.depth_offsets(image, window)[0]), fields, operands, batches
     )
     return output
 

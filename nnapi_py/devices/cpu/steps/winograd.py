@@ -82,9 +82,10 @@ def convolve(
     panels = Panels.of(target, outputs)
     tile_bytes = positions * (blocks + panels.panel_blocks) * vector
     halves = 0 if inputs % 2 else halves_worth_using(target, outputs, inputs, inputs // 2)
-    weights = (_pack_pairs if halves else _pack)(program, filters.weights, tile)
+    pack = _pack_pairs if halves else _pack
+    weights = program.once(filters.key(pack, tile), lambda: pack(program, filters.weights, tile))
     chunk, splits = _divide(target, panels, tiles, tile_bytes, weights.storage.size)
-    channels = np.arange(0, inputs, 2 if halves else 1, np.int32)
+    channels = np.arange(0, inputs, 2 if halves else 1, dtype=np.int32)
     depth_offsets = channels // target.lanes * (chunk * vector) + channels % target.lanes * 4
     product = {
         "pixel_offsets": program.pointer(grid((chunk,), (vector,))),

@@ -3,6 +3,14 @@
 #include "kernels.h"
 #include "loops.h"
 
+SPECIALIZED vfloat compare(vint less, vint equal, enum binary_function function) {
+    vint holds = function == BINARY_LESS         ? less
+                 : function == BINARY_LESS_EQUAL ? less | equal
+                 : function == BINARY_EQUAL      ? equal
+                                                 : ~equal;
+    return choose(holds, splat(1), splat(0));
+}
+
 SPECIALIZED vfloat evaluate(vfloat a, vfloat b, enum binary_function function) {
     switch (function) {
         case BINARY_ADD:
@@ -17,9 +25,17 @@ SPECIALIZED vfloat evaluate(vfloat a, vfloat b, enum binary_function function) {
             return choose(a == a, maximum(a, b), a);
         case BINARY_MIN:
             return choose(a == a, minimum(a, b), a);
-        default:
+        case BINARY_PRELU:
             return choose(a < 0, a * b, a);
+        default:
+            return compare(a < b, a == b, function);
     }
+}
+
+SPECIALIZED vbyte evaluate_integers(vint a, vint b, enum binary_function function) {
+    if (function == BINARY_ADD) return (vbyte)((vuint)a + (vuint)b);
+    if (function == BINARY_SUB) return (vbyte)((vuint)a - (vuint)b);
+    return (vbyte)compare(a < b, a == b, function);
 }
 
 /* An operand as a stream of whole vectors. One that stands still is read from `held`. */
@@ -52,8 +68,9 @@ struct scaling {
 };
 
 SPECIALIZED vbyte evaluate_vector(const char* a, const char* b, const struct scaling* scaling,
-                                  enum binary_function function, bool quantized) {
-    if (!quantized)
+                                  enum binary_function function, enum element element) {
+    if (element == ELEMENT_I32) return evaluate_integers(load_int(a), load_int(b), function);
+    if (element == ELEMENT_F32)
         return (vbyte)clamp(evaluate(load_float(a), load_float(b), function), scaling->range);
     vfloat values[4];
     UNROLLED for (int part = 0; part < 4; part++) {
@@ -70,7 +87,8 @@ SPECIALIZED vbyte evaluate_vector(const char* a, const char* b, const struct sca
 }
 
 SPECIALIZED void evaluate_run(const struct binary* job, const struct run* run,
-                              enum binary_function function, bool quantized) {
+                              enum binary_function function, enum element element) {
+    const bool quantized = element == ELEMENT_U8;
     const struct scaling scaling = {job->input, job->second, job->result, job->range};
     const ptrdiff_t size = quantized ? 1 : 4, skip = run->first * size;
     vbyte held_a, held_b;
@@ -79,25 +97,27 @@ SPECIALIZED void evaluate_run(const struct binary* job, const struct run* run,
     char* output = run->output + skip;
     ptrdiff_t left = run->count * size;
     for (; left >= VECTOR_BYTES; left -= VECTOR_BYTES, output += VECTOR_BYTES) {
-        store_bytes(output, evaluate_vector(a.next, b.next, &scaling, function, quantized));
+        store_bytes(output, evaluate_vector(a.next, b.next, &scaling, function, element));
         a.next += a.step;
         b.next += b.step;
     }
     if (left) {
         vbyte last_a = load_first(a.next, (int)left), last_b = load_first(b.next, (int)left);
-        vbyte last = evaluate_vector((char*)&last_a, (char*)&last_b, &scaling, function, quantized);
+        vbyte last = evaluate_vector((char*)&last_a, (char*)&last_b, &scaling, function, element);
         store_first(output, last, (int)left);
     }
 }
 
 static void binary_run(const void* parameters, const struct run* run) {
     const struct binary* job = parameters;
-    UNROLLED for (enum binary_function function = 0; function <= BINARY_PRELU; function++) {
+    UNROLLED for (enum binary_function function = 0; function <= BINARY_NOT_EQUAL; function++) {
         if (function != job->function) continue;
-        if (job->quantized)
-            evaluate_run(job, run, function, true);
+        if (job->element == ELEMENT_U8 && function < BINARY_LESS)
+            evaluate_run(job, run, function, ELEMENT_U8);
+        else if (job->element == ELEMENT_I32 && (function <= BINARY_SUB || function >= BINARY_LESS))
+            evaluate_run(job, run, function, ELEMENT_I32);
         else
-            evaluate_run(job, run, function, false);
+            evaluate_run(job, run, function, ELEMENT_F32);
     }
 }
 
