@@ -14,7 +14,8 @@ class Network(torch.nn.Module):
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         features = torch.relu(self.convolution(image))
-        return self.classifier(features.mean([2, 3]))
+        logits = self.classifier(features.mean([2, 3]))
+        return torch.log_softmax(logits, dim=1)  # Only nnapi-reference has this operation.
 
 
 def main() -> None:
