@@ -120,6 +120,22 @@ SPECIALIZED void store_real(const struct gemm* gemm, const struct panel* panel, 
     }
 }
 
+SPECIALIZED void start_sums(struct sums* sums, int pixel, const struct panel* panel,
+                            struct tile tile) {
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        sums->whole[block][pixel] = load_int(panel->bias + block * VECTOR_BYTES);
+        sums->real[block][pixel] = load_float(panel->bias + block * VECTOR_BYTES);
+    }
+}
+
+SPECIALIZED void store_sums(const struct gemm* gemm, const struct panel* panel, struct sums* sums,
+                            int first, struct tile tile) {
+    if (tile.quantized)
+        store_quantized(gemm, panel, sums, first, tile);
+    else
+        store_real(gemm, panel, sums, first, tile);
+}
+
 SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* panel, int first,
                                uintptr_t* ahead, struct tile tile) {
     const char* inputs[TILE_PIXELS];
@@ -129,10 +145,7 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
         inputs[pixel] = panel->input + pixel_offsets[pixel];
         /* Hides the sum, or GCC would redo it inside the loop. */
         __asm__("" : "+r"(inputs[pixel]));
-        UNROLLED for (int block = 0; block < tile.blocks; block++) {
-            sums.whole[block][pixel] = load_int(panel->bias + block * VECTOR_BYTES);
-            sums.real[block][pixel] = load_float(panel->bias + block * VECTOR_BYTES);
-        }
+        start_sums(&sums, pixel, panel, tile);
     }
 
     const char* weights = panel->weights;
@@ -152,10 +165,34 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
         fold_pairs(&sums, tile);
         tile.blocks = divide_up(tile.blocks, 2);
     }
-    if (tile.quantized)
-        store_quantized(gemm, panel, &sums, first, tile);
-    else
-        store_real(gemm, panel, &sums, first, tile);
+    store_sums(gemm, panel, &sums, first, tile);
+}
+
+/* The product of a single pixel has too few sums to keep the multipliers busy, so it keeps several
+ * for each block. Only a whole product may do that: it changes the order of the additions. */
+SPECIALIZED void multiply_vector(const struct gemm* gemm, const struct panel* panel, int blocks,
+                                 bool quantized) {
+    enum { CHAINS = 4 };
+    const struct tile tile = {1, blocks, quantized, false};
+    const char *input = panel->input + panel->pixel_offsets[0], *weights = panel->weights;
+    const int32_t *offset = gemm->depth_offsets, *end = offset + gemm->depth;
+    struct sums sums = {0};
+    start_sums(&sums, 0, panel, tile);
+    while (end - offset >= CHAINS) {
+        UNROLLED for (int chain = 0; chain < CHAINS; chain++, weights += blocks * VECTOR_BYTES) {
+            accumulate(&sums, chain, input + *offset++, weights, tile);
+        }
+    }
+    for (; offset < end; weights += blocks * VECTOR_BYTES)
+        accumulate(&sums, 0, input + *offset++, weights, tile);
+    UNROLLED for (int block = 0; block < blocks; block++) {
+        UNROLLED for (int chain = 1; chain < CHAINS; chain++) {
+            sums.real[block][0] += sums.real[block][chain];
+            sums.whole[block][0] =
+                (vint)((vuint)sums.whole[block][0] + (vuint)sums.whole[block][chain]);
+        }
+    }
+    store_sums(gemm, panel, &sums, 0, tile);
 }
 
 /* A tile of very few pixels would wait on its own sums, so the last two share what is left. */
@@ -184,7 +221,10 @@ SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel,
             multiply_tiles(gemm, panel, halves, quantized, true);
     }
     UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
-        if (blocks == panel->blocks && !gemm->halves)
+        if (blocks != panel->blocks || gemm->halves) continue;
+        if (gemm->pixels == 1 && panel->pixels == 1)
+            multiply_vector(gemm, panel, blocks, quantized);
+        else
             multiply_tiles(gemm, panel, blocks, quantized, false);
     }
 }
