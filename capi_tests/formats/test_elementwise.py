@@ -4,6 +4,7 @@ import pytest
 from capi_tests.formats.comparing import (
     Fed,
     Held,
+    assert_like_litert,
     check,
     fed,
     floats,
@@ -13,6 +14,7 @@ from capi_tests.formats.comparing import (
     steps,
 )
 from capi_tests.formats.running import run
+from capi_tests.formats.writing import Net
 from nnapi_py.formats.tflite.importer import import_file
 from nnapi_py.graph.errors import NnapiError
 
@@ -165,6 +167,25 @@ def test_quantize_and_dequantize():
     check("QUANTIZE", [steps(99, dtype="u1")], [INT8])
     check("DEQUANTIZE", [steps(99)])
     check("DEQUANTIZE", [Fed(noise(9, dtype="f2"))])
+
+
+def test_int16_saturates_between_operators():
+    net = Net()
+    x, options = net.input("i2", (99,), 1e-4), {"potScaleInt16": False}
+    doubled = net.op("ADD", [x, x], net.tensor("i2", (), 1e-4), Add=options)
+    result = net.op("SUB", [doubled, x], net.tensor("i2", (), 2e-4), Sub=options)
+    assert_like_litert(net.file(result), noise(99, dtype="i2"))
+
+
+def test_int16_that_is_always_zero_has_no_scale():
+    operands = [Fed(np.zeros(9, "i2"), 0.0), Fed(noise(9, dtype="i2") // 2, 1e-4)]
+    content, arrays = one_operator("SUB", operands, [("i2", (), 1e-4)], Sub={})
+    np.testing.assert_array_equal(run(import_file(content, "tflite"), *arrays)[0], -arrays[1])
+
+
+def test_atan2_all_round_the_circle():
+    check("ATAN2", [floats(300), floats(300, spread=2.0)], tolerance=1e-6)
+    check("ATAN2", [fed([0, 0, 0, 1, -1, 2], "f4"), fed([0, 1, -1, 0, 0, 2], "f4")], tolerance=1e-6)
 
 
 def test_int16_activations():

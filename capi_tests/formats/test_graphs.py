@@ -144,6 +144,33 @@ def test_an_image_of_unknown_size_is_more_than_one_pixel_by_default():
     assert assert_like_litert(content, noise(2, 5, 7, 2)).inputs[0].shape == (1, 256, 256, 2)
 
 
+def test_a_signal_of_unknown_length_is_long_enough_for_a_frame_of_audio():
+    net = Net()
+    window = {"padding": 1, "strideW": 160, "strideH": 1}
+    operands = [net.input("f4", (1, 1, None, 1)), noise(2, 1, 512, 1), noise(2)]
+    content = net.file(net.op("CONV_2D", operands, Conv2D=window))
+    file = assert_like_litert(content, noise(1, 1, 1280, 1), tolerance=1e-4)
+    assert file.inputs[0].shape == (1, 1, 16_000, 1)
+
+
+@pytest.mark.parametrize(("body", "neutral"), [("ADD", 0.0), ("MAXIMUM", -np.inf)])
+def test_a_window_of_any_rank(body, neutral):
+    """PyTorch's converter writes 3-D pools so, and those that leave their padding uncounted."""
+    net = Net()
+    part = net.subgraph()
+    options = {
+        "bodySubgraphIndex": part.returns(part.op(body, [part.input(), part.input()])),
+        "windowDimensions": [1, 1, 2, 3, 2],
+        "windowStrides": [1, 1, 2, 1, 3],
+        "windowDilations": [1, 1, 1, 2, 1],
+        "baseDilations": [1] * 5,
+        "padding": [0, 0, 0, 0, 1, 0, 2, 1, 0, 0],
+    }
+    operands = [net.input("f4", (1, 2, 4, 5, 6)), neutral]
+    result = net.op("STABLEHLO_REDUCE_WINDOW", operands, StablehloReduceWindow=options)
+    assert_like_litert(net.file(result), noise(1, 2, 4, 5, 6))
+
+
 def test_a_result_without_a_scale_keeps_its_bytes():
     net = Net()
     content = net.file(net.op("RESHAPE", [net.input("u1", (2, 9), 0.1, 7), [-1]], net.tensor("u1")))
@@ -214,9 +241,18 @@ def test_one_message_lists_every_operator_in_the_way():
     ]
 
 
+def test_no_operator_is_blamed_for_a_size_that_an_obstacle_hides():
+    net = Net()
+    x = net.op("Mine", [net.input("f4", (4,))], net.tensor("f4", (1, None, None, 2)), custom=b"?")
+    x = net.op("NEG", [x], net.tensor("f4", (1, None, None, 2)))
+    x = net.op("MIRROR_PAD", [x, [[0, 0], [2, 2], [2, 2], [0, 0]]], MirrorPad={})
+    with pytest.raises(NnapiError, match=r"^1 operator .*\n  'Mine'"):
+        import_file(net.file(x), "tflite")
+
+
 def test_a_loop_is_not_blamed_for_its_body():
-    content = loop(lambda body, _, x: body.op("ATAN2", [x, x], body.tensor("f4", (2,))), (2,))
-    with pytest.raises(NnapiError, match=r"^1 operator .*\n  ATAN2 \(operator 1 of subgraph 2\)"):
+    content = loop(lambda body, _, x: body.op("RFFT2D", [x, x], body.tensor("f4", (2,))), (2,))
+    with pytest.raises(NnapiError, match=r"^1 operator .*\n  RFFT2D \(operator 1 of subgraph 2\)"):
         import_file(content, "tflite")
 
 

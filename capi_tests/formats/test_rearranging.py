@@ -239,3 +239,29 @@ def test_searches(shape, axis):
 def test_a_large_mask_needs_no_large_constants():
     file = check("TRANSPOSE", [Fed(noise(300, 200, dtype="?")), [1, 0]], ["?"])
     assert max(each.value.size for each in file.graph.operands if each.value is not None) < 10
+
+
+@pytest.mark.parametrize("kind", ["SUM", "PROD", "MAX", "MIN"])
+def test_unsorted_segments(kind):
+    check(f"UNSORTED_SEGMENT_{kind}", [floats(2, 3, 4), fed([[3, 0, 3], [-1, 1, 0]]), 4])
+
+
+def test_segments_of_a_shape_are_multiplied_at_import():
+    """This is how converters merge axes for an einsum whose sizes are unknown."""
+    operands = [[2, 7, 3, 16], [0, 1, 2, 2], 3]
+    assert operations(check("UNSORTED_SEGMENT_PROD", operands, ["i4"])) == ["CAST"]
+
+
+def test_segment_sum():
+    check("SEGMENT_SUM", [floats(5, 3), [0, 0, 1, 2, 2]])
+
+
+def test_scatter_nd_adds_the_rows_that_meet():
+    check("SCATTER_ND", [fed([[1, 2], [0, 1], [1, 2]]), floats(3, 4), [2, 3, 4]])
+    check("SCATTER_ND", [fed([[4], [0]]), fed([7, -9]), [6]], ["i4"])
+
+
+@pytest.mark.parametrize(("batch", "steps"), [(0, 1), (2, 1)])
+def test_reverse_sequence(batch, steps):
+    options = {"batchDim": batch, "seqDim": steps}
+    check("REVERSE_SEQUENCE", [floats(3, 5, 3), fed([5, 1, 3])], ReverseSequence=options)

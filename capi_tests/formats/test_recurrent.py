@@ -87,7 +87,8 @@ def test_one_step_with_layer_normalisation_starts_afresh_on_each_run():
 
 @pytest.mark.parametrize("time_major", [False, True])
 @pytest.mark.parametrize("coupled", [False, True])
-def test_int8_sequence_lstm_is_exact(time_major, coupled):
+@pytest.mark.parametrize("out", [(2**-7, -2), (0.011, 9)])  # As after a bidirectional layer.
+def test_int8_sequence_lstm_is_exact(time_major, coupled, out):
     cells = Cells("i1")
     net, hidden = cells.net, ("i1", (), 2**-7, -2)
     operands = cells.lstm(coupled)
@@ -99,7 +100,7 @@ def test_int8_sequence_lstm_is_exact(time_major, coupled):
     result = net.op(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         [x, *operands, *[None] * 4],
-        net.tensor(*hidden),
+        net.tensor("i1", (), *out),
         intermediates=[*(net.tensor() for _ in range(4)), net.tensor(*hidden)],
         UnidirectionalSequenceLSTM={**TANH, "timeMajor": time_major, "cellClip": 10.0},
     )

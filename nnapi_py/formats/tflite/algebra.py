@@ -1,6 +1,7 @@
 """Arithmetic on terms, with NumPy's broadcasting at any rank. A number may stand for a term."""
 
 import itertools
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -16,9 +17,9 @@ def _as_terms(first: Term | float, second: Term | float) -> tuple[Term, Term]:
     if not isinstance(first, Term):
         assert isinstance(second, Term)
         return second.scope.constant(first, second.elements), second
-    return first, second if isinstance(second, Term) else first.scope.constant(
-        second, first.elements
-    )
+    if not isinstance(second, Term):
+        return first, first.scope.constant(second, first.elements)
+    return first, second
 
 
 def binary(
@@ -63,6 +64,15 @@ def clamp(x: Term, low: float, high: float) -> Term:
 
 def round_half_up(x: Term) -> Term:
     return floor(add(x, 0.5))
+
+
+def polynomial(x: Term, coefficients: Sequence[float]) -> Term:
+    """The highest power comes first."""
+    first, *middle, last = coefficients
+    result = multiply(x, first)
+    for coefficient in middle:
+        result = multiply(add(result, coefficient), x)
+    return add(result, last) if last else result
 
 
 def zeros_like(x: Term) -> Term:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import nnapi_py.formats.tflite.operators  # noqa: F401  Fills the tables of converters.
 from nnapi_py.formats.tflite import weights
+from nnapi_py.formats.tflite.algebra import clamp
 from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM, Call
 from nnapi_py.formats.tflite.elements import FLOAT32, converted_to, to_float
 from nnapi_py.formats.tflite.records import (
@@ -21,6 +22,7 @@ from nnapi_py.graph.errors import NnapiError, count_of
 from nnapi_py.graph.limits import MAX_NESTING
 
 _STATE_NOTE = "the model keeps state between runs; here each run starts from its initial state"
+_INT16_BOUNDS = (-(2**15), 2**15 - 1)
 # What a converter meets when a damaged operator has too few operands, or senseless ones.
 _MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -124,13 +126,19 @@ class Frame:
             raise Unsupported(f"subgraph {self._path[-1]} takes {expected}, not {len(inputs)}")
         for index, term in zip(self.subgraph.inputs, inputs, strict=True):
             self._keep(index, term)
+        guessed: set[int] = set()  # An operator that fails on a guessed size is not to blame.
         for position, operator in enumerate(self.subgraph.operators):
+            if on_guesses := not guessed.isdisjoint(operator.inputs):
+                guessed.update(operator.outputs)
             try:
                 self._convert(operator)
             except (Blocked, Unsupported) as error:
-                if isinstance(error, Unsupported):
+                if isinstance(error, Unsupported) and not on_guesses:
                     self.progress.obstacles[Place(self._path[-1], position)] = str(error)
-                self._terms |= {index: self._stand_in(index) for index in operator.outputs}
+                for index in operator.outputs:
+                    self._terms[index] = self._stand_in(index)
+                    if UNKNOWN in self.tensors[index].signature[1:]:
+                        guessed.add(index)
         return list(map(self.term, self.subgraph.outputs))
 
     def _convert(self, operator: FileOperator) -> None:
@@ -140,11 +148,19 @@ class Frame:
             results = (CUSTOM if operator.custom else BUILTIN)[operator.name](Call(self, operator))
             terms = [results] if isinstance(results, Term) else results
             for index, term in zip(operator.outputs, terms, strict=False):
-                self._keep(index, term)
+                self._keep(index, self._saturated(index, term))
         except NnapiError as error:
             raise Unsupported(str(error)) from None
         except _MALFORMED as error:
             raise Unsupported(f"its operands or options make no sense ({error!r})") from None
+
+    def _saturated(self, index: int, term: Term) -> Term:
+        """Floats that stand for quantised int16 must stop where that does."""
+        tensor = self.tensors[index]
+        if not weights.is_held_as_real(tensor):
+            return term
+        scale, zero_point = weights.scale_and_zero_point(tensor)
+        return clamp(to_float(term), *((bound - zero_point) * scale for bound in _INT16_BOUNDS))
 
     def _keep(self, index: int, term: Term) -> None:
         """Give a result the elements that the file declares, and any sizes that only it knows."""
@@ -166,4 +182,4 @@ class Frame:
         try:
             return self.scope.input(weights.element_type(tensor), tensor.shape)
         except (Unsupported, NnapiError):
-            return self.scope.input(FLOAT32, (UNKNOWN,) * len(tensor.shape))
+            return self.scope.input(FLOAT32, tuple(size or UNKNOWN for size in tensor.shape))

@@ -19,7 +19,7 @@ from nnapi_py.graph.errors import NnapiError, bad_data, count_of
 from nnapi_py.graph.operand_type import OperandType
 
 _PLACES_SHOWN = 4
-_ROOMY_SIZE = 256
+_IMAGE_SIDE, _SIGNAL_LENGTH = 256, 16_000
 
 
 def import_file(content: bytes, format: str) -> ModelFile:
@@ -36,14 +36,15 @@ def _import_at_default_sizes(file: File) -> ModelFile:
     except NnapiError:
         main = file.subgraphs[0]
         signatures = [main.tensors[index].signature for index in main.inputs]
-        if any(UNKNOWN in dims[1:] for dims in signatures):
+        open_axes = max((dims[1:].count(UNKNOWN) for dims in signatures), default=0)
+        for size in {0: (), 1: (_IMAGE_SIDE, _SIGNAL_LENGTH)}.get(open_axes, (_IMAGE_SIDE,)):
             with contextlib.suppress(NnapiError):
-                return _import(file, [_roomy(dims) for dims in signatures])
+                return _import(file, [_roomy(dims, size) for dims in signatures])
         raise
 
 
-def _roomy(dims: Shape) -> Shape:
-    sizes = (1, *[_ROOMY_SIZE] * len(dims))  # The batch stays 1.
+def _roomy(dims: Shape, room: int) -> Shape:
+    sizes = (1, *[room] * len(dims))  # The batch stays 1.
     return tuple(new if size == UNKNOWN else size for size, new in zip(dims, sizes, strict=False))
 
 

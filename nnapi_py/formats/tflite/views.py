@@ -129,8 +129,8 @@ def cut(x: Term, slices: Sequence[slice]) -> Term:
     return per_axis(x, slices, WHOLE, _cut_small)
 
 
-def cut_axis(x: Term, axis: int, start: int, stop: int) -> Term:
-    return cut(x, [slice(start, stop) if each == axis else WHOLE for each in range(x.rank)])
+def cut_axis(x: Term, axis: int, start: int, stop: int, step: int = 1) -> Term:
+    return cut(x, [slice(start, stop, step) if each == axis else WHOLE for each in range(x.rank)])
 
 
 def _cut_small(x: Term, slices: Sequence[slice]) -> Term:

@@ -1,6 +1,7 @@
 """Operators on two or more tensors, element by element."""
 
 import functools
+import math
 from collections.abc import Callable
 
 from nnapi_py.formats.tflite import views
@@ -11,7 +12,11 @@ from nnapi_py.formats.tflite.algebra import (
     clamp,
     divide,
     floor,
+    maximum,
+    minimum,
     multiply,
+    negate,
+    polynomial,
     round_half_up,
     select,
     subtract,
@@ -23,10 +28,17 @@ from nnapi_py.formats.tflite.wide_integers import checked_for_overflow, whole_by
 from nnapi_py.graph.enums import Op, Type
 
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_SMALLEST_FLOAT = 2.0**-126
+# Abramowitz and Stegun 4.4.49: atan(x) / x as a polynomial in x^2, to within 2e-8 from 0 to 1.
+_ARCTANGENT_COEFFICIENTS = (
+    *(0.0028662257, -0.0161657367, 0.0429096138, -0.0752896400, 0.1065626393),
+    *(-0.1420889944, 0.1999355085, -0.3333314528, 1.0),
+)
 
 
 def _is_whole(call: Call) -> bool:
-    return call.input().code is Type.TENSOR_INT32
+    """Converters give no scale to quantised int16 that is always zero, so one input is no guide."""
+    return all(term.code is Type.TENSOR_INT32 for term in call.inputs())
 
 
 def _numbers(call: Call) -> list[Term]:
@@ -106,6 +118,19 @@ def _add_n(call: Call) -> Term:
 def _power(call: Call) -> Term:
     result = binary(Op.POW, call.real(0), call.real(1))
     return whole_by_way_of_floats(call, round_half_up(result)) if _is_whole(call) else result
+
+
+@converts("ATAN2")
+def _angle(call: Call) -> Term:
+    """Find the angle in the first eighth of the circle, and reflect it into place."""
+    y, x = call.real(0), call.real(1)
+    height, width = absolute(y), absolute(x)
+    slope = divide(minimum(height, width), maximum(maximum(height, width), _SMALLEST_FLOAT))
+    square = multiply(slope, slope)
+    angle = multiply(polynomial(square, _ARCTANGENT_COEFFICIENTS), slope)
+    angle = select(binary(Op.GREATER, height, width), subtract(math.pi / 2, angle), angle)
+    angle = select(binary(Op.LESS, x, 0.0), subtract(math.pi, angle), angle)
+    return select(binary(Op.LESS, y, 0.0), negate(angle), angle)
 
 
 @converts("MAXIMUM", "MINIMUM", "PRELU", "LOGICAL_AND", "LOGICAL_OR")

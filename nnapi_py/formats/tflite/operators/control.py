@@ -1,5 +1,6 @@
 """Operators that run other subgraphs, and variables."""
 
+import functools
 from collections.abc import Sequence
 
 from nnapi_py.formats.tflite import views
@@ -75,6 +76,31 @@ def _while(call: Call) -> list[Term]:
 def _composite(call: Call) -> list[Term]:
     """A named group of operators, which the file also spells out."""
     return _inline(call, "decompositionSubgraphIndex", call.inputs())
+
+
+@converts("STABLEHLO_REDUCE_WINDOW")
+def _reduce_window(call: Call) -> Term:
+    """A pool at any rank. Its body joins two scalars, and serves for whole tensors as well."""
+
+    def join(first: Term, second: Term) -> Term:
+        return _inline(call, "bodySubgraphIndex", [first, second])[0]
+
+    def numbers(option: str, default: list[int]) -> list[int]:
+        return list(map(int, call.option(option, ()))) or default
+
+    x, neutral = call.inputs()
+    ones, margins = [1] * x.rank, numbers("padding", [0, 0] * x.rank)
+    if numbers("baseDilations", ones) != ones:
+        raise Unsupported("it dilates its input")
+    x = views.pad(x, list(zip(margins[::2], margins[1::2], strict=True)), neutral)
+    windows = (numbers(f"window{name}", ones) for name in ("Dimensions", "Strides", "Dilations"))
+    for axis, (size, stride, gap) in enumerate(zip(*windows, strict=True)):
+        last = (size - 1) * gap
+        if (length := x.size_of(axis) - last) < 1:
+            raise Unsupported("its window is larger than its input")
+        starts = range(0, last + 1, gap)
+        x = functools.reduce(join, [views.cut_axis(x, axis, n, n + length, stride) for n in starts])
+    return x
 
 
 @converts("CALL_ONCE")

@@ -11,6 +11,7 @@ from nnapi_py.formats.tflite.operators.layers import real_weights
 from nnapi_py.formats.tflite.operators.shapes import at_run_time, is_computed
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.tflite.term import Term, product
+from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.enums import Op
 
 
@@ -95,17 +96,37 @@ def _gather(call: Call) -> Term:
     return views.reshape(picked, views.with_sizes(x.shape, axis, *indices.shape[shared:]))
 
 
+def flat_places(indices: Term, shape: Shape) -> Term:
+    """Turn each vector of indices into one, for `shape` with the axes that it indexes merged."""
+    depth, last = indices.size_of(-1), indices.rank - 1
+    if UNKNOWN in shape[1:depth]:
+        raise Unsupported("the sizes of the axes that it indexes must be known in advance")
+    places = views.cut_axis(indices, last, 0, 1)
+    for axis in range(1, depth):
+        places = add(multiply(places, shape[axis]), views.cut_axis(indices, last, axis, axis + 1))
+    return views.reshape(places, indices.shape[:-1])
+
+
 @converts("GATHER_ND")
 def _gather_nd(call: Call) -> Term:
     x, indices = _table(call, 0), call.input(1)
-    depth, last = indices.size_of(-1), indices.rank - 1
-    places = views.cut_axis(indices, last, 0, 1)
-    for axis in range(1, depth):
-        places = add(
-            multiply(places, x.size_of(axis)), views.cut_axis(indices, last, axis, axis + 1)
-        )
+    depth = indices.size_of(-1)
     rows = views.reshape(x, (product(x.shape[:depth]), *x.shape[depth:]))
-    return views.gather(rows, views.reshape(places, indices.shape[:-1]), 0)
+    return views.gather(rows, flat_places(indices, x.shape), 0)
+
+
+@converts("REVERSE_SEQUENCE")
+def _reverse_sequence(call: Call) -> Term:
+    x, lengths = call.input(), views.reshape(call.input(1), (UNKNOWN, 1))
+    leading = [views.axis_of(call.option(name), x.rank) for name in ("batchDim", "seqDim")]
+    order = [*leading, *(axis for axis in range(x.rank) if axis not in leading)]
+    x = views.transpose(x, order)
+    batches, length = x.size_of(0), x.size_of(1)
+    steps = call.scope.counting(length)
+    sources = select(binary(Op.LESS, steps, lengths), subtract(subtract(lengths, 1), steps), steps)
+    places = add(views.reshape(call.scope.counting(batches, length), (batches, 1)), sources)
+    x = views.gather(views.reshape(x, (batches * length, *x.shape[2:])), places, 0)
+    return views.transpose(x, [order.index(axis) for axis in range(x.rank)])
 
 
 @converts("EMBEDDING_LOOKUP")

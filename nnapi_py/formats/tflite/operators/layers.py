@@ -115,9 +115,8 @@ def _convolution_3d(call: Call) -> Term:
     length = (frames - (1 if window["padding"] is Padding.SAME else span)) // stride + 1
     margin = max((length - 1) * stride + span - frames, 0)
     x = views.pad(x, [(0, 0), (margin // 2, margin - margin // 2), *[(0, 0)] * 3])
-    starts = range(0, span, gap)
-    slices = [slice(start, start + (length - 1) * stride + 1, stride) for start in starts]
-    x = views.concatenate([views.cut(x, [views.WHOLE, s, *[views.WHOLE] * 3]) for s in slices], 4)
+    starts, reach = range(0, span, gap), (length - 1) * stride + 1
+    x = views.concatenate([views.cut_axis(x, 1, n, n + reach, stride) for n in starts], 4)
     filter = views.transpose(filter, (4, 1, 2, 0, 3))
     result = call.scope.apply(
         Op.CONV_2D,

@@ -16,6 +16,7 @@ from nnapi_py.formats.tflite.algebra import (
     minimum,
     multiply,
     negate,
+    polynomial,
     round_half_up,
     select,
     subtract,
@@ -42,9 +43,9 @@ _SAME_NAME = (
     "RELU",
     "RELU6",
 )
-# Abramowitz and Stegun 7.1.26, which gives erfc to within 1.5e-7. The highest power comes first.
+# Abramowitz and Stegun 7.1.26, which gives erfc to within 1.5e-7.
 _ERFC_STRETCH = 0.3275911
-_ERFC_COEFFICIENTS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+_ERFC_COEFFICIENTS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0.0)
 
 
 @converts(*_SAME_NAME, "RELU_N1_TO_1", "SIN", "SQRT", "TANH")
@@ -93,9 +94,7 @@ def _gelu(call: Call) -> Term:
     # x * P(x) is relu(x) - |x| * erfc(|x| / sqrt(2)) / 2.
     size = absolute(x)
     t = divide(1.0, add(multiply(size, _ERFC_STRETCH / math.sqrt(2)), 1.0))
-    series = multiply(t, _ERFC_COEFFICIENTS[0] / 2)
-    for coefficient in _ERFC_COEFFICIENTS[1:]:
-        series = multiply(add(series, coefficient / 2), t)
+    series = polynomial(t, [coefficient / 2 for coefficient in _ERFC_COEFFICIENTS])
     tail = multiply(series, pointwise(Op.EXP, multiply(square, -0.5)))
     return subtract(pointwise(Op.RELU, x), multiply(size, tail))
 

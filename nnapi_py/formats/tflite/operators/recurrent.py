@@ -6,7 +6,7 @@ from typing import Any
 from nnapi_py.formats.tflite import views, weights
 from nnapi_py.formats.tflite.algebra import add, multiply
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.elements import FLOAT32, pointwise
+from nnapi_py.formats.tflite.elements import FLOAT32, pointwise, to_float
 from nnapi_py.formats.tflite.operators.layers import real_weights
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term
@@ -86,7 +86,7 @@ def _lstm(call: Call) -> Term | list[Term]:
     if call.option("kernelType"):
         return _basic_lstm(call)
     if _is_integer(call):
-        return _integer_steps(call, [call.input()])[0]
+        return _as_output(call, _integer_steps(call, [call.input()])[0])
     settings = _activation(call) | _clips(call) | _norms(call)
     return call.scope.apply_all(Op.LSTM, *_reals(call, _CELL), **settings)[-1]
 
@@ -120,7 +120,16 @@ def _sequence_lstm(call: Call) -> Term:
     if (length := x.size_of(axis)) > _MAX_UNROLLED_STEPS:
         raise Unsupported(f"it has {length} steps; in int8 the limit is {_MAX_UNROLLED_STEPS}")
     rows = views.unstack(x, axis)
-    return views.stack(_integer_steps(call, rows), axis)
+    return _as_output(call, views.stack(_integer_steps(call, rows), axis))
+
+
+def _as_output(call: Call, state: Term) -> Term:
+    """TFLite copies the state's integers out, even if a converter gave the output another scale."""
+    held, out = state.elements, call.out
+    if held == out:
+        return state
+    steps = add(multiply(to_float(state), 1 / held.scale), held.zero_point - out.zero_point)
+    return multiply(steps, out.scale)
 
 
 def _is_integer(call: Call) -> bool:
