@@ -7,8 +7,11 @@ SPECIALIZED void copy_bytes(char* to, const char* from, ptrdiff_t count, vbyte f
     ptrdiff_t at = 0;
     for (; at + VECTOR_BYTES <= count; at += VECTOR_BYTES)
         store_bytes(to + at, load_bytes(from + at) ^ flip);
-    if (at < count)
-        store_first(to + at, load_first(from + at, (int)(count - at)) ^ flip, (int)(count - at));
+    if (at == count) return;
+    if (at)
+        store_bytes(to + count - VECTOR_BYTES, load_bytes(from + count - VECTOR_BYTES) ^ flip);
+    else
+        store_first(to, load_first(from, (int)count) ^ flip, (int)count);
 }
 
 SPECIALIZED void fill_bytes(char* to, vbyte pattern, ptrdiff_t count) {
@@ -18,11 +21,21 @@ SPECIALIZED void fill_bytes(char* to, vbyte pattern, ptrdiff_t count) {
     if (at < count) store_first(to + at, pattern, (int)(count - at));
 }
 
+/* Items of `piece` bytes or more, but under twice that. Two moves that overlap cover an odd size. */
 SPECIALIZED void copy_items(const struct copy* copy, char* to, const char* from, int count,
-                            int item_bytes) {
+                            int piece) {
     const ptrdiff_t input_step = copy->input_step, output_step = copy->output_step;
-    for (ptrdiff_t item = 0; item < count; item++)
-        memcpy(to + item * output_step, from + item * input_step, item_bytes);
+    const int rest = copy->item_bytes - piece;
+    if (!rest) {
+#pragma GCC unroll 4
+        for (int item = 0; item < count; item++, to += output_step, from += input_step)
+            memcpy(to, from, piece);
+        return;
+    }
+    for (int item = 0; item < count; item++, to += output_step, from += input_step) {
+        memcpy(to, from, piece);
+        memcpy(to + rest, from + rest, piece);
+    }
 }
 
 static void copy_run(const void* parameters, const struct run* run) {
@@ -43,14 +56,15 @@ static void copy_run(const void* parameters, const struct run* run) {
         fill_bytes(to, pattern ^ flip, (ptrdiff_t)count * size);
         return;
     }
-    UNROLLED for (int shift = 0; shift <= 6; shift++) {
-        if (size == 1 << shift && !copy->flip) {
-            copy_items(copy, to, from, count, 1 << shift);
-            return;
-        }
+    if (size >= 2 * VECTOR_BYTES || copy->flip) {
+        for (ptrdiff_t item = 0; item < count; item++)
+            copy_bytes(to + item * output_step, from + item * input_step, size, flip);
+        return;
     }
-    for (ptrdiff_t item = 0; item < count; item++)
-        copy_bytes(to + item * output_step, from + item * input_step, size, flip);
+    /* A branch that left this loop would lie outside it, and so would not be specialised. */
+    UNROLLED for (int shift = 0; 1 << shift <= VECTOR_BYTES; shift++) {
+        if (size >> shift == 1) copy_items(copy, to, from, count, 1 << shift);
+    }
 }
 
 void FOR_ISA(copy)(const struct call* call, int begin, int end, char* scratch) {
