@@ -1,4 +1,4 @@
-"""Turns a convolution's weights into the 32-bit words that a matrix product reads."""
+"""Turns a convolution's weights into the words that a matrix product reads."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from nnapi_py.devices.cpu.program import Program
 from nnapi_py.devices.cpu.steps import pairs
 from nnapi_py.devices.cpu.steps.filters import Filters, int8_parts, padded
 from nnapi_py.devices.cpu.steps.panels import pack_panels
-from nnapi_py.devices.cpu.views import BYTE, FLOAT, DType, View
+from nnapi_py.devices.cpu.views import FLOAT, DType, View
 from nnapi_py.graph.dtypes import Array
 
 
@@ -15,12 +15,13 @@ def pack_weights(
 ) -> tuple[View, Array, int]:
     """The weights, the offsets of their words in the input, and the halves if words are paired."""
     target, channels = program.target, len(filters.weights)
-    if dtype == BYTE:
-        words, offsets = _byte_words(
-            _in_words(filters.weights, runs, filters.zero), filters.zero, offsets
-        )
+    per_word = 4 // dtype.itemsize
+    if dtype == FLOAT:
+        elements = _in_words(filters.centered(dtype), runs, per_word, 0)
     else:
-        words = _in_words(filters.centered(dtype), runs, 0).view(np.uint32)[..., 0]
+        stored = _in_words(filters.weights, runs, per_word, filters.zero)
+        elements, offsets = _as_int8(stored, filters.zero, offsets)
+    words = elements.view(f"u{per_word * elements.itemsize}")[..., 0]
     few = 2 * channels <= target.tile_halves * target.lanes
     found = pairs.find_pairs(offsets.tolist(), dtype == FLOAT) if few else None
     if found and (halves := pairs.halves_worth_using(target, channels, len(offsets), len(found))):
@@ -29,24 +30,24 @@ def pack_weights(
     return pack_panels(program, words), offsets, 0
 
 
-def _in_words(weights: Array, runs: int, zero: int) -> Array:
+def _in_words(weights: Array, runs: int, per_word: int, zero: int) -> Array:
     """As [channel, word, element], with each run filled up to whole words."""
-    per_word = 4 // weights.itemsize
     filled = padded(weights.reshape(len(weights), runs, -1), per_word, 2, zero)
     return np.ascontiguousarray(filled).reshape(len(weights), -1, per_word)
 
 
-def _byte_words(weights: Array, zero: int, offsets: Array) -> tuple[Array, Array]:
+def _as_int8(weights: Array, zero: int, offsets: Array) -> tuple[Array, Array]:
     """The few words with a weight that overflows int8 are taken again, for what is left of it."""
     if weights.dtype == np.int8 and not zero:
-        return weights.view(np.uint32)[..., 0], offsets
+        return weights, offsets
     bounds, element = np.iinfo(weights.dtype), weights.dtype.type
     low, high = element(max(zero - 128, bounds.min)), element(min(zero + 127, bounds.max))
     repeated = np.flatnonzero(((weights.min(0) < low) | (weights.max(0) > high)).any(1))
     others = int8_parts(weights[:, repeated].astype(np.int16) - zero)[1:]
-    words = np.empty((len(weights), len(offsets) + len(others) * len(repeated), 4), weights.dtype)
+    depth = len(offsets) + len(others) * len(repeated)
+    words = np.empty((len(weights), depth, weights.shape[2]), weights.dtype)
     first = weights.clip(low, high, out=words[:, : len(offsets)])
     first -= element(zero)  # As uint8 it wraps around, to the bits of the int8.
     if others:
         words.view(np.int8)[:, len(offsets) :] = np.hstack(others)
-    return words.view(np.uint32)[..., 0], np.hstack([offsets, *[offsets[repeated]] * len(others)])
+    return words, np.hstack([offsets, *[offsets[repeated]] * len(others)])

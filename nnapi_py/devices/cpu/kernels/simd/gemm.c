@@ -47,15 +47,16 @@ SPECIALIZED void accumulate(struct sums* sums, int pixel, const char* input, con
     memcpy(&value, input, sizeof value);
     const vint words = tile.paired ? load_pair(input) : splat_int(word);
     const vfloat values = tile.paired ? (vfloat)words : splat(value);
-    UNROLLED for (int block = 0; block < tile.blocks; block++, weights += VECTOR_BYTES) {
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        const char* vector = weights + block * weight_vector_bytes(tile.quantized);
 #ifndef PRODUCTS_ARE_FLOAT
         if (tile.quantized) {
             vint* sum = &sums->whole[block][pixel];
-            *sum = add_dot_products(*sum, words, load_int(weights));
+            *sum = add_dot_products(*sum, words, load_whole_weights(vector));
             continue;
         }
 #endif
-        sums->real[block][pixel] += values * load_float(weights);
+        sums->real[block][pixel] += values * load_float(vector);
     }
 }
 
@@ -158,7 +159,7 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
         UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
             accumulate(&sums, pixel, inputs[pixel] + *offset, weights, tile);
         }
-        weights += tile.blocks * VECTOR_BYTES;
+        weights += tile.blocks * weight_vector_bytes(tile.quantized);
     } while (++offset < end);
 
     if (tile.paired) {
@@ -176,14 +177,15 @@ SPECIALIZED void multiply_vector(const struct gemm* gemm, const struct panel* pa
     const struct tile tile = {1, blocks, quantized, false};
     const char *input = panel->input + panel->pixel_offsets[0], *weights = panel->weights;
     const int32_t *offset = gemm->depth_offsets, *end = offset + gemm->depth;
+    const int word_bytes = blocks * weight_vector_bytes(quantized);
     struct sums sums = {0};
     start_sums(&sums, 0, panel, tile);
     while (end - offset >= CHAINS) {
-        UNROLLED for (int chain = 0; chain < CHAINS; chain++, weights += blocks * VECTOR_BYTES) {
+        UNROLLED for (int chain = 0; chain < CHAINS; chain++, weights += word_bytes) {
             accumulate(&sums, chain, input + *offset++, weights, tile);
         }
     }
-    for (; offset < end; weights += blocks * VECTOR_BYTES)
+    for (; offset < end; weights += word_bytes)
         accumulate(&sums, 0, input + *offset++, weights, tile);
     UNROLLED for (int block = 0; block < blocks; block++) {
         UNROLLED for (int chain = 1; chain < CHAINS; chain++) {
@@ -256,10 +258,10 @@ void FOR_ISA(gemm)(const struct call* call, int begin, int end, char* scratch) {
         panel.pixels = min_int(gemm->chunk, gemm->pixels - first);
         panel.pixel_offsets = gemm->pixel_offsets + first;
         panel.input = call->input + batch * gemm->input_batch_stride;
-        panel.weights =
-            call->weights + batch * gemm->weights_batch_stride + block * gemm->depth * VECTOR_BYTES;
+        panel.weights = call->weights + batch * gemm->weights_batch_stride +
+                        block_weight_bytes(gemm, panel.first_block);
         panel.bias = call->bias + block * VECTOR_BYTES;
-        panel.prefetch_step = chunk == 0 || task == begin ? prefetch_step(&panel) : 0;
+        panel.prefetch_step = chunk == 0 || task == begin ? prefetch_step(gemm, &panel) : 0;
         panel.addend_channels = gemm->addend_channels - panel.first_block * LANES;
         if (panel.addend_channels > 0)
             panel.addend = call->second + block * gemm->addend_block_stride + start;

@@ -33,14 +33,24 @@ static inline struct panel panel_at(const struct gemm* gemm, int index) {
                           .blocks = gemm->panel_blocks - (index >= gemm->wide_panels)};
 }
 
-/* The size of a panel's weights. */
+/* The size in memory of what becomes one vector of weights. */
+SPECIALIZED int weight_vector_bytes(bool quantized) {
+    return quantized && PRODUCT_ELEMENT == ELEMENT_I16 ? VECTOR_BYTES / 2 : VECTOR_BYTES;
+}
+
+/* The size of the weights of some blocks. */
+static inline ptrdiff_t block_weight_bytes(const struct gemm* gemm, int blocks) {
+    return (ptrdiff_t)gemm->depth * blocks * weight_vector_bytes(gemm->scales);
+}
+
 static inline ptrdiff_t weight_bytes(const struct gemm* gemm, const struct panel* panel) {
-    return (ptrdiff_t)gemm->depth * (gemm->halves ? gemm->halves : panel->blocks) * VECTOR_BYTES;
+    return block_weight_bytes(gemm, gemm->halves ? gemm->halves : panel->blocks);
 }
 
 /* The pace at which the next panel's weights, if they are as many, arrive as this one ends. */
-static inline size_t prefetch_step(const struct panel* panel) {
-    return (size_t)(panel->blocks * VECTOR_BYTES / divide_up(panel->pixels, TILE_PIXELS));
+static inline size_t prefetch_step(const struct gemm* gemm, const struct panel* panel) {
+    const int tiles = divide_up(panel->pixels, TILE_PIXELS);
+    return (size_t)(panel->blocks * weight_vector_bytes(gemm->scales) / tiles);
 }
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel);

@@ -279,9 +279,12 @@ SPECIALIZED void store_pixel(void* to, vfloat value, bool quantized) {
 }
 
 /* sums + the dot products of the 32-bit words of `inputs` and `weights`. A word is four bytes with
- * VNNI and two int16 with AVX2, whose byte product would saturate. */
+ * VNNI and two int16 with AVX2, whose byte product would saturate. Both store weights as int8. */
 #if defined(TARGET_AVX512VNNI)
 #define PRODUCT_ELEMENT ELEMENT_U8
+SPECIALIZED vint load_whole_weights(const void* from) {
+    return load_int(from);
+}
 SPECIALIZED vint add_dot_products(vint sums, vint inputs, vint weights) {
     /* With the intrinsic, GCC copies every accumulator on every turn of a loop. */
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "vm"(weights));
@@ -289,6 +292,9 @@ SPECIALIZED vint add_dot_products(vint sums, vint inputs, vint weights) {
 }
 #elif defined(TARGET_AVX2)
 #define PRODUCT_ELEMENT ELEMENT_I16
+SPECIALIZED vint load_whole_weights(const void* from) {
+    return (vint)_mm256_cvtepi8_epi16(_mm_loadu_si128(from));
+}
 SPECIALIZED vint add_dot_products(vint sums, vint inputs, vint weights) {
     return (vint)((vuint)sums + (vuint)_mm256_madd_epi16((__m256i)inputs, (__m256i)weights));
 }

@@ -169,7 +169,7 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
         panel.bias = (const char*)no_bias;
         panel.weights = call->weights + panel.first_block * positions * filter_bytes;
         panel.output_block_stride = block_stride;
-        panel.prefetch_step = prefetch_step(&panel);
+        panel.prefetch_step = prefetch_step(gemm, &panel);
         for (int position = 0; position < positions; position++) {
             panel.input = scratch + position * conv->position_stride;
             panel.output = products + position * product_stride;
