@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from capi_tests.formats.comparing import assert_like_litert, noise, operations
-from capi_tests.formats.running import run
+from capi_tests.formats.running import run, run_litert
 from capi_tests.formats.writing import Net
+from nnapi_py.formats.tflite.importer import import_file
 
 BATCH, STEPS, DEPTH, UNITS, PROJECTED = 2, 5, 3, 4, 6
 TANH = {"fusedActivationFunction": 4}
@@ -50,9 +51,9 @@ class Cells:
             self.state(UNITS),
         ]
 
-    def check(self, name, shape, operands, outputs=1, tolerance=1e-5, **options):
-        x, results = self.net.input("f4", shape), [self.net.tensor() for _ in range(outputs)]
-        content = self.net.file(*self.net.op(name, [x, *operands], results, **options))
+    def check(self, name, shape, operands, tolerance=1e-5, **options):
+        x = self.net.input("f4", shape)
+        content = self.net.file(self.net.op(name, [x, *operands], **options))
         return assert_like_litert(content, noise(*shape), tolerance=tolerance)
 
 
@@ -108,21 +109,31 @@ def test_int8_sequence_lstm_is_exact(time_major, coupled, out):
     assert operations(file).count("QUANTIZED_LSTM") == STEPS
 
 
-@pytest.mark.parametrize("merge", [False, True])
+def bidirectional(kind, time_major, merge):
+    cells = Cells()
+    if kind == "LSTM":
+        states = [cells.state(UNITS) for _ in range(4)]
+        operands = [*cells.lstm(), *cells.lstm(), *states, *[None] * 9]
+    else:
+        operands = [*cells.rnn(), *cells.rnn(), *[None] * 3]
+    net, options = cells.net, {**TANH, "timeMajor": time_major, "mergeOutputs": merge}
+    results = net.op(
+        f"BIDIRECTIONAL_SEQUENCE_{kind}",
+        [net.input("f4", sequence(time_major)), *operands],
+        [net.tensor() for _ in range(1 if merge else 2)],
+        **{f"BidirectionalSequence{kind}": options},
+    )
+    return net.file(*results)
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "RNN"])
 @pytest.mark.parametrize("time_major", [False, True])
-def test_bidirectional_layers(time_major, merge):
-    options = {**TANH, "timeMajor": time_major, "mergeOutputs": merge}
-    shape, count = sequence(time_major), 1 if merge else 2
-    cells = Cells()
-    operands = [*cells.lstm(), *cells.lstm(), *(cells.state(UNITS) for _ in range(4)), *[None] * 9]
-    cells.check(
-        "BIDIRECTIONAL_SEQUENCE_LSTM", shape, operands, count, BidirectionalSequenceLSTM=options
-    )
-    cells = Cells()
-    operands = [*cells.rnn(), *cells.rnn(), *[None] * 3]
-    cells.check(
-        "BIDIRECTIONAL_SEQUENCE_RNN", shape, operands, count, BidirectionalSequenceRNN=options
-    )
+def test_bidirectional_layers(kind, time_major):
+    """LiteRT merges no outputs here: batch-major, its result then depends on stale memory."""
+    x, apart = noise(*sequence(time_major)), bidirectional(kind, time_major, merge=False)
+    assert_like_litert(apart, x)
+    (merged,) = run(import_file(bidirectional(kind, time_major, merge=True), "tflite"), x)
+    np.testing.assert_allclose(merged, np.dstack(run_litert(apart, x)), rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("time_major", [False, True])
