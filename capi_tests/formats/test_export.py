@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 import subprocess
 
@@ -166,10 +167,15 @@ def test_a_refused_capture_is_refused_again(tmp_path):
 def test_only_an_earlier_export_is_overwritten(tmp_path):
     file = import_file(test_graphs.keras_flatten(), "tflite")
     export_c(file, tmp_path / "again", [], [])
-    (tmp_path / "again" / "input_3.raw").touch()
-    (tmp_path / "again" / "mine.raw").touch()
+    (tmp_path / "again" / "input_0.raw").write_text("mine")
     export_c(file, tmp_path / "again", [], [])
-    assert [path.name for path in (tmp_path / "again").glob("*.raw")] == ["mine.raw"]
+    recorded = dataclasses.replace(file, recorded_inputs=(noise(1, 2, 3),))
+    with pytest.raises(NnapiError, match=r"input_0\.raw exists and is not from an export"):
+        export_c(recorded, tmp_path / "again", [], [])
+    (tmp_path / "again" / "input_0.raw").rename(tmp_path / "again" / "input_1.raw")
+    for each in (recorded, file):
+        export_c(each, tmp_path / "again", [], [])
+    assert [path.read_text() for path in (tmp_path / "again").glob("*.raw")] == ["mine"]
     shutil.copy(__file__, tmp_path / "Makefile")
     with pytest.raises(NnapiError, match="Makefile exists and is not from an export"):
         export_c(file, tmp_path, [], [])

@@ -1,7 +1,6 @@
 """Write the directory of an exported model: its tables, weights, runner and Makefile."""
 
 import os
-import re
 import tempfile
 from collections.abc import Sequence
 from importlib import resources
@@ -15,11 +14,9 @@ from nnapi_py.graph.errors import NnapiError, bad_data
 from nnapi_py.graph.operand_type import show_quantization
 
 _FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "run.c")
-# What an earlier export may have left that this one does not replace.
-_OPTIONAL_FILES = re.compile(r"run|any_size\.c|(input|expected)_\d+\.raw")
-_MARK = "# Written by nnapi-py export."
+_MARK = "# Written by nnapi-py export. The next export replaces:"
 _MAKEFILE = """\
-{mark}
+{mark} {files}
 # For Android: make CC=aarch64-linux-android30-clang NNAPI_CFLAGS= NNAPI_LIBS=-lneuralnetworks
 
 CFLAGS ?= -O2 -Wall -Wextra
@@ -48,34 +45,41 @@ def export_c(
         texts["any_size.c"] = "\n".join(_graph_lines(any_size, "any_size", weights, heading))
     program = resources.files(__package__) / "program"
     texts |= {name: (program / name).read_text() for name in _FIXED_FILES}
-    texts["Makefile"] = _MAKEFILE.format(
-        mark=_MARK,
-        cflags=make_words(cflags),
-        libs=make_words(libs),
-        sources=" ".join(name for name in texts if name.endswith(".c")),
-    )
     contents = {name: os.fsencode(text) for name, text in texts.items()}
     contents["weights.bin"] = bytes(weights.content)
     for stem, arrays in (("input", file.recorded_inputs), ("expected", file.recorded_outputs)):
         for position, array in enumerate(arrays or ()):
             contents[f"{stem}_{position}.raw"] = b"" if array is None else array.tobytes()
-    _write(Path(directory), contents)
+    claimed = ["Makefile", *contents, "run"]
+    makefile = _MAKEFILE.format(
+        mark=_MARK,
+        files=" ".join(claimed),
+        cflags=make_words(cflags),
+        libs=make_words(libs),
+        sources=" ".join(name for name in texts if name.endswith(".c")),
+    )
+    _write(Path(directory), {"Makefile": os.fsencode(makefile), **contents}, claimed)
 
 
-def _write(directory: Path, contents: dict[str, bytes]) -> None:
+def _claimed_earlier(directory: Path) -> set[str]:
+    """The files of an earlier export. Any others are the user's, whatever their names."""
     makefile = directory / "Makefile"
-    earlier_export = makefile.is_file() and makefile.read_bytes().startswith(_MARK.encode())
-    for name in contents:
-        if (directory / name).exists() and not earlier_export:
+    line = os.fsdecode(makefile.read_bytes()).partition("\n")[0] if makefile.is_file() else ""
+    return set(line.removeprefix(_MARK).split()) if line.startswith(_MARK) else set()
+
+
+def _write(directory: Path, contents: dict[str, bytes], claimed: list[str]) -> None:
+    earlier = _claimed_earlier(directory)
+    for name in claimed:
+        if (directory / name).exists() and name not in earlier:
             raise bad_data(f"{directory / name} exists and is not from an export; move it away")
     directory.mkdir(parents=True, exist_ok=True)
     # A full disk must not leave half of this export over an earlier one.
     with tempfile.TemporaryDirectory(dir=directory, prefix=".partial-") as staging:
         for name, content in contents.items():
             Path(staging, name).write_bytes(content)
-        for path in list(directory.iterdir()) if earlier_export else ():
-            if _OPTIONAL_FILES.fullmatch(path.name):
-                path.unlink()
+        for name in earlier.intersection(os.listdir(directory)) - contents.keys():
+            (directory / name).unlink()
         for name in contents:
             Path(staging, name).replace(directory / name)
 
