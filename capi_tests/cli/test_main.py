@@ -81,6 +81,13 @@ def test_a_file_that_is_no_model_gets_one_line(nnapi, line):
     assert os.listdir() == ["text\x1b"]
 
 
+@pytest.mark.parametrize("line", ["run", "inspect", "compare", "bench", "export -o out"])
+def test_a_pattern_that_matches_two_captures(nnapi, line):
+    outcome = nnapi(*line.split(), "a.nnapi", "b.nnapi")
+    assert outcome.status == 2
+    assert outcome.err.endswith("it takes one model; choose one of\n  a.nnapi\n  b.nnapi\n")
+
+
 def test_devices(nnapi, monkeypatch):
     listed = {device["name"]: device for device in nnapi("devices", "--json").json}
     assert len(listed["nnapi-reference"]["operations"]) == 106

@@ -10,6 +10,7 @@ from typing import Any
 from nnapi_py.graph.version import VERSION
 
 _HELP_WIDTH = 78
+_MODEL_SUFFIXES = (".nnapi", ".tflite", ".circle")
 _CONFIG_ANSWERS = {
     "--cflags": "the compiler flags that find the headers",
     "--libs": "the linker flags, rpath included",
@@ -36,6 +37,8 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     if options.command is None:
         parser.exit(2, parser.format_help())
     command = commands.choices[options.command]
+    if "model" in options and options.model.suffix in _MODEL_SUFFIXES:
+        _require_one_model(command, options.model, [*vars(options).get("inputs", ()), *unknown])
     # argparse stops filling a list at the first option, so later inputs are left over.
     if unknown and "inputs" in options and not any(word.startswith("-") for word in unknown):
         options.inputs = [*options.inputs, *map(Path, unknown)]
@@ -44,6 +47,12 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     if options.command == "config" and not options.answers:
         command.error("say what to print, such as --cflags --libs")
     return options
+
+
+def _require_one_model(command: ArgumentParser, model: Path, rest: list[Path | str]) -> None:
+    """A pattern such as captures/*.nnapi matches several files once a client has run twice."""
+    if others := [str(word) for word in rest if str(word).endswith(_MODEL_SUFFIXES)]:
+        command.error("\n  ".join(["it takes one model; choose one of", str(model), *others]))
 
 
 def _run(commands: Any) -> None:
