@@ -241,6 +241,22 @@ def test_one_message_lists_every_operator_in_the_way():
     ]
 
 
+def test_an_old_feature_level_takes_what_it_has_and_lists_the_rest(monkeypatch):
+    monkeypatch.setenv("NNAPI_PY_FEATURE_LEVEL", "1")
+    net = Net()
+    x = net.op("RELU", [net.input("f4", (1, 4))], net.tensor("f4", (1, 4)))
+    assert_like_litert(net.file(x), noise(1, 4))
+    for name in ("EXP", "RELU", "EXP", "SIGN"):
+        x = net.op(name, [x], net.tensor("f4", (1, 4)))
+    with pytest.raises(NnapiError) as refusal:
+        import_file(net.file(x), "tflite")
+    assert [line.split(" needs feature level 3")[0] for line in str(refusal.value).split("\n")] == [
+        "3 operators cannot be expressed in NNAPI:",
+        "  EXP (operators 1, 3): EXP",
+        "  SIGN (operator 4): as MAXIMUM, MAXIMUM",
+    ]
+
+
 def test_no_operator_is_blamed_for_a_size_that_an_obstacle_hides():
     net = Net()
     x = net.op("Mine", [net.input("f4", (4,))], net.tensor("f4", (1, None, None, 2)), custom=b"?")

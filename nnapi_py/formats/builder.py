@@ -128,16 +128,13 @@ class Builder:
         return self._append(arguments, node)
 
     def _append(self, arguments: list[Argument], node: Node) -> list[Value]:
-        # Refused later, the operation would leave behind outputs that nothing writes.
-        if (level := FEATURE_LEVEL.read()) < FeatureLevel.L8:
-            need = node_need(node)
-            require_level(need.level, level, f"{node}: {need.cause}")
         if node.state is State.PENDING:
             shapes = inference.probed_dims(node.wiring)
         else:
             shapes = [tensor.known_shape or tensor.declared.dims for tensor in node.outputs]
         pairs = zip(node.outputs, shapes, strict=True)
         results = [Value(tensor.declared._replace(dims=shape)) for tensor, shape in pairs]
+        _check_level(node, results)
         inputs = list(map(self._index_of, arguments))
         self._model.add_operation(node.op, inputs, list(map(self._index_of, results)))
         self._results.update(results)
@@ -157,6 +154,17 @@ class Builder:
         else:
             self._model.set_array(index, None)
         return index
+
+
+def _check_level(node: Node, results: list[Value]) -> None:
+    """Refused by the model, the operation would leave behind outputs that nothing writes."""
+    if (level := FEATURE_LEVEL.read()) < FeatureLevel.L8:
+        # The oldest levels need the ranks that have just been inferred.
+        pairs = zip(node.outputs, results, strict=True)
+        outputs = [Tensor.of(tensor.index, Operand(value.type)) for tensor, value in pairs]
+        node.wiring = node.wiring._replace(outputs=outputs)
+        need = node_need(node)
+        require_level(need.level, level, f"{node}: {need.cause}")
 
 
 def _as_operand(argument: Argument) -> Operand:

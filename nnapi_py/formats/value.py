@@ -1,5 +1,6 @@
 """What the builder takes and gives: values, and what is asked of an output."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -73,7 +74,7 @@ def normalized(type: OperandType) -> OperandType:
         Type(type.code),
         tuple(map(int, type.dims)),
         single_precision(type.scale),
-        int(type.zero_point),
+        operator.index(type.zero_point),
         channel_scales,
         int(type.channel_dim),
     )

@@ -1,5 +1,6 @@
 """Walk the operators of a subgraph, and collect every one that is in the way."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,6 +52,12 @@ def missing_converter(operator: FileOperator) -> str | None:
     if operator.name in (CUSTOM if operator.custom else BUILTIN):
         return None
     return "it is a custom operator" if operator.custom else "NNAPI has no such operation"
+
+
+def _unnumbered(error: NnapiError, operator: FileOperator) -> str:
+    """The numbers of a graph that is never finished would only keep equal causes apart."""
+    cause = re.sub(r"^operation \d+ \((\w+)\): ", r"as \1, ", str(error))
+    return cause.removeprefix(f"as {operator.name}, ")
 
 
 class Frame:
@@ -150,7 +157,7 @@ class Frame:
             for index, term in zip(operator.outputs, terms, strict=False):
                 self._keep(index, self._saturated(index, term))
         except NnapiError as error:
-            raise Unsupported(str(error)) from None
+            raise Unsupported(_unnumbered(error, operator)) from None
         except _MALFORMED as error:
             raise Unsupported(f"its operands or options make no sense ({error!r})") from None
 
