@@ -64,6 +64,7 @@ def nms(scores=(0.9, 0.8, 0.3), boxes=BOXES, batches=(0, 0, 0), limit=-1, kernel
         ({"kernel": GAUSSIAN, "sigma": 0.1}, [0.9, 0.3], [0, 2]),
         ({"scores": [0.5, 0.5, 0.5]}, [0.5, 0.5], [0, 2]),
         ({"scores": [math.nan, 0.8, 0.05]}, [0.8], [1]),
+        ({"scores": [0.0, 0.1, 0.0]}, [0.1], [1]),  # Equal to the threshold.
         ({"limit": 1}, [0.9], [0]),
     ],
 )
@@ -125,6 +126,7 @@ def proposals(limits=(-1, -1), min_size=0.0, anchors=((0.0, 0, 8, 2),), stride=2
         ({"limits": (0, 0)}, [0, 1, 2]),
         ({"limits": (1, -1)}, [0, 2]),
         ({"limits": (-1, 1)}, [0, 2]),
+        ({"min_size": 2.0}, [0, 1, 2]),
         ({"min_size": 2.5}, []),
     ],
 )
@@ -171,6 +173,14 @@ def test_postprocessing(change, scores, labels, moved):
     assert (found.tolist(), classes.tolist(), count) == (scores, labels, len(moved))
     assert_allclose(boxes[:count], np.array([[0, 0, 2, 2], [2, 3, 4, 7]])[moved], rtol=1e-6)
     assert not boxes[count:].any()
+
+
+@pytest.mark.parametrize("regular", [False, True])
+def test_postprocessing_keeps_a_score_that_equals_the_threshold(regular):
+    operands = postprocessing(regular)
+    operands[11] = 0.75
+    found, _, _, count = run(Op.DETECTION_POSTPROCESSING, operands, outputs(2, 2))
+    assert (found.tolist(), count.tolist()) == ([[0.75, 0, 0]], [1])
 
 
 def test_postprocessing_fills_outputs_declared_with_one_row_for_each_detection():

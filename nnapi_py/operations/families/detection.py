@@ -165,7 +165,7 @@ class BoxWithNmsLimit:
         kept = [np.empty(0, np.intp)]
         for start, end in itertools.pairwise(bounds):
             image = np.arange(start * classes, end * classes).reshape(-1, classes)
-            pending = (column[values[column] > score_threshold] for column in image.T[1:])
+            pending = (column[values[column] >= score_threshold] for column in image.T[1:])
             chosen = np.concatenate(
                 [
                     suppress_softly(corners, values, column, params, nms_score_threshold, limit)
@@ -237,7 +237,7 @@ class GenerateProposals:
             best = by_falling_score(all_scores[batch])
             best = best[:max_candidates] if max_candidates > 0 else best
             boxes = refine_boxes(placed[best], all_deltas[batch, best], size)
-            large = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > min_size).all(1))
+            large = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= min_size).all(1))
             chosen = suppress(boxes, large, iou_threshold, max_proposals or -1)
             found.append(
                 (all_scores[batch, best[chosen]], boxes[chosen], np.full(len(chosen), batch))

@@ -139,7 +139,7 @@ def _read_anchors(anchors: Tensor) -> tuple[Array, Array]:
 
 
 def _choose(boxes: Array, scores: Array, params: Postprocessing, limit: int) -> Array:
-    candidates = np.flatnonzero(scores > params.score_threshold)
+    candidates = np.flatnonzero(scores >= params.score_threshold)
     ranked = candidates[by_falling_score(scores[candidates])]
     return suppress(boxes, ranked, params.iou_threshold, limit)
 
