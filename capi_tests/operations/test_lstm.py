@@ -160,3 +160,10 @@ def test_cross_linking_needs_weights_in_both_directions():
     operands = both_ways([random_cell(aux=True), random_cell()], aux=True)
     message = "input 44 (backward_aux_input_to_input_weights) is omitted"
     assert_fails(Op.BIDIRECTIONAL_SEQUENCE_LSTM, operands, outputs(2), message)
+
+
+def test_a_coupled_input_gate_leaves_its_auxiliary_weights_unused():
+    cell = random_cell(cifg=True, aux=True)
+    operands = both_ways([cell | {"Ai": cell["Af"]}] * 2, aux=True)
+    forward, _ = run(Op.BIDIRECTIONAL_SEQUENCE_LSTM, operands, outputs(2))
+    assert_all_close([forward], sequence_by_hand(cell, STEPS, AUX_STEPS)[:1])

@@ -78,8 +78,7 @@ def _check_presence(args: Args, prefix: str) -> None:
         prefix + kind.format("input") for kind in (INPUT_WEIGHTS, RECURRENT_WEIGHTS, BIAS)
     ]
     if not require_together(args, input_gate, "an input gate needs its two weights and its bias"):
-        for kind in (NORM_WEIGHTS, AUX_WEIGHTS):
-            require_omitted(args, prefix + kind.format("input"), "there is no input gate")
+        require_omitted(args, prefix + NORM_WEIGHTS.format("input"), "there is no input gate")
     peepholes = _names(prefix, PEEPHOLE_WEIGHTS, (gate for gate in gates if gate != "cell"))
     require_together(args, peepholes, "all gates have peepholes, or none")
     require_together(args, _names(prefix, NORM_WEIGHTS, gates), "all gates are normalised, or none")
