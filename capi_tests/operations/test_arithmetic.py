@@ -100,3 +100,11 @@ def test_quantised_mul_may_only_scale_down():
     inputs = [tensor([1], U8, 0.5), tensor([1], U8, 0.5), 0]
     message = rejection(Op.MUL, inputs, output(U8, (), 0.25))
     assert "output 0 has scale 0.25; it must be greater than 0.25" in message
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.3, 0.7])
+def test_a_rounded_product_of_the_scales_is_not_greater_than_it(scale):
+    inputs = [tensor([1], U8, scale), tensor([1], U8, scale), 0]
+    product = np.float32(scale) * np.float32(scale)
+    assert "it must be greater than" in rejection(Op.MUL, inputs, output(U8, (), product))
+    assert run(Op.MUL, inputs, output(U8, (), np.nextafter(product, 1))).tolist() == [1]

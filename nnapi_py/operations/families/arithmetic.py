@@ -1,5 +1,7 @@
 """Arithmetic on two tensors that broadcast. TENSOR_INT32 wraps around on overflow."""
 
+import ctypes
+
 import numpy as np
 
 from nnapi_py.graph.dtypes import Array
@@ -82,7 +84,8 @@ class Mul(_Fused):
 
     @staticmethod
     def validate(input: Tensor, other: Tensor, output: Tensor) -> None:
-        product = input.scale * other.scale
+        # As a float, so that a scale that a caller computed as this product counts as equal to it.
+        product = ctypes.c_float(input.scale * other.scale).value
         require(
             not input.quantized or output.scale > product,
             output,
