@@ -1,6 +1,7 @@
 """Rules that hold for all the operations that rearrange or reduce a tensor."""
 
 import re
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from capi_tests.harness import (
     constant,
     output,
     refusal,
+    refused,
     run,
     temporary,
     tensor,
@@ -140,6 +142,49 @@ def test_extreme_parameters_run_or_are_explained(op, parameters):
 )
 def test_a_huge_result_is_refused_before_it_is_made(op, inputs):
     assert "the limits are 4294967295 bytes" in failure(op, inputs)
+
+
+LARGE = 2**23
+
+
+def growing(given):
+    """Operations whose parameters ask for LARGE elements."""
+    return {
+        Op.FILL: [given([LARGE]), 1.0],
+        Op.TILE: [floats(2), given([LARGE // 2])],
+        Op.PAD: [floats(1), given([[LARGE - 1, 0]])],
+    }
+
+
+@pytest.mark.parametrize("given", [tensor, constant])
+@pytest.mark.parametrize("op", growing(tensor), ids=lambda op: op.name)
+@pytest.mark.parametrize(
+    ("other", "problem"), [(1, f"shape [{LARGE}] and needs"), (3, "does not broadcast")]
+)
+def test_a_large_temporary_is_not_made_if_what_follows_must_fail(client, op, given, other, problem):
+    large, negated = temporary(), temporary()
+    model = client.model().operation(op, growing(given)[op], [large])
+    model.operation(Op.NEG, [large], [negated])
+    model.operation(Op.ADD, [negated, floats(other), 0], [output()])
+    compilation = model.finish().compile(REFERENCE)
+    tracemalloc.start()
+    try:
+        error = refused(compilation.run)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert problem in error.message
+    assert peak < LARGE
+
+
+def test_a_large_temporary_is_made_if_what_follows_can_take_it(client):
+    large, axes = temporary(), temporary(I32)
+    model = client.model().operation(Op.FILL, growing(tensor)[Op.FILL], [large])
+    model.operation(Op.NEG, [tensor([1])], [axes])
+    model.operation(Op.REDUCE_SUM, [large, axes, False], [output()])
+    model.operation(Op.SLICE, [large, tensor([5]), tensor([2])], [output()])
+    results = model.finish().compile(REFERENCE).run()
+    assert [result.tolist() for result in results] == [[LARGE], [1, 1]]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Run one node with its NumPy kernel. Callers silence NumPy, with `np.errstate`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outp
 from nnapi_py.operations.piecewise import PIECE_ELEMENTS, Piece, broadcast_part, piecewise
 from nnapi_py.operations.signature import Data, Image
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
+from nnapi_py.operations.wiring import Wiring
 
 Announce = Callable[[Sequence[Tensor]], None]
 
@@ -26,20 +27,49 @@ def evaluate(
     `announce` is told the outputs' shapes as soon as they are known, so that it can refuse a
     result that would not fit before it is computed.
     """
-    inputs = [t.holding(values[t.index]) if t.index in values else t for t in node.inputs]
-    wiring = node.wiring._replace(inputs=inputs)
+    wiring = node.wiring._replace(inputs=[_as_now(tensor, values) for tensor in node.inputs])
     if node.state is State.READY:
         args = arguments(wiring)
     else:
-        node = resolve(wiring)
-        if node.error:
-            # Raising the node's own error would tie it and this frame into a cycle.
-            raise NnapiError(node.error.code, str(node.error))
+        node = _resolve_or_raise(wiring)
         args = node.args
     try:
         return _run(node, args, announce)
     except OperandError as error:
         raise wiring.explain(error, Result.OP_FAILED) from None
+
+
+def foresee(
+    nodes: Iterable[Node],
+    values: Mapping[int, Array | None],
+    shaped: Iterable[Tensor],
+    announce: Announce,
+) -> set[int]:
+    """Carry shapes through nodes without running them, and raise what would stop one of them.
+
+    `shaped` are outputs that have no value yet. Gives the operands whose shapes are known now.
+    """
+    known = {tensor.index: tensor for tensor in shaped}
+    for node in nodes:
+        if node.state is not State.READY:
+            inputs = [known.get(t.index) or _as_now(t, values) for t in node.inputs]
+            node = _resolve_or_raise(node.wiring._replace(inputs=inputs))
+        if node.state is State.READY:
+            announce(node.outputs)
+            known |= {tensor.index: tensor for tensor in node.outputs}
+    return set(known)
+
+
+def _as_now(tensor: Tensor, values: Mapping[int, Array | None]) -> Tensor:
+    return tensor.holding(values[tensor.index]) if tensor.index in values else tensor
+
+
+def _resolve_or_raise(wiring: Wiring) -> Node:
+    node = resolve(wiring)
+    if node.error:
+        # Raising the node's own error would tie it and this frame into a cycle.
+        raise NnapiError(node.error.code, str(node.error))
+    return node
 
 
 def _run(node: Node, args: Mapping[str, Any], announce: Announce) -> list[Array]:

@@ -9,8 +9,12 @@ import numpy as np
 from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
 from nnapi_py.graph.dtypes import Array
-from nnapi_py.operations.evaluation import evaluate
+from nnapi_py.operations.evaluation import evaluate, foresee
 from nnapi_py.operations.tensor import Tensor
+
+# A few bytes of data can ask for gigabytes. Before making more elements than this, see whether the
+# later operations and the outputs' buffers can take the shapes that follow.
+_LARGE_ELEMENTS = 2**22
 
 
 class Interpreter(Plan):
@@ -40,23 +44,28 @@ class Interpreter(Plan):
             if wanted := [t for t in outputs if t.index in sinks and sinks[t.index].shape is None]:
                 reserve_all([sinks[t.index] for t in wanted], [t.shape for t in wanted])
 
+        def announce(position: int, outputs: Sequence[Tensor]) -> None:
+            reserve(outputs)
+            if any(t.size > _LARGE_ELEMENTS and t.index not in foreseen for t in outputs):
+                foreseen.update(foresee(nodes[position + 1 :], values, outputs, reserve))
+
+        nodes = self._partition.nodes
+        foreseen: set[int] = set()
         values: dict[int, Array | None] = dict(self._constants)
         for tensor, source in zip(self._partition.inputs, sources, strict=True):
             values[tensor.index] = source.array() if source else None
         with np.errstate(all="ignore"):
-            for node, step, dead in zip(
-                self._partition.nodes, self.steps, self._dead_after, strict=True
-            ):
+            for position, node in enumerate(nodes):
                 if control:
                     control.check_deadline()
                 start = time.perf_counter_ns()
-                for tensor, result in zip(
-                    node.outputs, evaluate(node, values, reserve), strict=True
-                ):
+                results = evaluate(node, values, functools.partial(announce, position))
+                for tensor, result in zip(node.outputs, results, strict=True):
                     values[tensor.index] = result
                     if tensor.index in sinks:
                         sinks[tensor.index].write(result)
-                for index in dead:
+                for index in self._dead_after[position]:
                     del values[index]
                 if control and control.measure:
-                    control.step_times.append((step, time.perf_counter_ns() - start))
+                    elapsed = time.perf_counter_ns() - start
+                    control.step_times.append((self.steps[position], elapsed))
