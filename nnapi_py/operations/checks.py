@@ -8,6 +8,7 @@ import numpy as np
 from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.errors import show_shape
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import differ, is_empty
 
 
 class OperandError(Exception):
@@ -36,7 +37,7 @@ def require_positive(**values: float | None) -> None:
 
 
 def require_elements(tensor: Tensor) -> None:
-    if 0 in (tensor.known_shape or ()):
+    if is_empty(tensor.known_shape or ()):
         raise OperandError(
             tensor, f"is empty, with shape {show_shape(tensor.shape)}; it must have elements"
         )
@@ -44,7 +45,7 @@ def require_elements(tensor: Tensor) -> None:
 
 def require_shape(tensor: Tensor, expected: Sequence[int], why: str = "") -> None:
     """`why` continues "it must be [2,3]", as in ", like input 0"."""
-    if tensor.shape != tuple(expected):
+    if tensor.rank != len(expected) or any(map(differ, tensor.shape, expected)):
         raise OperandError(
             tensor, f"has shape {show_shape(tensor.shape)}; it must be {show_shape(expected)}{why}"
         )
@@ -69,10 +70,17 @@ def normalize_axis(axis: int, rank: int, operand: str | Tensor = "axis") -> int:
 def broadcast_shape(first: Tensor, second: Tensor) -> Shape:
     rank = max(first.rank, second.rank)
     left, right = ((1,) * (rank - t.rank) + t.shape for t in (first, second))
-    if any(a != b and 1 not in (a, b) for a, b in zip(left, right, strict=True)):
+    if any(differ(a, b) and 1 not in (a, b) for a, b in zip(left, right, strict=True)):
         raise OperandError(
             second,
             f"has shape {show_shape(second.shape)}, which does not broadcast with "
             f"{show_shape(first.shape)}; from the last axis on, sizes must be equal or 1",
         )
-    return tuple(b if a == 1 else a for a, b in zip(left, right, strict=True))
+    return tuple(map(_broadcast_size, left, right))
+
+
+def _broadcast_size(first: int, second: int) -> int:
+    for size in (first, second):
+        if differ(size, 1):
+            return size
+    return first * second  # Each is 1, or unknown.

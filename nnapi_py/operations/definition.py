@@ -6,9 +6,7 @@ validate   Further checks that Android makes at addOperation. Every slot arrives
            only what was declared is known.
 check      Checks that Android makes at compute, but that need neither ranks nor all parameters, so
            that Model_finish can always warn. A scalar that is not constant is None until compute.
-decode     Checks the parameters and returns them as a typed record, which devices use too. While
-           sizes are unknown it runs up to the first one that it reads, so that Model_finish can
-           warn of the mistakes found until then.
+decode     Checks the parameters and returns them as a typed record, which devices use too.
 shape      The shape of the output, or a list with that of each. Without it, or where it returns
            None, the shapes depend on the data.
 run        The NumPy kernel: an array, or a list with one for each output. `Tensor.store` converts
@@ -18,7 +16,8 @@ level      A feature level that certain values or shapes need, or None. It is ca
 
 Each asks for what it needs by the names of its parameters: the name of a slot (None if the
 signature in use lacks it), `params` for the record, `op`, or `args` for all slots by name.
-`decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only.
+`decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only. So
+that Model_finish can warn, they also run on shapes that hold `UNKNOWN`, until they ask about it.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,7 @@
 """One operation, resolved as far as its known operands allow: parameters and output shapes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -11,10 +11,12 @@ from nnapi_py.graph.enums import Op, Result
 from nnapi_py.graph.errors import NnapiError, one_of, show_dims, show_shape
 from nnapi_py.graph.graph import name_operation
 from nnapi_py.graph.limits import MAX_RANK, MAX_TENSOR_BYTES
-from nnapi_py.graph.operand_type import byte_size
+from nnapi_py.graph.operand_type import byte_size, merge_dims
 from nnapi_py.operations.checks import OperandError, require, require_elements
+from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
-from nnapi_py.operations.tensor import NCHW_FROM_NHWC, ShapeUnknownError, Tensor
+from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
+from nnapi_py.operations.unknown_size import UNKNOWN, SizeUnknownError, as_dims
 from nnapi_py.operations.wiring import Form, Wiring, check_quantization, check_rank
 
 
@@ -94,18 +96,39 @@ def _resolve(node: Node) -> None:
     ):
         return
     if any(tensor.known_shape is None for _, tensor in given):
-        ranked = all(tensor.rank for slot, tensor in given if isinstance(slot, Data))
-        if definition.decode and ranked:
-            with suppress(ShapeUnknownError):
-                definition.decode(node.args)
+        # An optional input without a shape may yet be omitted by the execution.
+        if all(t.known_shape is not None or (t.rank and not slot.omissible) for slot, t in given):
+            with suppress(SizeUnknownError):
+                _check_known_sizes(node)
         node.state = State.PENDING if definition.shape else State.DYNAMIC
         return
-    node.params = definition.decode(node.args) if definition.decode else None
-    shapes = definition.shape(node.args, node.params) if definition.shape else None
+    node.params, shapes = _decode_and_shape(definition, node.args)
     if shapes is not None:
-        outputs = shape_outputs(node, shapes if isinstance(shapes, list) else [shapes])
-        node.wiring = wiring._replace(outputs=outputs)
+        node.wiring = wiring._replace(outputs=shape_outputs(node, shapes))
         node.args, node.state = arguments(node.wiring), State.READY
+
+
+def _decode_and_shape(
+    definition: Definition, args: Mapping[str, Any]
+) -> tuple[Any, list[Shape] | None]:
+    params = definition.decode(args) if definition.decode else None
+    shapes = definition.shape(args, params) if definition.shape else None
+    return params, [shapes] if isinstance(shapes, tuple) else shapes
+
+
+def _check_known_sizes(node: Node) -> None:
+    """Find the mistakes that no values of the unknown sizes can mend."""
+    inputs = [
+        tensor.shaped(tuple(size or UNKNOWN for size in tensor.declared.dims))
+        if tensor.known_shape is None and not tensor.omitted
+        else tensor
+        for tensor in node.inputs
+    ]
+    args = arguments(node.wiring._replace(inputs=inputs))
+    _, shapes = _decode_and_shape(node.wiring.form.definition, args)
+    for tensor, shape in _as_stored(node, shapes) if shapes else ():
+        if merge_dims(tensor.declared.dims, as_dims(shape)) is None:
+            raise _misdeclared(tensor, shape)
 
 
 def _check_presence(form: Form, slot: Slot, tensor: Tensor) -> None:
@@ -152,22 +175,30 @@ def _scalar(slot: Slot, value: Any) -> Any:
 def shape_outputs(node: Node, shapes: Sequence[Shape]) -> list[Tensor]:
     """Give the outputs the shapes that the kernel computes, if their declarations allow."""
     outputs = []
-    for slot, tensor, computed in zip(node.wiring.form.outputs, node.outputs, shapes, strict=True):
+    for tensor, computed in _as_stored(node, shapes):
         shape = tuple(map(int, computed))
-        if node.nchw and isinstance(slot, Image):
-            shape = tuple(shape[axis] for axis in NCHW_FROM_NHWC)
         _check_output_shape(tensor, shape)
         outputs.append(tensor.shaped(shape))
     return outputs
 
 
+def _as_stored(node: Node, shapes: Sequence[Shape]) -> Iterator[tuple[Tensor, Shape]]:
+    """Each output with its shape, which the hooks give as NHWC, in the layout that it has."""
+    for slot, tensor, shape in zip(node.wiring.form.outputs, node.outputs, shapes, strict=True):
+        planar = node.nchw and isinstance(slot, Image)
+        yield tensor, tuple(shape[axis] for axis in NCHW_FROM_NHWC) if planar else shape
+
+
+def _misdeclared(tensor: Tensor, shape: Shape) -> OperandError:
+    declared = show_dims(tensor.declared.dims)
+    return OperandError(
+        tensor, f"is declared as {declared}, but the operation gives {show_shape(shape)}"
+    )
+
+
 def _check_output_shape(tensor: Tensor, shape: Shape) -> None:
     if not tensor.declared.admits(shape):
-        raise OperandError(
-            tensor,
-            f"is declared as {show_dims(tensor.declared.dims)}, but the operation gives "
-            f"{show_shape(shape)}",
-        )
+        raise _misdeclared(tensor, shape)
     # An empty tensor is held to the limit too, since NumPy multiplies out its other sizes.
     size = byte_size(tensor.type, tuple(size or 1 for size in shape))
     if size > MAX_TENSOR_BYTES or len(shape) > MAX_RANK:

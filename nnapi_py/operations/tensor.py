@@ -14,10 +14,6 @@ _NHWC_FROM_NCHW = (0, 2, 3, 1)
 NCHW_FROM_NHWC = (0, 3, 1, 2)
 
 
-class ShapeUnknownError(Exception):
-    """A shape was read before it was known."""
-
-
 class Tensor:
     """A declared type, with the shape and the value as far as they are known yet.
 
@@ -82,8 +78,7 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
-        if self.known_shape is None:
-            raise ShapeUnknownError(f"the shape of operand {self.index} is not known")
+        assert self.known_shape is not None, f"the shape of operand {self.index} is not known"
         return self.known_shape
 
     @property

@@ -9,6 +9,7 @@ from nnapi_py.graph.errors import show_shape
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.signature import Scalar
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import is_empty
 
 _SIDES = {"width": ("padding_left", "padding_right"), "height": ("padding_top", "padding_bottom")}
 
@@ -72,7 +73,7 @@ def image_size(image: Tensor) -> tuple[int, int]:
     """The height and the width of an image, of which only the batches may be empty."""
     _, height, width, depth = image.shape
     require(
-        height and width and depth,
+        not is_empty((height, width, depth)),
         image,
         f"has height {height}, width {width} and depth {depth}; only its batches may be 0",
     )

@@ -41,6 +41,7 @@ from nnapi_py.operations.window import (
     Window,
     decode_transposed_window,
     decode_window,
+    image_size,
 )
 
 _PER_CHANNEL = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
@@ -84,7 +85,8 @@ def _require_channel_dim(filter: Tensor, expected: int) -> None:
 
 
 def _check_operands(args: Mapping[str, Any], depth_axis: int) -> tuple[int, int]:
-    """What all convolutions ask of the filter and the bias. Gives the filter's height and width."""
+    """What all convolutions ask of their tensors. Gives the filter's height and width."""
+    image_size(args["input"])
     filter, bias = args["filter"], args["bias"]
     require_elements(filter)
     _require_channel_dim(filter, depth_axis)
@@ -140,9 +142,9 @@ class Conv(_Convolution):
 
     @staticmethod
     def decode(input: Tensor, filter: Tensor, args: Mapping[str, Any]) -> Window:
-        window = decode_window(args, *_check_operands(args, 0))
+        taps = _check_operands(args, 0)
         _require_filter_depth(input, filter)
-        return window
+        return decode_window(args, *taps)
 
     @staticmethod
     def level(input: Tensor, filter: Tensor, output: Tensor) -> FeatureLevel | None:
@@ -172,12 +174,12 @@ class GroupedConv(_Convolution):
 
     @staticmethod
     def decode(input: Tensor, filter: Tensor, groups: int, args: Mapping[str, Any]) -> Window:
-        window = decode_window(args, *_check_operands(args, 0))
+        taps = _check_operands(args, 0)
         for side, depth in (("input", input.shape[3]), ("output", filter.shape[0])):
             problem = f"is {groups}; it must divide the {side}'s depth, {depth}"
             require(depth % groups == 0, "groups", problem)
         _require_filter_depth(input, filter, groups)
-        return window
+        return decode_window(args, *taps)
 
 
 @operation(Op.DEPTHWISE_CONV_2D, zero_sized=True)
@@ -199,14 +201,13 @@ class DepthwiseConv:
     def decode(
         input: Tensor, filter: Tensor, depth_multiplier: int, args: Mapping[str, Any]
     ) -> Window:
-        window = decode_window(args, *_check_operands(args, 3))
-        depth = input.shape[3]
+        taps, depth = _check_operands(args, 3), input.shape[3]
         require_shape(
             filter,
-            (1, *filter.shape[1:3], depth * depth_multiplier),
+            (1, *taps, depth * depth_multiplier),
             f", for an input of depth {depth} and a depth multiplier of {depth_multiplier}",
         )
-        return window
+        return decode_window(args, *taps)
 
     @staticmethod
     def shape(input: Tensor, filter: Tensor, params: Window) -> Shape:
@@ -235,9 +236,9 @@ class TransposeConv(_Convolution):
 
     @staticmethod
     def decode(input: Tensor, filter: Tensor, args: Mapping[str, Any]) -> Window:
-        window = decode_transposed_window(args, *_check_operands(args, 0))
+        taps = _check_operands(args, 0)
         _require_filter_depth(input, filter)
-        return window
+        return decode_transposed_window(args, *taps)
 
     @staticmethod
     def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:

@@ -18,6 +18,7 @@ from nnapi_py.operations.definition import operation
 from nnapi_py.operations.piecewise import Piece, piecewise
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, INTS, QUANT8, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import as_dims
 
 
 def _check_layer(input: Shape, weights: Shape, bias: Shape) -> None:
@@ -67,7 +68,7 @@ class FullyConnected:
 
     @staticmethod
     def shape(input: Tensor, weights: Tensor, bias: Tensor) -> Shape:
-        _check_layer(input.shape, weights.shape, bias.shape)
+        _check_layer(*(as_dims(tensor.shape) for tensor in (input, weights, bias)))
         units, terms = weights.shape
         return (input.size // terms, units)
 

@@ -51,7 +51,7 @@ class LshProjection:
         if projection is Projection.DENSE:
             return (seeds.size,)
         functions, bits = seeds.shape
-        room = 32 - ((functions - 1).bit_length() if projection is Projection.SPARSE else 0)
+        room = 32 - (int(functions - 1).bit_length() if projection is Projection.SPARSE else 0)
         require(
             bits <= room,
             seeds,
