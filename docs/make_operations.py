@@ -63,7 +63,7 @@ several lists of inputs has a row for each.
 | Notation | Meaning |
 |---|---|
 | `values...` | any number of tensors in a row |
-| `axes?` | may be omitted, by giving the operand no value |
+| `axes?` | may be omitted: an input by giving it no value, an output by giving it no buffer |
 | `[nchw]` | may be left off the end of the list, or omitted |
 | `axis=0` | the default in the Python API, and of an operand that is left off or omitted |
 

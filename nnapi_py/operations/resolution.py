@@ -19,6 +19,16 @@ class Resolved(NamedTuple):
     nodes: list[Node]  # In an order in which they can run.
     tensors: list[Tensor]  # By operand index.
 
+    def optional_outputs(self) -> set[int]:
+        """The positions of the model's outputs that an execution may omit."""
+        optional = {
+            tensor.index
+            for node in self.nodes
+            for slot, tensor in zip(node.wiring.form.outputs, node.outputs, strict=True)
+            if slot.omissible
+        }
+        return {position for position, index in enumerate(self.graph.outputs) if index in optional}
+
 
 def resolve_graph(graph: Graph, input_shapes: InputShapes | None = None) -> Resolved:
     """Without `input_shapes`, the inputs are as declared, and some nodes may be PENDING."""

@@ -39,7 +39,9 @@ class Slot:
     types: TypeRule = None
     _: KW_ONLY
     since: FeatureLevel = FeatureLevel.L1
-    omissible: bool = False  # It may have no value, and then arrives as None or its default.
+    # An input may have no value, and then arrives as None or its default. An execution may omit
+    # the buffer of an output, which is computed all the same.
+    omissible: bool = False
     rank: int | range | None = None  # Android refuses another at addOperation.
     run_rank: int | range | None = None  # Android lets another through, to fail at compute.
     # Of a Scalar, checked at compute:

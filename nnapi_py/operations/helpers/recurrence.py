@@ -55,7 +55,8 @@ def sequence_signatures(
     inputs: Sequence[Slot], states: Sequence[Slot], *output_forms: Sequence[str]
 ) -> tuple[Signature, ...]:
     """Each list of outputs alone, and since level 4 followed by the last states."""
-    forms = [[Data(name) for name in names] for names in output_forms]
+    forms = [[Data(name, omissible=name != "output") for name in names] for names in output_forms]
+    states = [replace(slot, omissible=True) for slot in states]
     return (
         *(Signature(FLOATS, inputs, form) for form in forms),
         *(Signature(FLOATS, inputs, [*form, *states], since=FeatureLevel.L4) for form in forms),
