@@ -183,6 +183,27 @@ def test_postprocessing_keeps_a_score_that_equals_the_threshold(regular):
     assert (found.tolist(), count.tolist()) == ([[0.75, 0, 0]], [1])
 
 
+@pytest.mark.parametrize(("total", "per_class"), [(5, 9), (30, 4), (99, 99)])
+def test_regular_postprocessing_gives_the_best_of_each_class_by_hand(total, per_class):
+    random = np.random.default_rng(0)
+    scores, starts = random.integers(0, 8, (3, 20)) / 8, random.integers(0, 30, 20)
+    expected = []
+    for label, column in enumerate(scores):
+        kept = []
+        for row in sorted(range(20), key=lambda row: -column[row]):
+            # Boxes of 1 by 4 in a row have an IoU of over 0.5 when less than 2 apart.
+            if column[row] >= 0.25 and all(abs(starts[row] - start) >= 2 for *_, start in kept):
+                kept.append((column[row], label, starts[row]))
+        expected += kept[:per_class]
+    expected = sorted(expected, key=lambda found: -found[0])[:total]
+
+    anchors = [[0.5, start + 2, 1, 4] for start in starts]
+    tensors = map(tensor, (np.vstack([np.ones(20), scores]).T[None], np.zeros((1, 20, 4)), anchors))
+    operands = [*tensors, *[1.0] * 4, True, total, 1, per_class, 0.25, 0.5, False]
+    found, boxes, classes, count = run(Op.DETECTION_POSTPROCESSING, operands, outputs(2, 2))
+    assert list(zip(found[0], classes[0], boxes[0, :, 1], strict=True))[: count[0]] == expected
+
+
 def test_postprocessing_fills_outputs_declared_with_one_row_for_each_detection():
     declared = [output(dims=(1, 3)), *outputs(1, 2)]
     results = run(Op.DETECTION_POSTPROCESSING, postprocessing(limits=(3, 2, 0)), declared)

@@ -13,6 +13,7 @@ from nnapi_py.operations.helpers.boxes import (
     OUTPUT_CLASSES,
     by_falling_score,
     move_boxes,
+    overlaps,
     require_classes,
     require_rows,
     suppress,
@@ -138,23 +139,30 @@ def _read_anchors(anchors: Tensor) -> tuple[Array, Array]:
     return centers, sizes
 
 
-def _choose(boxes: Array, scores: Array, params: Postprocessing, limit: int) -> Array:
-    candidates = np.flatnonzero(scores >= params.score_threshold)
-    ranked = candidates[by_falling_score(scores[candidates])]
-    return suppress(boxes, ranked, params.iou_threshold, limit)
-
-
 def _choose_by_class(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
-    """Suppress within each class. The result is the box and the class of each detection."""
-    limit = min(params.max_per_class, params.max_detections)
-    chosen = [_choose(boxes, column, params, limit) for column in scores.T]
-    rows, classes = np.concatenate(chosen), np.repeat(range(len(chosen)), list(map(len, chosen)))
-    order = by_falling_score(scores[rows, classes])
-    return rows[order], classes[order]
+    """Suppress within each class. The result is the box and the class of each detection.
+
+    The class with the best pending score goes next, so no box is chosen only to be dropped.
+    """
+    pending = np.where(scores >= params.score_threshold, scores, -np.inf).T.copy()
+    best, counts = pending.max(1), np.zeros(len(pending), int)
+    chosen: list[tuple[np.intp, np.intp]] = []
+    while len(chosen) < params.max_detections and best[label := best.argmax()] > -np.inf:
+        row = pending[label].argmax()
+        chosen.append((row, label))
+        counts[label] += 1
+        pending[label, row] = -np.inf
+        pending[label, overlaps(boxes[row], boxes) >= params.iou_threshold] = -np.inf
+        best[label] = pending[label].max() if counts[label] < params.max_per_class else -np.inf
+    rows, classes = np.array(chosen, np.intp).reshape(-1, 2).T
+    return rows, classes
 
 
 def _choose_by_box(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
     """Suppress once, by the best score of each box, and then list its best classes."""
-    rows = _choose(boxes, scores.max(1), params, params.max_detections)
+    best = scores.max(1)
+    candidates = np.flatnonzero(best >= params.score_threshold)
+    ranked = candidates[by_falling_score(best[candidates])]
+    rows = suppress(boxes, ranked, params.iou_threshold, params.max_detections)
     classes = by_falling_score(scores[rows])[:, : params.max_classes]
     return np.repeat(rows, classes.shape[1]), classes.ravel()
