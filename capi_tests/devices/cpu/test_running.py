@@ -1,5 +1,6 @@
 """Threads, forks, deadlines, and the edges of a caller's buffers."""
 
+import contextlib
 import ctypes
 import mmap
 import os
@@ -43,8 +44,13 @@ def every_kernel(net):
 
 
 def workers():
-    tasks = Path("/proc/self/task").iterdir()
-    return [task for task in tasks if (task / "comm").read_text() == "nnapi-cpu\n"]
+    """The status of each."""
+    found = []
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # It has just ended.
+            lines = (task / "status").read_text().splitlines()
+            found.append(dict(line.split(":\t", 1) for line in lines if ":\t" in line))
+    return [each for each in found if each["Name"] == "nnapi-cpu"]
 
 
 @pytest.fixture
@@ -77,17 +83,27 @@ def test_many_executions_of_one_compilation_at_once(threaded):
         np.testing.assert_equal(execution.results(), expected)
 
 
-def test_idle_workers_sleep_and_block_signals(threaded):
-    def statuses():
-        lines = [(task / "status").read_text().splitlines() for task in workers()]
-        return [dict(line.split(":\t", 1) for line in each if ":\t" in line) for each in lines]
-
-    give_up = time.monotonic() + 10
-    while len(statuses()) < 2 or any(not each["State"].startswith("S") for each in statuses()):
+def wait_until(condition):
+    give_up = time.monotonic() + 20
+    while not (result := condition()):
         assert time.monotonic() < give_up
         time.sleep(0.01)
-    for each in statuses():
+    return result
+
+
+def test_idle_workers_sleep_with_signals_blocked_then_end_and_come_back(threaded):
+    compilation, expected = threaded
+
+    def two_asleep():
+        np.testing.assert_equal(compilation.run(), expected)
+        time.sleep(0.05)
+        asleep = [each for each in workers() if each["State"].startswith("S")]
+        return asleep if len(asleep) >= 2 else None
+
+    for each in wait_until(two_asleep):
         assert int(each["SigBlk"], 16) >> (signal.SIGINT - 1) & 1
+    wait_until(lambda: not workers())
+    wait_until(two_asleep)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -139,12 +155,41 @@ def test_a_run_times_its_steps_and_heeds_its_deadline():
     result = g.add(Op.RELU, g.conv(x))
     sink = Sink("output", result.type)
     sink.reserve(result.shape)
-    run = CpuPlan(g.program(result)).bind([Source.of(x.type, np.ones(x.shape))], [sink])
+    source = Source.of(x.type, np.ones(x.shape))
+    run = CpuPlan(g.program(result)).bind([source], [sink])
     run(control := Control(time.monotonic_ns() + 10**11, measure=True))
     assert [step for step, _ in control.step_times] == [("gemm", (0, 1)), ("copy", ())]
     assert all(0 < taken < 10**10 for _, taken in control.step_times)
     with pytest.raises(NnapiError) as caught:
         run(Control(time.monotonic_ns()))
+    assert caught.value.code is Result.MISSED_DEADLINE_TRANSIENT
+
+
+@each_kind
+@pytest.mark.parametrize("threads", [1, 3])
+def test_steps_that_look_at_a_deadline_give_the_same_results(kind, threads, client, monkeypatch):
+    monkeypatch.setenv("NNAPI_PY_THREADS", str(threads))
+    monkeypatch.setattr(plan, "_SLICE_CYCLES", 1)
+    net = Network(kind)
+    compilation = net.model(client, every_kernel(net)).compile(CPU)
+    execution = compilation.execution().bind()
+    call("Execution_setTimeout", execution.handle, 10**12)
+    call("Execution_compute", execution.handle)
+    np.testing.assert_equal(execution.results(), compilation.run())
+
+
+def test_a_deadline_stops_a_single_long_step():
+    g = Graph()
+    x = g.image((1, 4096, 4096, 2))
+    result = g.add(Op.TANH, x)
+    sink = Sink("output", result.type)
+    sink.reserve(result.shape)
+    compiled = CpuPlan(g.program(result))
+    assert len(compiled.steps) == 1
+    source = Source.of(x.type, np.zeros(x.shape, np.float32))
+    run = compiled.bind([source], [sink])
+    with pytest.raises(NnapiError) as caught:
+        run(Control(time.monotonic_ns() + 10**6))
     assert caught.value.code is Result.MISSED_DEADLINE_TRANSIENT
 
 

@@ -1,5 +1,6 @@
 """A finished program, as the C structures that one call runs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ _STEP_CYCLES_PER_THREAD = 400
 # A long share is cut into pieces, which a thread that is ahead can take over.
 _PIECE_CYCLES = 30_000
 _MOST_PIECES = 8
+_SLICE_CYCLES = 3_000_000  # Each thread's work between two looks at a deadline.
 
 _BUFFERS = ffi.typeof("uintptr_t[]")
 
@@ -96,6 +98,7 @@ def _c_step(instruction: Instruction, threads: int) -> dict[str, Any]:
         "tasks": tasks,
         "threads": threads,
         "pieces": max(1, pieces),
+        "slice": min(tasks, threads * math.ceil(tasks * _SLICE_CYCLES / max(cycles, 1))),
         "parameters": instruction.parameters,
         **{name: _address(view) for name, view in instruction.operands.items()},
     }

@@ -70,8 +70,9 @@ static inline char* resolve(struct address address, char* arena, const uintptr_t
     return (char*)(base + (uintptr_t)address.offset);
 }
 
-static void run_step(const struct plan* plan, const struct step* step, char* arena,
-                     const uintptr_t* buffers, int threads) {
+/* Returns false if the deadline came first. */
+static bool run_step(const struct plan* plan, const struct step* step, char* arena,
+                     const uintptr_t* buffers, int threads, uint64_t deadline_ns) {
     struct job job = {
         .kernel = kernel_sets[plan->isa]->kernels[step->kernel],
         .call = {.parameters = step->parameters,
@@ -80,16 +81,20 @@ static void run_step(const struct plan* plan, const struct step* step, char* are
                  .weights = resolve(step->weights, arena, buffers),
                  .bias = resolve(step->bias, arena, buffers),
                  .output = resolve(step->output, arena, buffers)},
-        .tasks = step->tasks,
         .threads = min_int(threads, step->threads),
         .pieces = step->pieces,
         .scratch = arena + plan->tensor_bytes,
         .scratch_bytes = plan->scratch_bytes,
     };
-    if (job.threads > 1)
-        threads_share(&job);
-    else
-        job.kernel(&job.call, 0, job.tasks, job.scratch);
+    for (; job.first_task < step->tasks; job.first_task += job.tasks) {
+        if (deadline_ns && monotonic_ns() >= deadline_ns) return false;
+        job.tasks = min_int(deadline_ns ? step->slice : step->tasks, step->tasks - job.first_task);
+        if (job.threads > 1)
+            threads_share(&job);
+        else
+            job.kernel(&job.call, job.first_task, job.first_task + job.tasks, job.scratch);
+    }
+    return true;
 }
 
 int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, uint64_t* step_ns) {
@@ -98,12 +103,12 @@ int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, u
     enum outcome outcome = OUTCOME_DONE;
     struct team team = threads_begin_run(plan->threads, plan->thread_limit);
     for (int index = 0; index < plan->step_count; index++) {
-        uint64_t start = deadline_ns || step_ns ? monotonic_ns() : 0;
-        if (deadline_ns && start >= deadline_ns) {
+        uint64_t start = step_ns ? monotonic_ns() : 0;
+        int threads = threads_available(&team);
+        if (!run_step(plan, &plan->steps[index], arena, buffers, threads, deadline_ns)) {
             outcome = OUTCOME_MISSED_DEADLINE;
             break;
         }
-        run_step(plan, &plan->steps[index], arena, buffers, threads_available(&team));
         if (step_ns) step_ns[index] = monotonic_ns() - start;
     }
     threads_end_run(&team);

@@ -29,6 +29,7 @@ struct step {
     int32_t tasks;
     int32_t threads; /* the most that are worth using */
     int32_t pieces;  /* into which each thread's share is cut */
+    int32_t slice;   /* the tasks between two looks at a deadline */
     const void* parameters;
     struct address input, second, weights, bias, output;
 };

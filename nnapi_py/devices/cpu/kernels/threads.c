@@ -3,7 +3,7 @@
  * A job's tasks are dealt out as one contiguous share per thread, so that a thread meets the same
  * part of the image in one layer after another. A share is claimed in a few pieces, and a thread
  * that has finished its own takes pieces from the others. The leader therefore never waits for a
- * worker that is asleep or has lost its CPU, only for pieces that have been started.
+ * worker that is asleep, has ended or has lost its CPU, only for pieces that have been started.
  */
 #define _GNU_SOURCE
 #include "threads.h"
@@ -21,6 +21,7 @@ enum {
     MAX_THREADS = 64,
     SPINS_PER_YIELD = 256,
     PATIENCE_NS = 200000, /* a worker that finds nothing to do for this long goes to sleep */
+    SLEEP_SECONDS = 1,    /* and then ends, so that it cannot outlive the host's own threads */
 };
 
 struct share {
@@ -29,11 +30,11 @@ struct share {
 };
 
 static struct {
-    _Alignas(128) struct job job;
+    _Alignas(128) struct job job;        /* the leader's */
     _Alignas(128) atomic_int unfinished; /* pieces */
     _Alignas(128) atomic_int runs;
     atomic_bool led;
-    int workers; /* this, and the job, belong to the leader */
+    atomic_bool staffed[MAX_THREADS]; /* whether each share has a worker */
     struct share shares[MAX_THREADS];
 } pool;
 
@@ -55,7 +56,8 @@ static int claim_piece(struct share* share) {
 }
 
 static int first_task(int piece) {
-    return (int)((int64_t)pool.job.tasks * piece / (pool.job.threads * pool.job.pieces));
+    const struct job* job = &pool.job;
+    return job->first_task + (int)((int64_t)job->tasks * piece / (job->threads * job->pieces));
 }
 
 /* Works on the thread's own share, then on the others. The job is read only while a claimed piece
@@ -77,11 +79,13 @@ static void work(int thread, int left) {
     atomic_fetch_sub(&pool.unfinished, finished);
 }
 
-static void sleep_until_needed(struct share* share) {
+/* Returns whether the worker was needed before its time ran out. */
+static bool sleep_until_needed(struct share* share) {
+    const struct timespec limit = {.tv_sec = SLEEP_SECONDS};
     atomic_store(&share->asleep, 1);
-    while (atomic_load(&share->asleep) && !atomic_load(&share->unclaimed))
-        syscall(SYS_futex, &share->asleep, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
-    atomic_store(&share->asleep, 0);
+    if (!atomic_load(&share->unclaimed))
+        syscall(SYS_futex, &share->asleep, FUTEX_WAIT_PRIVATE, 1, &limit, NULL, 0);
+    return !atomic_exchange(&share->asleep, 0) || atomic_load(&share->unclaimed);
 }
 
 static void wake(struct share* share) {
@@ -89,6 +93,7 @@ static void wake(struct share* share) {
         syscall(SYS_futex, &share->asleep, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
+/* Returns 0 if none came. */
 static int await_piece(struct share* share) {
     uint64_t idle_since = 0;
     for (unsigned turn = 1;; turn++) {
@@ -104,7 +109,7 @@ static int await_piece(struct share* share) {
         if (!idle_since) {
             idle_since = monotonic_ns();
         } else if (monotonic_ns() - idle_since > PATIENCE_NS) {
-            sleep_until_needed(share);
+            if (!sleep_until_needed(share)) return 0;
             idle_since = 0;
         }
     }
@@ -113,21 +118,25 @@ static int await_piece(struct share* share) {
 static void* serve(void* argument) {
     struct share* share = argument;
     pthread_setname_np(pthread_self(), "nnapi-cpu");
-    for (;;)
-        work((int)(share - pool.shares), await_piece(share));
+    const int thread = (int)(share - pool.shares);
+    for (int left; (left = await_piece(share));)
+        work(thread, left);
+    atomic_store(&pool.staffed[thread], false);
     return NULL;
 }
 
 /* Workers block every signal: those are the host's business. If the system refuses a thread, the
  * runs make do with fewer. */
-static void start_workers(int count) {
+static void start_worker(int thread) {
     sigset_t all, before;
+    pthread_t worker;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t thread; pool.workers < count; pool.workers++) {
-        if (pthread_create(&thread, NULL, serve, &pool.shares[pool.workers + 1])) break;
-        pthread_detach(thread);
-    }
+    atomic_store(&pool.staffed[thread], true);
+    if (pthread_create(&worker, NULL, serve, &pool.shares[thread]))
+        atomic_store(&pool.staffed[thread], false);
+    else
+        pthread_detach(worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -157,9 +166,11 @@ int threads_available(struct team* team) {
     if (!team->leads) {
         if (atomic_load(&pool.led) || atomic_exchange(&pool.led, true)) return 1;
         team->leads = true;
-        if (pool.workers < team->wanted - 1) start_workers(team->wanted - 1);
     }
-    return min_int(threads, pool.workers + 1);
+    for (int thread = 1; thread < threads; thread++) {
+        if (!atomic_load(&pool.staffed[thread])) start_worker(thread);
+    }
+    return threads;
 }
 
 void threads_share(const struct job* job) {

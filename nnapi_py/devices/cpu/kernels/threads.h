@@ -6,7 +6,7 @@
 struct job {
     kernel_function* kernel;
     struct call call;
-    int tasks, threads;
+    int first_task, tasks, threads;
     int pieces;    /* in each share */
     char* scratch; /* one area per thread */
     size_t scratch_bytes;
