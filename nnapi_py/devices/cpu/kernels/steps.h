@@ -113,7 +113,7 @@ struct gemm {
     int64_t output_block_stride, addend_block_stride;
     int64_t input_batch_stride, weights_batch_stride, output_batch_stride;
     struct range range; /* of a float result */
-    float zero_point;
+    float output_offset;
     uint32_t lowest_bytes, highest_bytes; /* the limits of a quantised one, each four times over */
     struct epilogue epilogue;
 };
@@ -149,7 +149,7 @@ struct depthwise {
     const uint8_t* parts;  /* per block, how many int8 filters add up to its own; NULL for float */
     int64_t weights_block_stride;
     int32_t input_zero_point;
-    float zero_point;
+    float output_offset;
     struct range range;
     struct epilogue epilogue;
 };

@@ -11,12 +11,12 @@ from nnapi_py.graph.dtypes import Array, Shape
 
 
 class Requantization(NamedTuple):
-    """The zero points of the input and the output are those of unsigned bytes."""
+    """The input's zero point and the output's offset are those of unsigned bytes."""
 
     input_zero_point: int
     weights_zero_point: int
     scales: Array  # For each output channel, from a sum to the output's steps.
-    output_zero_point: int
+    output_offset: float  # Added after the scales.
 
 
 class Filters(NamedTuple):

@@ -74,7 +74,7 @@ def convolve(
     if scaling := filters.requantization:
         low, high = (int(limit) * 0x01010101 for limit in filters.limits)
         fields |= {
-            "zero_point": scaling.output_zero_point,
+            "output_offset": scaling.output_offset,
             "lowest_bytes": low,
             "highest_bytes": high,
         }

@@ -21,7 +21,8 @@ SPECIALIZED void fill_bytes(char* to, vbyte pattern, ptrdiff_t count) {
     if (at < count) store_first(to + at, pattern, (int)(count - at));
 }
 
-/* Items of `piece` bytes or more, but under twice that. Two moves that overlap cover an odd size. */
+/* Items of `piece` bytes or more, but under twice that. Two moves that overlap cover an odd size.
+ */
 SPECIALIZED void copy_items(const struct copy* copy, char* to, const char* from, int count,
                             int piece) {
     const ptrdiff_t input_step = copy->input_step, output_step = copy->output_step;

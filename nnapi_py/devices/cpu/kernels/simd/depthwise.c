@@ -17,7 +17,7 @@ struct filter {
     const char* weights;
     vfloat bias, scales;
     int32_t input_zero_point;
-    float zero_point;
+    float output_offset;
     struct range range;
 };
 
@@ -28,7 +28,7 @@ SPECIALIZED struct filter filter_of(const struct call* call, int block, bool qua
         .bias = load_float(call->bias + block * VECTOR_BYTES),
         .scales = quantized ? load_float(conv->scales + block * LANES) : splat(1),
         .input_zero_point = conv->input_zero_point,
-        .zero_point = conv->zero_point,
+        .output_offset = conv->output_offset,
         .range = conv->range,
     };
 }
@@ -38,7 +38,7 @@ SPECIALIZED vfloat load_input(const struct filter* filter, const char* from, boo
 }
 
 SPECIALIZED void store_sum(const struct filter* filter, char* to, vfloat sum, bool quantized) {
-    vfloat value = quantized ? sum * filter->scales + filter->zero_point : sum;
+    vfloat value = quantized ? sum * filter->scales + filter->output_offset : sum;
     store_pixel(to, clamp(value, filter->range), quantized);
 }
 

@@ -123,7 +123,7 @@ SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
     const int kept = shape.size - shape.stride;
     const vint bias = load_int(call->bias + band->block * VECTOR_BYTES);
     const vfloat scales = load_float(conv->scales + band->block * LANES);
-    const vfloat zero_point = splat(conv->zero_point);
+    const vfloat offset = splat(conv->output_offset);
     const struct byte_range limits = to_byte_range(conv->range);
     const char* packed = call->weights + band->block * conv->weights_block_stride;
     vint weights[MAX_PARTS * MAX_SIZE * 2 * MAX_WORDS];
@@ -160,7 +160,7 @@ SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
                     vfloat values[STRIP];
                     UNROLLED for (int index = 0; index < STRIP; index++) {
                         vint sums = sum_window(bias, quads, weights, index, shape);
-                        values[index] = to_float(sums) * scales + zero_point;
+                        values[index] = to_float(sums) * scales + offset;
                     }
                     store_strip(output, clamp_bytes(round_to_bytes(values), limits), count, step_x,
                                 shape.dilated);

@@ -77,7 +77,7 @@ SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
 
 SPECIALIZED void store_quantized(const struct gemm* gemm, const struct panel* panel,
                                  const struct sums* sums, int first, struct tile tile) {
-    const vfloat zero_point = splat(gemm->zero_point);
+    const vfloat offset = splat(gemm->output_offset);
     const struct byte_range limits = {(vbyte)splat_int(gemm->lowest_bytes),
                                       (vbyte)splat_int(gemm->highest_bytes)};
     const float* scales = gemm->scales + panel->first_block * LANES;
@@ -91,7 +91,7 @@ SPECIALIZED void store_quantized(const struct gemm* gemm, const struct panel* pa
                 int at = min_int(pixel + next, tile.pixels - 1);
                 vfloat sum =
                     has_whole_sums(tile) ? to_float(sums->whole[block][at]) : sums->real[block][at];
-                values[next] = sum * scale + zero_point;
+                values[next] = sum * scale + offset;
             }
             store_first(output + pixel * LANES, clamp_bytes(round_to_bytes(values), limits),
                         min_int(4, tile.pixels - pixel) * LANES);
