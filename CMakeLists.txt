@@ -27,6 +27,4 @@ include(cmake/CffiModule.cmake)
 include(cmake/Package.cmake)
 
 add_subdirectory(nnapi_py/capi/shim)
-if(EXISTS ${PROJECT_SOURCE_DIR}/nnapi_py/devices/cpu/CMakeLists.txt)
-    add_subdirectory(nnapi_py/devices/cpu)
-endif()
+add_subdirectory(nnapi_py/devices/cpu)
