@@ -6,6 +6,7 @@ import pytest
 
 from capi_tests.harness import (
     REFERENCE,
+    Compilation,
     Operand,
     ask,
     c_type,
@@ -20,6 +21,7 @@ from capi_tests.harness import (
     u32,
 )
 from capi_tests.runtime.samples import chain, increment, relu
+from nnapi_py.devices import registry
 from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.graph.enums import Duration, Op, Result, Type
 
@@ -181,6 +183,34 @@ def test_a_compilation_heeds_its_timeout(client):
     compilation = client.create(name, increment(client).handle, ctypes.byref(device), 1)
     call("Compilation_setTimeout", compilation, 1)
     assert refused(call, "Compilation_finish", compilation).code.name.startswith("MISSED")
+
+
+@pytest.mark.parametrize("dims", [(2, 3), (0, 3)], ids=["at finish", "at compute"])
+def test_a_device_is_given_the_deadline_to_prepare_by(client, monkeypatch, dims):
+    reference, deadlines = registry.reference_device(), []
+
+    def prepare(partition, options, real=reference.prepare):
+        deadlines.append(options.control.deadline)
+        return real(partition, options)
+
+    monkeypatch.setattr(reference, "prepare", prepare)
+    device, model = ctypes.c_void_p(devices()[REFERENCE]), relu(client, dims).finish()
+    handle = client.create("Compilation_createForDevices", model.handle, ctypes.byref(device), 1)
+    call("Compilation_setTimeout", handle, 10**12)
+    call("Compilation_finish", handle)
+    execution = Compilation(model, handle).execution().bind()
+    call("Execution_setTimeout", execution.handle, 10**12)
+    call("Execution_compute", execution.handle)
+    assert [deadline is not None for deadline in deadlines] == [True]
+
+
+def test_the_hosts_numpy_errors_do_not_reach_a_device(client):
+    subnormal = constant(np.full((64, 3, 3, 64), 1e-40))
+    inputs = [tensor(np.ones((1, 32, 32, 64))), subnormal, constant(np.ones(64)), 1, 1, 1, 0]
+    model = client.model().operation(Op.CONV_2D, inputs, [output()])
+    with np.errstate(all="raise"):
+        [result] = model.finish().compile("nnapi-cpu").run()
+    assert (result == 1).all()
 
 
 def test_threads_share_a_compilation_with_unknown_shapes(client):

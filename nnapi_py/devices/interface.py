@@ -37,16 +37,6 @@ class Partition(NamedTuple):
         return list(tensors.values())
 
 
-class Options(NamedTuple):
-    """What the client asked of the compilation. All are hints."""
-
-    relaxed: bool = False
-    preference: Preference = Preference.FAST_SINGLE_ANSWER
-    priority: Priority = Priority.MEDIUM
-    cache_directory: str | None = None  # It need not exist.
-    cache_token: bytes = b""
-
-
 class Step(NamedTuple):
     """A piece of a plan, as a profile shows it."""
 
@@ -72,6 +62,17 @@ class Control:
 
 def missed_deadline() -> NnapiError:
     return NnapiError(Result.MISSED_DEADLINE_TRANSIENT, "the timeout ran out, so the work stopped")
+
+
+class Options(NamedTuple):
+    """What the client asked of the compilation."""
+
+    relaxed: bool = False
+    preference: Preference = Preference.FAST_SINGLE_ANSWER
+    priority: Priority = Priority.MEDIUM
+    cache_directory: str | None = None  # It need not exist.
+    cache_token: bytes = b""
+    control: Control = Control()  # `prepare` checks its deadline as it goes.
 
 
 Run = Callable[[Control | None], None]
@@ -119,7 +120,8 @@ class Device(ABC):
         return None
 
     @abstractmethod
-    def prepare(self, partition: Partition, options: Options) -> Plan: ...
+    def prepare(self, partition: Partition, options: Options) -> Plan:
+        """NumPy's floating-point errors are ignored meanwhile."""
 
     def allocate(self, declared: OperandType) -> DeviceTensor | None:
         """A tensor of a fully known type in the device's own memory, if it has any."""
@@ -127,3 +129,6 @@ class Device(ABC):
 
     def wait(self) -> None:  # noqa: B027  Most devices are always there.
         """Raise NnapiError if the device can no longer be used."""
+
+    def close(self) -> None:  # noqa: B027
+        """The process is exiting: end any work that the exit handlers of a driver would break."""

@@ -43,5 +43,14 @@ def reference_device() -> Device:
 
 
 def by_preference(devices: list[Device]) -> list[Device]:
-    loaded = [device for folder in _FOLDERS for device in _found.get(folder, ())]
-    return sorted(devices, key=loaded.index)
+    return sorted(devices, key=_loaded().index)
+
+
+def close_devices() -> None:
+    with _lock:  # Another thread may be loading a driver.
+        for device in _loaded():
+            device.close()
+
+
+def _loaded() -> list[Device]:
+    return [device for folder in _FOLDERS for device in _found.get(folder, ())]

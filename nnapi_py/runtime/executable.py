@@ -6,6 +6,8 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from nnapi_py.devices.interface import Control, Device, Options, Partition
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.devices.transfer import Source
@@ -62,11 +64,13 @@ class Executable:
         else:
             self.static = self._prepare(resolved, control=control)
 
-    def program(self, sources: Sequence[Source | None]) -> Program:
+    def program(self, sources: Sequence[Source | None], control: Control | None = None) -> Program:
         if self.static and None not in sources:
             return self.static
         key = tuple(source.shape if source else None for source in sources)
-        program = self._programs.pop(key, None) or self._prepare(resolve_graph(self.graph, key))
+        program = self._programs.pop(key, None) or self._prepare(
+            resolve_graph(self.graph, key), control
+        )
         self._programs[key] = program
         for stale in list(self._programs)[:-_CACHED_PROGRAMS]:
             self._programs.pop(stale, None)
@@ -96,26 +100,28 @@ class Executable:
         devices = [] if interpret else self._target.devices
         # A plan that referred to this object would make a cycle, and be freed only much later.
         subroutine = functools.partial(_subroutine, self._referenced, interpret)
+        options = self._target.options._replace(control=control or Control())
+        options.control.check_deadline()
         stages = []
         for device, part in partition(resolved, [*devices, reference_device()]):
             if device is None:
                 stages.append(Stage(None, part, control_flow.prepare(part, subroutine)))
             else:
-                stages.append(self._prepare_stage(device, part))
-            if control:
-                control.check_deadline()
+                stages.append(self._prepare_stage(device, part, options))
+            options.control.check_deadline()
         log.info(f"prepared {_summarize(stages)}")
         return Program(resolved, stages)
 
-    def _prepare_stage(self, device: Device, part: Partition) -> Stage:
+    def _prepare_stage(self, device: Device, part: Partition, options: Options) -> Stage:
         try:
-            return Stage(device, part, device.prepare(part, self._target.options))
+            with np.errstate(all="ignore"):  # A Python host may have made these errors.
+                return Stage(device, part, device.prepare(part, options))
         except Exception as error:
             if not self._target.recovers or device is reference_device():
                 raise
             cause = str(as_nnapi_error(error))
         log.warning(f"{device.name} failed, so nnapi-reference takes its place: {cause}")
-        return self._prepare_stage(reference_device(), part)
+        return self._prepare_stage(reference_device(), part, options)
 
 
 def _subroutine(referenced: Mapping[Graph, Executable], changing: bool, graph: Graph) -> Caller:

@@ -144,7 +144,7 @@ class Execution:
             if recorder:
                 recorder.take_inputs(bindings.sources)
             if self._run is None:
-                program = self._executable.program(bindings.sources)
+                program = self._executable.program(bindings.sources, control)
                 self._run = bind_apart(program, bindings.sources, bindings.sinks)
             if control is None:
                 self._run(None)

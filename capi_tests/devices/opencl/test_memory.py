@@ -155,6 +155,14 @@ def test_dead_tensors_give_up_their_buffers(client, device, monkeypatch):
     assert sizes == [1024] * 4  # The input, the output and two that alternate.
 
 
+def test_a_longer_model_needs_no_more_kernel_objects(client, restart):
+    restart()
+    summing_model(client, (2, 4), additions=2).compile(OPENCL)
+    before = len(linecache.cache)
+    assert np.all(summing_model(client, (2, 4), additions=50).compile(OPENCL).run()[0] == 51)
+    assert len(linecache.cache) - before <= 1
+
+
 def test_compiling_again_and_again_keeps_nothing(device):
     def compile_and_count():
         with Client() as client:

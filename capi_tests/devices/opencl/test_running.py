@@ -83,6 +83,25 @@ def test_a_deadline_stops_a_run_between_steps(client, monkeypatch):
     assert np.all(compilation.run()[0] == 21)
 
 
+def test_a_deadline_stops_a_compilation_before_the_next_build(client, restart, monkeypatch):
+    from nnapi_py.devices.opencl.driver.programs import Programs
+
+    restart()
+    built = []
+
+    def expire_after_a_build(control):
+        if built:
+            raise interface.missed_deadline()
+
+    monkeypatch.setattr(Programs, "require", lambda _, variant, directory: built.append(variant))
+    monkeypatch.setattr(interface.Control, "check_deadline", expire_after_a_build)
+    x, doubled = tensor([1.0]), temporary()
+    model = client.model().operation(Op.ADD, [x, x, 0], [doubled])
+    model.operation(Op.TANH, [doubled], [output()]).finish()
+    assert refused(model.compile, OPENCL).code == Result.MISSED_DEADLINE_TRANSIENT
+    assert len(built) == 1
+
+
 def test_shapes_that_are_known_only_at_compute(client):
     x = tensor([[0.0]], dims=(0, 0))
     model = client.model().operation(Op.ADD, [x, x, 0], [output()]).finish()

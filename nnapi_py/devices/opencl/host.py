@@ -10,12 +10,17 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from nnapi_py.graph.enums import Result
+from nnapi_py.graph.errors import NnapiError
+
 _libc = ctypes.CDLL(None)
 _STRUCT_BYTES = 256  # More than a struct sigaction or a stack_t takes.
 _SIGNALS = signal.valid_signals()
 _FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 _NO_CACHE = "PYOPENCL_NO_CACHE"
+_EXIT_PATIENCE_SECONDS = 30
 _lock = threading.RLock()
+_closed = False
 
 
 @functools.cache
@@ -45,6 +50,10 @@ def driver_at_work() -> Iterator[None]:
     Threads that it starts meanwhile inherit a mask that keeps the host's signals from them.
     """
     with _lock:
+        if _closed:
+            raise NnapiError(
+                Result.DEAD_OBJECT, "OpenCL cannot compile once the process is exiting"
+            )
         host_code = _code_before_the_driver()
         actions = {number: _action(number) for number in _SIGNALS}
         stack = ctypes.create_string_buffer(_STRUCT_BYTES)
@@ -61,6 +70,14 @@ def driver_at_work() -> Iterator[None]:
                     _libc.sigaction(number, action, None)
             _libc.sigaltstack(stack, None)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def close_driver() -> None:
+    """Let a build end, and allow no other: `exit` destroys the state of the driver's compiler."""
+    global _closed
+    _closed = True
+    if driver_process() == os.getpid() and _lock.acquire(timeout=_EXIT_PATIENCE_SECONDS):
+        _lock.release()
 
 
 def obstacle_to_commands() -> str | None:

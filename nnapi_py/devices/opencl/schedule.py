@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -137,17 +138,17 @@ def share_buffers(
     numbers = {slot: number for number, slot in enumerate(ends)}
     sizes = [slot.byte_size for slot in ends]
     last_use = {slot: launch for launch in launches for slot in launch.slots}
-    free: list[int] = []
+    free: list[tuple[int, int]] = []  # Sizes and numbers, in order.
     for launch in launches:
         slots = [slot for slot in dict.fromkeys(launch.slots) if not slot.constant]
         for slot in (slot for slot in slots if slot not in numbers):
             if not free:
-                free.append(len(sizes))
+                free.append((0, len(sizes)))
                 sizes.append(0)
             # The tightest fit, or else the largest buffer, which then grows.
-            fits = [number for number in free if sizes[number] >= slot.byte_size]
-            number = min(fits, key=sizes.__getitem__) if fits else max(free, key=sizes.__getitem__)
-            free.remove(number)
+            _, number = free.pop(min(bisect.bisect(free, (slot.byte_size,)), len(free) - 1))
             numbers[slot], sizes[number] = number, max(sizes[number], slot.byte_size)
-        free += [numbers[s] for s in slots if last_use[s] is launch and numbers[s] >= len(ends)]
+        for slot in slots:
+            if last_use[slot] is launch and (number := numbers[slot]) >= len(ends):
+                bisect.insort(free, (sizes[number], number))
     return numbers, sizes

@@ -11,7 +11,7 @@ from nnapi_py.devices.opencl.driver.faults import Health
 from nnapi_py.devices.opencl.driver.plan import OpenCLPlan
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
-from nnapi_py.devices.opencl.host import driver_at_work, obstacle_to_commands
+from nnapi_py.devices.opencl.host import close_driver, driver_at_work, obstacle_to_commands
 from nnapi_py.devices.opencl.layout import Layout
 from nnapi_py.devices.transfer import DeviceTensor
 from nnapi_py.graph.dtypes import ELEMENTS
@@ -44,7 +44,7 @@ class OpenCLDevice(Device):
         if self._runs_linker and (obstacle := obstacle_to_commands()):
             problem = f"{self.name} cannot compile while {obstacle}, since PoCL runs the linker"
             raise NnapiError(Result.UNAVAILABLE_DEVICE, problem)
-        return OpenCLPlan(session, lowering.lower(partition, self.tuning), options.cache_directory)
+        return OpenCLPlan(session, lowering.lower(partition, self.tuning), options)
 
     def allocate(self, declared: OperandType) -> DeviceTensor | None:
         session = self._open()
@@ -58,6 +58,9 @@ class OpenCLDevice(Device):
         with self._health.guard("be reached"):
             if self._session:
                 self._session.queue.finish()
+
+    def close(self) -> None:
+        close_driver()
 
     def _open(self) -> Session:
         """A context can take a second and much memory, so listing the devices makes none."""

@@ -7,9 +7,9 @@ from typing import cast
 import numpy as np
 import pyopencl as cl
 
-from nnapi_py.devices.interface import Control, Plan, Run
+from nnapi_py.devices.interface import Control, Options, Plan, Run
 from nnapi_py.devices.opencl.driver.faults import never_release_in_child
-from nnapi_py.devices.opencl.driver.kernel import BoundKernel
+from nnapi_py.devices.opencl.driver.launcher import Launcher
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
 from nnapi_py.devices.opencl.driver.workspace import (
@@ -26,7 +26,7 @@ from nnapi_py.devices.transfer import Sink, Source
 
 
 class OpenCLPlan(Plan):
-    def __init__(self, session: Session, schedule: Schedule, cache_directory: str | None) -> None:
+    def __init__(self, session: Session, schedule: Schedule, options: Options) -> None:
         self.steps = [UPLOAD, *(step for step, _ in schedule.stages), DOWNLOAD]
         self._session = session
         launches = [launch for _, stage in schedule.stages for launch in stage]
@@ -35,8 +35,10 @@ class OpenCLPlan(Plan):
         kept = {slot for launch in launches for slot in launch.slots if slot.constant}
         session.check_room([*sizes, *(slot.byte_size for slot in kept)])
         for variant in dict.fromkeys(launch.variant for launch in (*schedule.setup, *launches)):
+            options.control.check_deadline()
             with session.health.guard(f"build {variant.name}.cl"):
-                session.programs.require(variant, cache_directory)
+                session.programs.require(variant, options.cache_directory)
+        options.control.check_deadline()
         with session.health.guard("prepare the model"), driver_at_work():
             self._blueprint = Blueprint(
                 schedule.stages,
@@ -77,8 +79,7 @@ def _make_constants(session: Session, schedule: Schedule, kept: set[Slot]) -> di
         if value.slot in buffers:
             tensor = OpenCLTensor(session.health, queue, buffers[value.slot], value.layout)
             tensor.write(array.reshape(-1).view(np.uint8))
-    group_size = schedule.tuning.group_size
-    kernels = [BoundKernel(session, launch, buffers, group_size) for launch in schedule.setup]
+    launcher = Launcher(session, schedule.tuning.group_size)
     with drained(queue):
-        wait_for([kernel.enqueue(queue) for kernel in kernels])
+        wait_for([launcher.enqueue(queue, launch, buffers) for launch in schedule.setup])
     return {slot: buffers[slot] for slot in kept}

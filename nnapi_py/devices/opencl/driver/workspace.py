@@ -1,13 +1,13 @@
-"""What one run needs to itself: a queue, buffers for its tensors and kernels that point at them."""
+"""What one run needs to itself: a queue, kernel objects and buffers for its tensors."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyopencl as cl
 
 from nnapi_py.devices.interface import Control, Step
-from nnapi_py.devices.opencl.driver.kernel import BoundKernel
+from nnapi_py.devices.opencl.driver.launcher import Launcher
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
 from nnapi_py.devices.opencl.schedule import Launch, Slot, Value
@@ -53,21 +53,15 @@ class Workspace:
         self._queues = {False: session.new_queue()}  # By whether they keep times, which costs.
         buffers = [session.new_buffer(size) for size in blueprint.buffer_sizes]
         self._buffers = {slot: buffers[n] for slot, n in blueprint.buffer_numbers.items()}
-        everything, group = {**blueprint.constants, **self._buffers}, blueprint.group_size
-        self._stages = [
-            (step, [BoundKernel(session, launch, everything, group) for launch in launches])
-            for step, launches in blueprint.stages
-        ]
-        ends = {value.slot for value in (*blueprint.inputs, *blueprint.outputs)}
-        self._at_ends = [k for k in self._kernels() if not ends.isdisjoint(k.launch.slots)]
-
-    def _kernels(self) -> Iterable[BoundKernel]:
-        return (kernel for _, kernels in self._stages for kernel in kernels)
+        self._buffers.update(blueprint.constants)
+        self._launcher = Launcher(session, blueprint.group_size)
 
     def rehearse(self) -> None:
-        queue = self._queues[False]
+        """Have the driver do now what it would put off until the first run."""
+        queue, enqueue = self._queues[False], self._launcher.enqueue
+        launches = (launch for _, stage in self._blueprint.stages for launch in stage)
         with drained(queue):
-            wait_for([kernel.rehearse(queue) for kernel in self._kernels()])
+            wait_for([enqueue(queue, launch, self._buffers, idle=True) for launch in launches])
 
     def run(
         self, sources: Sequence[Source], sinks: Sequence[Sink], control: Control | None
@@ -84,8 +78,7 @@ class Workspace:
                 _resident(sink) or self._own(queue, value)
                 for value, sink in zip(self._blueprint.outputs, sinks, strict=True)
             ]
-            self._use([*inputs, *outputs])
-            stages = self._compute(queue, control)
+            stages = self._compute(queue, [*inputs, *outputs], control)
             downloads = _download(outputs, sinks)
         if control and timed:
             for step, events in [(UPLOAD, uploads), *stages, (DOWNLOAD, downloads)]:
@@ -112,23 +105,21 @@ class Workspace:
                 events.append(tensor.last_transfer)
         return tensors, events
 
-    def _use(self, ends: Sequence[OpenCLTensor]) -> None:
-        values = (*self._blueprint.inputs, *self._blueprint.outputs)
-        buffers = {value.slot: tensor.buffer for value, tensor in zip(values, ends, strict=True)}
-        for kernel in self._at_ends:
-            kernel.use(buffers)
-
     def _compute(
-        self, queue: cl.CommandQueue, control: Control | None
+        self, queue: cl.CommandQueue, ends: Sequence[OpenCLTensor], control: Control | None
     ) -> list[tuple[Step, list[cl.Event]]]:
+        buffers, enqueue = self._buffers.copy(), self._launcher.enqueue
+        values = (*self._blueprint.inputs, *self._blueprint.outputs)
+        for value, tensor in zip(values, ends, strict=True):
+            buffers[value.slot] = tensor.buffer
         stages: list[tuple[Step, list[cl.Event]]] = []
-        for step, kernels in self._stages:
+        for step, launches in self._blueprint.stages:
             if control and control.deadline is not None:
                 # Queued work cannot be withdrawn, so stay only one step ahead of the device.
                 if len(stages) > 1:
                     wait_for(stages[-2][1])
                 control.check_deadline()
-            stages.append((step, [kernel.enqueue(queue) for kernel in kernels]))
+            stages.append((step, [enqueue(queue, launch, buffers) for launch in launches]))
         queue.finish()  # One wait, where that for the events may wake this thread for each.
         wait_for([event for _, events in stages for event in events])
         return stages
