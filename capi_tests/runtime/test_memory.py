@@ -1,11 +1,12 @@
 import ctypes
 import mmap
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from capi_tests.harness import Operand, ask, call, function, output, refused, tensor, u32
+from capi_tests.harness import Client, Operand, ask, call, function, output, refused, tensor, u32
 from capi_tests.runtime.samples import increment, relu, shared_memory
 from nnapi_py.graph.enums import Op, Result, Type
 
@@ -81,6 +82,21 @@ def test_what_cannot_be_mapped_is_refused(client, tmp_path):
     os.close(writer)
     error = refused(client.create, "Memory_createFromAHardwareBuffer", 64)
     assert "needs Android" in error.message
+
+
+def test_a_mapping_ends_with_its_last_user(tmp_path):
+    def is_mapped():
+        return str(tmp_path) in Path("/proc/self/maps").read_text()
+
+    (tmp_path / "input").write_bytes(np.arange(4, dtype=np.float32).tobytes())
+    with Client() as client:
+        with open(tmp_path / "input") as file, Client() as brief:
+            memory = brief.create("Memory_createFromFd", 16, mmap.PROT_READ, file.fileno(), 0)
+            execution = increment(client).compile().execution().bind_outputs()
+            call("Execution_setInputFromMemory", execution.handle, 0, None, memory, 0, 16)
+        call("Execution_compute", execution.handle)
+        assert is_mapped() and execution.results()[0].tolist() == [1, 2, 3, 4]
+    assert not is_mapped()
 
 
 def test_described_memory_carries_a_result_to_the_next_execution(client):

@@ -1,6 +1,7 @@
 """Events: the end of an asynchronous execution, or a descriptor that becomes readable."""
 
 import errno
+import fcntl
 import os
 import select
 import threading
@@ -163,10 +164,7 @@ class ExecutionEvent(Event):
         """`signal` calls back."""
 
     def _open_pipe(self) -> None:
-        try:
-            self._pipe += os.pipe()
-        except OSError as error:
-            raise _no_descriptor(error) from None
+        self._pipe += _new_pipe()
         weakref.finalize(self, _close_all, self._pipe).atexit = False
         if self.has_ended():
             self._signal_pipe()
@@ -189,12 +187,30 @@ def _seconds_until(deadline: int) -> float:
 
 
 def _duplicate(descriptor: int) -> int:
+    """Never as a standard stream that the host has closed, where messages would land in it."""
     try:
-        return os.dup(descriptor)
+        if descriptor >= 0:
+            return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
     except OSError as error:
-        if error.errno == errno.EBADF:
-            raise bad_data(f"descriptor {descriptor} is not an open file") from None
+        if error.errno != errno.EBADF:
+            raise _no_descriptor(error) from None
+    raise bad_data(f"descriptor {descriptor} is not an open file")
+
+
+def _new_pipe() -> list[int]:
+    try:
+        ends = list(os.pipe())
+    except OSError as error:
         raise _no_descriptor(error) from None
+    moved: list[int] = []
+    try:
+        moved.extend(map(_duplicate, ends))
+    except NnapiError:
+        _close_all(moved)
+        raise
+    finally:
+        _close_all(ends)
+    return moved
 
 
 def _no_descriptor(error: OSError) -> NnapiError:

@@ -1,12 +1,14 @@
 """Memory objects: a mapped file, or a tensor that the runtime allocates for stated roles."""
 
+import ctypes
+import errno
 import mmap
 import os
 import stat
+import sys
+import weakref
 from abc import ABC, abstractmethod
 from typing import NamedTuple
-
-import numpy as np
 
 from nnapi_py.devices.transfer import DeviceTensor, Source, Storage
 from nnapi_py.graph.buffer import Buffer
@@ -19,6 +21,12 @@ UNINITIALIZED = (
     "is memory from createFromDesc that holds no value: no copy or execution has written it, or "
     "the last one failed"
 )
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_void_p
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_MAP_FAILED = ctypes.c_void_p(-1).value
 
 
 class Memory(ABC):
@@ -44,15 +52,11 @@ class MappedMemory(Memory):
         if protection & ~(mmap.PROT_READ | mmap.PROT_WRITE):
             raise bad_data(f"protect is {protection}; only PROT_READ and PROT_WRITE are allowed")
         _check_file(descriptor, offset + size)
-        start = offset - offset % mmap.PAGESIZE
-        try:
-            mapping = mmap.mmap(descriptor, offset + size - start, prot=protection, offset=start)
-        except (OSError, ValueError, OverflowError) as error:
-            message = f"{size} bytes of descriptor {descriptor} cannot be mapped: {error}"
-            raise NnapiError(Result.UNMAPPABLE, message) from None
         self.size = size
         self._protection = protection
-        self._buffer = Buffer.of(np.frombuffer(mapping, np.uint8)).part(offset - start, size)
+        lead = offset % mmap.PAGESIZE
+        mapping = _Mapping(lead + size, protection, descriptor, offset - lead)
+        self._buffer = Buffer(mapping.address + lead, size, mapping)
 
     def region(self, offset: int, length: int, writing: bool) -> Buffer:
         if offset + length > self.size:
@@ -71,11 +75,27 @@ class MappedMemory(Memory):
         self.region(0, self.size, writing=True).view()[:] = data
 
 
+class _Mapping:
+    """Unlike `mmap.mmap`, it holds no descriptor, which could take the place of a closed stderr."""
+
+    def __init__(self, size: int, protection: int, descriptor: int, offset: int) -> None:
+        self.address: int = _libc.mmap(None, size, protection, mmap.MAP_SHARED, descriptor, offset)
+        if self.address == _MAP_FAILED:
+            cause = ctypes.get_errno()
+            raise NnapiError(
+                Result.OUT_OF_MEMORY if cause == errno.ENOMEM else Result.UNMAPPABLE,
+                f"{size} bytes of descriptor {descriptor} cannot be mapped: {os.strerror(cause)}",
+            )
+        weakref.finalize(self, _libc.munmap, self.address, size).atexit = False
+
+
 def _check_file(descriptor: int, end: int) -> None:
     try:
         status = os.fstat(descriptor)
     except OSError as error:
         raise bad_data(f"descriptor {descriptor} is not an open file: {error.strerror}") from None
+    if end > sys.maxsize:
+        raise bad_data(f"offset and size reach byte {end}, which no file has")
     # Touching a mapping past the end of its file would kill the process.
     if stat.S_ISREG(status.st_mode) and end > status.st_size:
         raise bad_data(f"offset and size reach byte {end}, but the file has {status.st_size} bytes")
