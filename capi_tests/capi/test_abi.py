@@ -87,10 +87,13 @@ def test_has_androids_soname_and_needs_no_libpython():
     assert "libpython" not in dynamic
 
 
-def test_every_function_has_a_body():
+def test_a_function_without_a_body_is_noticed(monkeypatch):
     from nnapi_py.capi import boundary, functions  # noqa: F401
 
-    assert boundary.missing_bodies() == set()
+    name = "ANeuralNetworksModel_finish"
+    monkeypatch.setattr(boundary, "_implemented", boundary._implemented - {name})
+    with pytest.raises(ImportError, match=name):
+        boundary.connect(boundary._bridge)
 
 
 @pytest.mark.parametrize("standard", ["c99", "c17", "c++11", "c++20"])

@@ -1,10 +1,11 @@
 """The library is a good guest in a C program. The checks are in hosts/*.c."""
 
 import signal
+import sys
 
 import pytest
 
-from capi_tests.capi.environments import run, succeed
+from capi_tests.capi.environments import SANITIZED, Environment, run, succeed
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,8 @@ from capi_tests.capi.environments import run, succeed
         "state floating_point_modes",
         "state floating_point_flags",
         "state closed_streams",
+        "state stderr_without_a_reader",
+        "state stderr_stays_closed",
         "exits while_another_waits",
     ],
 )
@@ -62,9 +65,33 @@ def test_works_during_exit(environment, scenario):
     assert (result.returncode, result.stdout, result.stderr) == (0, "handler ran\n", "")
 
 
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer needs an unlimited address space")
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [
+        ("before_the_first_call", "Cannot allocate memory"),
+        ("before_the_first_product", "the loop was still running"),
+        ("while_building", "Model_addOperand: out of memory"),
+    ],
+)
+def test_the_host_outlives_its_memory(current, scenario, cause):
+    result = run(current.host("exhaustion"), scenario, env={"NNAPI_PY_OPENCL": "off"})
+    assert result.returncode == 0, result.stderr
+    assert {cause in line for line in result.stderr.splitlines()} == {True}, result.stderr
+
+
 def test_ctrl_c_still_kills_the_host(environment):
     result = run(environment.host("state"), "ctrl_c")
     assert (result.returncode, result.stderr) == (-signal.SIGINT, "")
+
+
+def test_a_handler_that_is_set_while_python_starts_stays(tmp_path):
+    """A .pth file stands in for another thread of the host."""
+    environment = Environment.venv(sys.executable, tmp_path).borrow_packages()
+    ignore = f"import ctypes; ctypes.CDLL(None).signal({signal.SIGINT:d}, {signal.SIG_IGN:d})"
+    (environment.site / "ignore.pth").write_text(ignore)
+    result = run(environment.host("state"), "ctrl_c")
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("variables", [{}, {"LANG": "C.UTF-8"}, {"LC_ALL": "POSIX"}])

@@ -161,6 +161,23 @@ def test_forks_while_others_work(python):
     )
 
 
+def test_forks_while_another_thread_imports_the_runtime(python):
+    assert python("""
+        import multiprocessing.popen_fork, warnings
+        importing = threading.Event()
+        sys.addaudithook(lambda event, arguments: event == "import"
+                         and arguments[0] == "nnapi_py.graph.errors" and importing.set())
+        in_background(create_and_free, lib)
+        importing.wait()
+        warnings.simplefilter("ignore")  # Python 3.12 warns of the thread.
+        child = multiprocessing.get_context("fork").Process(target=host.check_new_sum, args=(0,))
+        child.start()
+        child.join(60)
+        print(child.exitcode)
+        child.kill()
+    """) == ["0"]
+
+
 def test_exits_while_others_work(python):
     assert python("""
         event = ctypes.c_void_p()

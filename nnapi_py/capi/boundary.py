@@ -1,5 +1,6 @@
 """Makes a Python function the body of the C function of the same name."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ from nnapi_py.graph.errors import as_nnapi_error, op_failed
 from nnapi_py.runtime import log
 from nnapi_py_native.capi import ffi, lib
 
-__all__ = ["connect", "describe", "entry", "ffi", "missing_bodies", "raise_interruption"]
+__all__ = ["connect", "describe", "entry", "ffi", "raise_interruption"]
 
 Body = Callable[..., int | None]
 SomeBody = TypeVar("SomeBody", bound=Body)
@@ -17,6 +18,8 @@ _TWIN_PREFIX = "py_"
 _implemented: set[str] = set()
 _interruptions: list[BaseException] = []
 _bridge: Any = None
+# Given up when memory runs out, so that there is enough to say so.
+_reserve: list[bytes] = []
 
 
 def entry(body: SomeBody) -> SomeBody:
@@ -36,24 +39,17 @@ def connect(bridge: Any) -> None:
     """Report failures through this front library. Every body must be registered by now."""
     global _bridge
     _bridge = bridge
-    for name in missing_bodies():
-        _register(name, _not_implemented)
-
-
-def missing_bodies() -> set[str]:
-    """Return the names of the C functions that `entry` has not been given."""
+    _fill_reserve()
     twins = (name for name in dir(lib) if name.startswith(_TWIN_PREFIX))
-    return {twin.removeprefix(_TWIN_PREFIX) for twin in twins} - _implemented
+    # cffi would answer for such a function with 0, which means success.
+    if missing := {twin.removeprefix(_TWIN_PREFIX) for twin in twins} - _implemented:
+        raise ImportError(f"{min(missing)} is declared, but has no body")
 
 
 def raise_interruption() -> None:
     """Raise in the host the KeyboardInterrupt or SystemExit that cut a call short."""
     if _interruptions:
         raise _interruptions.pop()
-
-
-def _not_implemented(*arguments: object) -> None:
-    raise op_failed("this function is not implemented")
 
 
 def _register(name: str, body: Body) -> None:
@@ -74,10 +70,22 @@ def _register(name: str, body: Body) -> None:
 
 
 def _returning_no_error(body: Body, arity: int) -> Body:
+    def call(*arguments: object) -> int:
+        try:
+            return body(*arguments) or 0
+        except MemoryError:
+            _reserve.clear()
+            raise
+
     # `compute` has one argument, and Python calls faster without the star.
-    if arity == 1:
-        return lambda argument: body(argument) or 0
-    return lambda *arguments: body(*arguments) or 0
+    def call_with_one(argument: object) -> int:
+        try:
+            return body(argument) or 0
+        except MemoryError:
+            _reserve.clear()
+            raise
+
+    return call_with_one if arity == 1 else call
 
 
 def _report(call_name: str, error: BaseException) -> Result:
@@ -87,6 +95,13 @@ def _report(call_name: str, error: BaseException) -> Result:
         failure = op_failed(f"interrupted by {type(error).__name__}")
         _interruptions.append(error)
         _bridge.defer_interruption()
-    log.refusal(call_name, str(failure))
-    _bridge.set_last_error(log.last_error().encode(errors="replace"))
+    _bridge.set_last_error(log.refusal(call_name, str(failure)).encode(errors="replace"))
+    _fill_reserve()
     return failure.code
+
+
+def _fill_reserve() -> None:
+    """In pieces, since a report may have left something in the middle of it."""
+    with contextlib.suppress(MemoryError):
+        while len(_reserve) < 64:
+            _reserve.append(bytes(4096))

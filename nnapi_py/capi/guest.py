@@ -1,11 +1,11 @@
-"""Ties the front library's gate to Python's fork and shutdown, and to the runtime's workers."""
+"""Ties the front library's gate to Python's shutdown, and to the runtime's workers."""
 
 import atexit
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from nnapi_py.devices import registry
 from nnapi_py.runtime import workers
 
 
@@ -26,6 +26,7 @@ class _AfterAtexit:
     def __del__(self) -> None:
         # multiprocessing drops the handlers in a new child, without running them.
         if self._exiting:
+            registry.close_devices()
             self._close()
 
 
@@ -39,6 +40,4 @@ def install(bridge: Any) -> None:
             bridge.leave()
 
     workers.set_gate(gate)
-    # In the child, the library's own fork handler reopens the gate.
-    os.register_at_fork(before=bridge.pause, after_in_parent=bridge.resume)
     atexit.register(_AfterAtexit(bridge))

@@ -1,23 +1,20 @@
-"""One line on stderr for each refusal or warning, and the last refusal of each thread."""
+"""One line on stderr for each refusal or warning."""
 
 import contextlib
 import os
-import threading
+import select
 
 from nnapi_py.graph import settings
 from nnapi_py.graph.errors import NnapiError
 
 _LEVELS = ("off", "error", "warning", "info")
-_thread = threading.local()
 
 
-def refusal(call_name: str, message: str) -> None:
-    _thread.last_error = _one_line(f"{call_name}: {message}")
-    _write("error", _thread.last_error)
-
-
-def last_error() -> str:
-    return getattr(_thread, "last_error", "")
+def refusal(call_name: str, message: str) -> str:
+    """Returns the line, whether or not it is written."""
+    line = _one_line(f"{call_name}: {message}")
+    _write("error", line)
+    return line
 
 
 def warning(message: str) -> None:
@@ -32,12 +29,19 @@ def _one_line(text: str) -> str:
     return " ".join(text.splitlines())
 
 
+def _stderr_is_broken() -> bool:
+    """A write to a pipe that has lost its reader would kill a C host with SIGPIPE."""
+    poller = select.poll()
+    poller.register(2, 0)  # Errors and hang-ups are always reported.
+    return bool(poller.poll(0))
+
+
 def _write(level: str, line: str) -> None:
     try:
         threshold = settings.LOG.read()
     except NnapiError:
         threshold = settings.LOG.default  # So that the bad value itself can be reported.
-    if _LEVELS.index(level) <= _LEVELS.index(threshold):
+    if _LEVELS.index(level) <= _LEVELS.index(threshold) and not _stderr_is_broken():
         # One write keeps the lines of threads apart, and bypasses the host's sys.stderr.
         with contextlib.suppress(OSError):
             os.write(2, f"nnapi-py: {line}\n".encode(errors="backslashreplace"))

@@ -28,7 +28,7 @@ static void finish(ANeuralNetworksModel* model, int32_t operation, uint32_t coun
     OK(ANeuralNetworksModel_finish(model));
 }
 
-static const ANeuralNetworksDevice* find_device(const char* wanted) {
+const ANeuralNetworksDevice* find_device(const char* wanted) {
     for (uint32_t i = 0;; i++) {
         ANeuralNetworksDevice* device;
         const char* name;
@@ -51,7 +51,7 @@ static ANeuralNetworksCompilation* compile(ANeuralNetworksModel* model, const ch
     return compilation;
 }
 
-ANeuralNetworksCompilation* compile_sum(const char* device) {
+ANeuralNetworksModel* build_sum(void) {
     ANeuralNetworksModel* model;
     OK(ANeuralNetworksModel_create(&model));
     for (int i = 0; i < 3; i++) {
@@ -59,7 +59,11 @@ ANeuralNetworksCompilation* compile_sum(const char* device) {
     }
     add_no_activation(model, 3);
     finish(model, ANEURALNETWORKS_ADD, 3, (uint32_t[]){0, 1, 3});
-    return compile(model, device);
+    return model;
+}
+
+ANeuralNetworksCompilation* compile_sum(const char* device) {
+    return compile(build_sum(), device);
 }
 
 ANeuralNetworksExecution* bind_sum(ANeuralNetworksCompilation* compilation, const float* a,

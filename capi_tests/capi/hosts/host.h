@@ -28,7 +28,10 @@ extern const struct scenario scenarios[];
 
 enum { LENGTH = 4 };
 
+const ANeuralNetworksDevice* find_device(const char* name);
+
 /* sum = a + b, on LENGTH floats. A NULL device leaves the choice to the runtime. */
+ANeuralNetworksModel* build_sum(void);
 ANeuralNetworksCompilation* compile_sum(const char* device);
 ANeuralNetworksExecution* bind_sum(ANeuralNetworksCompilation* compilation, const float* a,
                                    const float* b, float* sum);

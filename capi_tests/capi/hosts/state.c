@@ -1,4 +1,5 @@
 /* The state of the host's process is the same after the library has been used. */
+#include <fcntl.h>
 #include <fenv.h>
 #include <glob.h>
 #include <locale.h>
@@ -6,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -167,6 +169,31 @@ static void closed_streams(void) {
     CHECK(ANeuralNetworksModel_finish(NULL) == ANEURALNETWORKS_UNEXPECTED_NULL);
 }
 
+static void stderr_without_a_reader(void) {
+    int ends[2];
+    signal(SIGPIPE, SIG_DFL);
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    CHECK(ANeuralNetworksModel_finish(NULL) != ANEURALNETWORKS_NO_ERROR);
+}
+
+/* A descriptor of the library's that took the place of stderr would receive its messages. */
+static void stderr_stays_closed(void) {
+    const int file = memfd_create("weights", 0);
+    const float terms[LENGTH] = {0};
+    float sum[LENGTH];
+    ANeuralNetworksExecution* execution = bind_sum(compile_sum(NULL), terms, terms, sum);
+    ANeuralNetworksMemory* memory;
+    ANeuralNetworksEvent *fence, *done;
+    int descriptor;
+    CHECK(ftruncate(file, 64) == 0 && close(STDERR_FILENO) == 0);
+    OK(ANeuralNetworksMemory_createFromFd(64, PROT_READ | PROT_WRITE, file, 0, &memory));
+    OK(ANeuralNetworksEvent_createFromSyncFenceFd(file, &fence));
+    OK(ANeuralNetworksExecution_startComputeWithDependencies(execution, NULL, 0, 0, &done));
+    OK(ANeuralNetworksEvent_getSyncFenceFd(done, &descriptor));
+    OK(ANeuralNetworksEvent_wait(done));
+    CHECK(fcntl(STDERR_FILENO, F_GETFD) == -1);
+}
+
 const struct scenario scenarios[] = {
     {"use_both_devices", use_both_devices},
     {"signal_handlers", signal_handlers},
@@ -180,5 +207,7 @@ const struct scenario scenarios[] = {
     {"floating_point_flags", floating_point_flags},
     {"standard_streams", standard_streams},
     {"closed_streams", closed_streams},
+    {"stderr_without_a_reader", stderr_without_a_reader},
+    {"stderr_stays_closed", stderr_stays_closed},
     {0},
 };

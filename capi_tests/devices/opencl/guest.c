@@ -29,6 +29,32 @@ static void exits_while_computing(void) {
     sleep_milliseconds(100);
 }
 
+static void* compile_in_background(void* model) {
+    const ANeuralNetworksDevice* device = find_device(DEVICE);
+    ANeuralNetworksCompilation* compilation;
+    OK(ANeuralNetworksCompilation_createForDevices(model, &device, 1, &compilation));
+    const int code = ANeuralNetworksCompilation_finish(compilation);
+    CHECK(code == ANEURALNETWORKS_NO_ERROR || code == ANEURALNETWORKS_DEAD_OBJECT);
+    return NULL;
+}
+
+/* The driver's own exit handlers have run by now, so it must not be asked to compile. */
+static void compile_too_late(void) {
+    const ANeuralNetworksDevice* device = find_device(DEVICE);
+    ANeuralNetworksCompilation* compilation;
+    OK(ANeuralNetworksCompilation_createForDevices(build_sum(), &device, 1, &compilation));
+    CHECK(ANeuralNetworksCompilation_finish(compilation) == ANEURALNETWORKS_DEAD_OBJECT);
+    check_new_sum(0);
+}
+
+static void exits_while_compiling(void) {
+    setenv("POCL_KERNEL_CACHE", "0", 1);
+    atexit(compile_too_late);
+    find_device(DEVICE);
+    spawn(compile_in_background, build_sum());
+    sleep_milliseconds(300);
+}
+
 static void forks_while_computing(void) {
     ANeuralNetworksCompilation* compilation = compile_sum(DEVICE);
     const float terms[LENGTH] = {0};
@@ -55,6 +81,7 @@ static void forks_while_computing(void) {
 const struct scenario scenarios[] = {
     {"keeps_default_handlers", keeps_default_handlers},
     {"exits_while_computing", exits_while_computing},
+    {"exits_while_compiling", exits_while_compiling},
     {"forks_while_computing", forks_while_computing},
     {0},
 };

@@ -17,7 +17,13 @@ def guest(tuned_devices, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["keeps_default_handlers", "exits_while_computing", "forks_while_computing"]
+    "scenario",
+    [
+        "keeps_default_handlers",
+        "exits_while_computing",
+        "exits_while_compiling",
+        "forks_while_computing",
+    ],
 )
 def test_succeeds_in_silence(guest, scenario):
     settings = {"NNAPI_PY_OPENCL": "all", "NNAPI_PY_LOG": "off"}

@@ -18,8 +18,6 @@ struct nn_bridge {
     /* See gate.h. */
     void (*enter_as_worker)(void);
     void (*leave)(void);
-    void (*pause)(void);
-    void (*resume)(void);
     bool (*close)(void);
 };
 

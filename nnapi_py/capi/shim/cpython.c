@@ -53,6 +53,14 @@ static PyStatus initialize(const struct nn_path* python) {
     return status;
 }
 
+static bool python_handles(int signal) {
+    struct sigaction action;
+    Dl_info handler, python;
+    sigaction(signal, NULL, &action);
+    return dladdr(action.sa_handler, &handler) && dladdr(py.Py_IsInitialized, &python) &&
+           handler.dli_fbase == python.dli_fbase;
+}
+
 bool nn_cpython_start(const struct nn_path* python, struct nn_refusal* refusal) {
     struct sigaction host_sigint;
     sigaction(SIGINT, NULL, &host_sigint);
@@ -64,8 +72,17 @@ bool nn_cpython_start(const struct nn_path* python, struct nn_refusal* refusal) 
     /* The first import of _signal takes over Ctrl-C, whatever the configuration says. */
     py.Py_DecRef(py.PyImport_ImportModule("_signal"));
     py.PyErr_Clear();
-    sigaction(SIGINT, &host_sigint, NULL);
+    /* Another of the host's threads may have set a handler of its own meanwhile. */
+    if (python_handles(SIGINT)) sigaction(SIGINT, &host_sigint, NULL);
     return true;
+}
+
+bool nn_cpython_call(const char* module, const char* function) {
+    PyObject* imported = py.PyImport_ImportModule(module);
+    PyObject* result = imported ? py.PyObject_CallMethod(imported, function, NULL) : NULL;
+    py.Py_DecRef(imported);
+    py.Py_DecRef(result);
+    return result != NULL;
 }
 
 void nn_cpython_explain(const char* context, struct nn_refusal* refusal) {

@@ -8,6 +8,7 @@
 #include "locate.h"
 
 #define NN_CPYTHON_SYMBOLS(X)         \
+    X(PyCMethod_New)                  \
     X(PyConfig_Clear)                 \
     X(PyConfig_InitIsolatedConfig)    \
     X(PyConfig_SetBytesString)        \
@@ -15,6 +16,7 @@
     X(PyErr_Clear)                    \
     X(PyErr_Fetch)                    \
     X(PyErr_NormalizeException)       \
+    X(PyEval_RestoreThread)           \
     X(PyEval_SaveThread)              \
     X(PyGILState_Check)               \
     X(PyGILState_Ensure)              \
@@ -58,6 +60,9 @@ bool nn_cpython_bind(void* library, struct nn_refusal* refusal);
 /* Starts the interpreter, deaf to the environment's PYTHON* variables. Returns with the GIL held.
  */
 bool nn_cpython_start(const struct nn_path* python, struct nn_refusal* refusal);
+
+/* Calls a function without arguments. If that fails, the exception is left set. */
+bool nn_cpython_call(const char* module, const char* function);
 
 /* Clears the current exception, and refuses with it as the cause. */
 void nn_cpython_explain(const char* context, struct nn_refusal* refusal);

@@ -2,6 +2,7 @@
 
 #include <android/NeuralNetworks.h>
 #include <nnapi_py.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -38,8 +39,10 @@ void nn_report(const char* function, const struct nn_refusal* refusal) {
         return;
     }
     const char* level = getenv("NNAPI_PY_LOG");
-    if (!level || strcasecmp(level, "off") != 0)
-        dprintf(STDERR_FILENO, "nnapi-py: %s\n", last_error);
+    if (level && strcasecmp(level, "off") == 0) return;
+    /* A write to a pipe that has lost its reader would kill the host with SIGPIPE. */
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO}, 1, 0) > 0) return;
+    dprintf(STDERR_FILENO, "nnapi-py: %s\n", last_error);
 }
 
 bool nn_refuse(struct nn_refusal* refusal, const char* format, ...) {

@@ -68,6 +68,7 @@ void nn_gate_leave(void) {
 }
 
 void nn_gate_pause(void) {
+    if (self.pausing) return;
     self.pausing = true;
     pauses++;
     drain();

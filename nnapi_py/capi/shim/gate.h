@@ -19,7 +19,7 @@ void nn_gate_enter_as_worker(void);
 void nn_gate_leave(void);
 bool nn_gate_is_inside(void);
 
-/* Holds newcomers back, and waits for the other threads to leave. */
+/* Holds newcomers back, and waits for the other threads to leave. A second call adds nothing. */
 void nn_gate_pause(void);
 void nn_gate_resume(void);
 /* Resumes in the child of a fork, where the other threads are gone. */

@@ -13,8 +13,6 @@ static const struct nn_bridge bridge = {
     .defer_interruption = nn_interruption_defer,
     .enter_as_worker = nn_gate_enter_as_worker,
     .leave = nn_gate_leave,
-    .pause = nn_gate_pause,
-    .resume = nn_gate_resume,
     .close = nn_gate_close,
 };
 
@@ -31,10 +29,37 @@ static const char ATTACH[] =
     "from nnapi_py.capi.attach import attach\n"
     "table = attach(bridge)\n";
 
+static PyObject* pause_gate(PyObject* Py_UNUSED(self), PyObject* Py_UNUSED(arguments)) {
+    PyThreadState* thread = py.PyEval_SaveThread();
+    nn_gate_pause();
+    py.PyEval_RestoreThread(thread);
+    return py.Py_BuildValue("");
+}
+
+static PyObject* resume_gate(PyObject* Py_UNUSED(self), PyObject* Py_UNUSED(arguments)) {
+    nn_gate_resume();
+    return py.Py_BuildValue("");
+}
+
 static bool run(const char* code, PyObject* scope) {
     PyObject* result = py.PyRun_StringFlags(code, Py_file_input, scope, scope, NULL);
     py.Py_DecRef(result);
     return result != NULL;
+}
+
+/* Before any import, whose locks a child would otherwise inherit. process.c resumes the child. */
+static bool watch_python_forks(void) {
+    static PyMethodDef pause = {"pause", pause_gate, METH_NOARGS, NULL};
+    static PyMethodDef resume = {"resume", resume_gate, METH_NOARGS, NULL};
+    static bool watching; /* guarded by the GIL */
+    if (watching) return true;
+    PyObject* before = py.PyCMethod_New(&pause, NULL, NULL, NULL);
+    PyObject* after = py.PyCMethod_New(&resume, NULL, NULL, NULL);
+    PyObject* scope = py.Py_BuildValue("{s:N,s:N}", "before", before, "after", after);
+    watching =
+        scope && run("import os; os.register_at_fork(before=before, after_in_parent=after)", scope);
+    py.Py_DecRef(scope);
+    return watching;
 }
 
 /* NumPy's OpenBLAS starts a thread for each CPU that the importing thread may use. They spin for a
@@ -51,10 +76,14 @@ static bool import_numpy_without_threads(PyObject* scope) {
     return imported;
 }
 
+/* OpenBLAS ends the process if it cannot map its buffer while it loads. */
+static const char CHECK_ROOM_FOR_NUMPY[] = "import mmap; mmap.mmap(-1, 128 << 20).close()";
+
 /* What the imports create lives for ever, so the garbage collector need never look at it. */
 static bool attach_as_owner(PyObject* scope) {
-    return run("import gc; gc.disable()", scope) && import_numpy_without_threads(scope) &&
-           run(ATTACH, scope) && run("gc.freeze(); gc.enable()", scope);
+    return run("import gc; gc.disable()", scope) && run(CHECK_ROOM_FOR_NUMPY, scope) &&
+           import_numpy_without_threads(scope) && run(ATTACH, scope) &&
+           run("gc.freeze(); gc.enable()", scope);
 }
 
 static const struct nn_table* load(const struct nn_path* site, bool owner,
@@ -62,7 +91,8 @@ static const struct nn_table* load(const struct nn_path* site, bool owner,
     PyObject* scope = py.Py_BuildValue("{s:y,s:i,s:K}", "directory", site->text, "owner", owner,
                                        "bridge", (unsigned long long)(uintptr_t)&bridge);
     const struct nn_table* table = NULL;
-    if (scope && run(EXTEND_PATH, scope) && (owner ? attach_as_owner(scope) : run(ATTACH, scope))) {
+    if (scope && watch_python_forks() && run(EXTEND_PATH, scope) &&
+        (owner ? attach_as_owner(scope) : run(ATTACH, scope))) {
         table = py.PyLong_AsVoidPtr(py.PyDict_GetItemString(scope, "table"));
     } else {
         nn_cpython_explain("cannot import the runtime", refusal);
