@@ -57,7 +57,7 @@ class Bindings:
             return
         declared = self._open_output(index, given)
         if data is None:
-            self._outputs_to_check[index] = None
+            self._outputs_to_check[index] = None  # Its sink allocates.
             self.needs_checks = True
         elif declared.shape is not None or not data.length:
             self._check_length(declared, data.length, "output", index)
@@ -119,7 +119,7 @@ class Bindings:
         if empty:
             raise op_failed(f"input {empty[0]} {UNINITIALIZED}")
         for index, memory in self._outputs_to_check.items():
-            if memory is None:
+            if memory is None and index not in self._compilation.optional_outputs:
                 raise op_failed(
                     f"output {index} is omitted, but its operation must write it; give it a buffer"
                 )

@@ -48,6 +48,7 @@ class Compilation:
         # The lengths of buffers without padding, which are 0 where a shape is not fully known.
         self.input_lengths = list(map(_length, self.input_types))
         self.output_lengths = list(map(_length, self.output_types))
+        self.optional_outputs = model.resolved.optional_outputs()
         self.output_names = [f"output {position}" for position in range(len(graph.outputs))]
         self.identity = object()
         self._chosen = devices
