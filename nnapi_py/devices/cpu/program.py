@@ -101,7 +101,7 @@ class Program:
         return view
 
     def blank_constant(self, shape: Shape, dtype: DType) -> tuple[View, Array]:
-        """An aligned constant, and the array through which to fill it."""
+        """An aligned constant of zeros, and the array through which to fill it."""
         view = self.plain(shape, dtype)
         view = view._replace(storage=self.constant_storage(view.storage.size))
         return view, view.array()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nnapi_py.devices.cpu.program import Program
-from nnapi_py.devices.cpu.steps.filters import padded
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.graph.dtypes import Array
@@ -31,14 +30,24 @@ class Panels(NamedTuple):
         if self.panels > self.wide_panels:
             yield self.wide_panels * width, self.panels - self.wide_panels, width - lanes
 
+    def filled(self, lanes: int, channels: int) -> Iterator[tuple[int, int, int, int]]:
+        """The groups, each with the channels that its panels use. The last may use fewer."""
+        for first, count, width in self.groups(lanes):
+            whole, rest = divmod(min(count * width, channels - first), width)
+            if whole:
+                yield first, whole, width, width
+            if rest:
+                yield first + whole * width, 1, width, rest
+
 
 def pack_panels(program: Program, words: Array) -> View:
     """From [channel, depth] to [panel][depth][channel in the panel]."""
-    lanes, depth = program.target.lanes, words.shape[1]
-    words = padded(words, lanes)
-    view, packed = program.blank_constant((words.size,), words.dtype)
-    for first, count, width in Panels.of(program.target, len(words)).groups(lanes):
-        end = first + count * width
-        panels = words[first:end].reshape(count, width, depth).swapaxes(1, 2)
-        packed[first * depth : end * depth].reshape(panels.shape)[...] = panels
+    target, (channels, depth) = program.target, words.shape
+    view, packed = program.blank_constant(
+        (target.blocks(channels) * target.lanes, depth), words.dtype
+    )
+    for first, count, width, used in Panels.of(target, channels).filled(target.lanes, channels):
+        panels = packed[first : first + count * width].reshape(count, depth, width)
+        source = words[first : first + count * used].reshape(count, used, depth)
+        panels[..., :used] = source.swapaxes(1, 2)
     return view

@@ -53,14 +53,9 @@ def _pack(program: Program, weights: View) -> View:
     packed = program.plain((batches, program.target.blocks(channels) * lanes * terms), FLOAT)
     if weights.blocking and weights.blocking.axis == 1:
         weights = layouts.as_plain(program, weights, (0, 2, 1))
-    for first, count, width in Panels.of(program.target, channels).groups(lanes):
-        whole, rest = divmod(min(count * width, channels - first), width)
-        for start, panels, used in ((first, whole, width), (first + whole * width, 1, rest)):
-            if panels and used:
-                shape = (batches, panels, used, terms)
-                strides = (packed.strides[0], 4 * terms * width, 4, 4 * width)
-                source = layouts.reshaped(program, weights.sliced(1, start, panels * used), shape)
-                copy(
-                    program, source, View(packed.storage, FLOAT, shape, strides, 4 * start * terms)
-                )
+    for first, count, width, used in Panels.of(program.target, channels).filled(lanes, channels):
+        shape = (batches, count, used, terms)
+        strides = (packed.strides[0], 4 * terms * width, 4, 4 * width)
+        source = layouts.reshaped(program, weights.sliced(1, first, count * used), shape)
+        copy(program, source, View(packed.storage, FLOAT, shape, strides, 4 * first * terms))
     return packed
