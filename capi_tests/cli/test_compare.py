@@ -113,6 +113,12 @@ def test_the_body_of_a_loop_is_compared_once(nnapi, save, loop, spoil):
     assert outcome.json["outputs"][0]["difference"] == 192 - 127
 
 
+def test_an_input_that_the_client_omitted(nnapi, save):
+    b = Builder()
+    model = b.finish(b.add(Op.TRANSPOSE, b.input(np.float32, (1, 4)), b.input(np.int32, (2,))))
+    assert results(nnapi("compare", save(model, [A, None]), "--json")) == ["agrees"]
+
+
 def test_every_tensor_is_saved(nnapi, save, mixed):
     assert nnapi("compare", save(mixed, [A, B]), "--save", "all.npz").status == 0
     saved = np.load("all.npz")

@@ -102,7 +102,7 @@ class Comparison:
     def _visit(self, graph: Graph, node: Node, values: Values) -> None:
         model = self._numbers[graph]
         finding = Finding(model, node.index, node.op, Verdict.SKIPPED)
-        read = {t.index: t for t in node.inputs if t.index in values}
+        read = {t.index: t for t in node.inputs if t.index in values and not t.omitted}
         alone = Partition([node], list(read.values()), node.outputs)
         sources = [values[index] for index in read]
         try:
