@@ -3,7 +3,6 @@
 import struct
 from typing import Any
 
-import numpy as np
 from flatbuffers import flexbuffers
 
 from nnapi_py.formats.tflite import views
@@ -43,10 +42,8 @@ def _detection_postprocess(call: Call) -> list[Term]:
     if scores.size_of(2) == options["num_classes"]:
         # NNAPI always skips a first class, the background.
         scores = views.pad(scores, [(0, 0), (0, 0), (1, 0)])
-    # TFLite keeps a score that equals the threshold. NNAPI does not, and has none below 0.
-    threshold = np.nextafter(np.float32(options["nms_score_threshold"]), np.float32(0))
-    if threshold <= 0:
-        call.note("detections whose score is 0 or less are left out")
+    if (threshold := options["nms_score_threshold"]) < 0:  # NNAPI has no such threshold.
+        call.note("detections whose score is below 0 are left out")
     found_scores, boxes, classes, count = call.scope.apply_all(
         Op.DETECTION_POSTPROCESSING,
         scores,
