@@ -164,6 +164,21 @@ def test_a_refused_capture_is_refused_again(tmp_path):
     program.assert_fails(result, "the capture recorded BAD_DATA from Model_addOperation: why")
 
 
+def test_a_refusal_at_finish_is_reached_without_inputs_or_outputs(tmp_path):
+    refusal = Refusal("Model_finish", Result.BAD_DATA, "why")
+    program = captured(tmp_path, Graph((), (), (), ()), refusal=refusal)
+    program.assert_fails(program.call(), "ANeuralNetworksModel_finish returned 4 (BAD_DATA)")
+
+
+def test_a_failure_that_does_not_recur_is_mentioned(tmp_path):
+    b = Builder()
+    graph = b.finish([b.add(Op.NEG, b.input(tensor_type("f4", (2,))))])
+    refusal = Refusal("Execution_compute", Result.DEAD_OBJECT, "why")
+    result = captured(tmp_path, graph, refusal=refusal).attempt(noise(2))
+    assert result.returncode == 0
+    assert "it succeeded, though the capture recorded DEAD_OBJECT" in result.stderr
+
+
 def test_only_an_earlier_export_is_overwritten(tmp_path):
     file = import_file(test_graphs.keras_flatten(), "tflite")
     export_c(file, tmp_path / "again", [], [])

@@ -1,4 +1,5 @@
 import json
+import mmap
 import os
 import random
 import zipfile
@@ -15,6 +16,8 @@ from nnapi_py.graph.capture_file import read_capture
 from nnapi_py.graph.enums import Op, Result, Type
 from nnapi_py.graph.errors import NnapiError
 from nnapi_py.graph.graph import Graph
+from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.runtime.memory import MappedMemory
 from nnapi_py.runtime.model import Model
 
 # Written by the first release, from `counting_loop`. Every later release must open it.
@@ -77,6 +80,19 @@ def test_a_refused_model_is_saved_so_that_a_replay_is_refused_alike(directory, b
     with pytest.raises(NnapiError) as replayed:
         Model.from_graph(capture.graph)
     assert str(replayed.value) == capture.refusal.message
+
+
+def test_a_refused_value_from_memory_is_saved_at_its_length(directory, tmp_path):
+    (tmp_path / "weights").write_bytes(bytes(8))
+    with open(tmp_path / "weights") as file:
+        memory = MappedMemory(8, mmap.PROT_READ, file.fileno(), 0)
+    model = Model()
+    model.add_operand(OperandType(Type.TENSOR_FLOAT32, (3,)))
+    with pytest.raises(NnapiError) as first:
+        model.set_value_from_memory(0, memory, 0, 8)
+    with pytest.raises(NnapiError) as replayed:
+        Model.from_graph(only_capture(directory).graph)
+    assert str(replayed.value) == str(first.value)
 
 
 def test_a_failed_execution_is_saved_with_its_inputs(directory):

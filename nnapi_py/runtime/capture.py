@@ -118,7 +118,10 @@ def _with_refused_part(graph: Graph, call: str, arguments: Sequence[Any]) -> Gra
     match call, arguments:
         case "Model_addOperand", [declared]:
             return dataclasses.replace(graph, operands=(*graph.operands, Operand(declared)))
-        case "Model_setOperandValue", [index, Buffer(length=length)] if exist([index]):
+        case ("Model_setOperandValue", [index, Buffer(length=length)]) | (
+            "Model_setOperandValueFromMemory",
+            [index, _, _, length],
+        ) if exist([index]):
             operands = list(graph.operands)
             operands[index] = _with_length(operands[index], length)
             return dataclasses.replace(graph, operands=tuple(operands))

@@ -81,8 +81,11 @@ ANeuralNetworksModel* build(Graph* graph) {
         NNAPI(Model_addOperation, model, operation->type, operation->inputs.count,
               operation->inputs.items, operation->outputs.count, operation->outputs.items);
     }
-    NNAPI(Model_identifyInputsAndOutputs, model, graph->inputs.count, graph->inputs.items,
-          graph->outputs.count, graph->outputs.items);
+    // The client of a refused model may never have named them.
+    if (graph->inputs.count || graph->outputs.count) {
+        NNAPI(Model_identifyInputsAndOutputs, model, graph->inputs.count, graph->inputs.items,
+              graph->outputs.count, graph->outputs.items);
+    }
     if (graph->relaxed) {
         NNAPI(Model_relaxComputationFloat32toFloat16, model, true);
     }

@@ -228,6 +228,9 @@ int main(int argc, char** argv) {
     compilation = compilation ? compilation : compile(graph);
     while (!execute(compilation, graph, tensors)) {
     }
+    if (program.refusal) {
+        fprintf(stderr, "run: it succeeded, though the capture recorded %s\n", program.refusal);
+    }
     for (uint32_t i = 0; i < count; i++) {
         if (i >= input_count) {
             to_file_type(&tensors[i].buffer, &program.outputs[i - input_count]);
