@@ -29,6 +29,7 @@ from capi_tests.capi.environments import SANITIZED, Environment, run, succeed
         "state stderr_without_a_reader",
         "state stderr_stays_closed",
         "exits while_another_waits",
+        "exits after_finalizing_our_python",
     ],
 )
 def test_succeeds_in_silence(environment, scenario):

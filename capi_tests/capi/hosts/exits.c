@@ -1,4 +1,6 @@
 /* Every scenario must end with status 0, promptly. */
+#include <dlfcn.h>
+
 #include "host.h"
 
 static const uint64_t SECOND = 1000000000;
@@ -82,6 +84,14 @@ static void call_from_destructor(void) {
     setenv("CALL_FROM_DESTRUCTOR", "1", 1);
 }
 
+static void after_finalizing_our_python(void) {
+    check_new_sum(0);
+    int (*finalize)(void) = dlsym(RTLD_DEFAULT, "Py_FinalizeEx");
+    int (*take_gil)(void) = dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
+    take_gil();
+    CHECK(finalize() == 0);
+}
+
 const struct scenario scenarios[] = {
     {"during_first_call", during_first_call},
     {"while_others_call", while_others_call},
@@ -91,5 +101,6 @@ const struct scenario scenarios[] = {
     {"call_from_atexit", call_from_atexit},
     {"first_call_from_atexit", first_call_from_atexit},
     {"call_from_destructor", call_from_destructor},
+    {"after_finalizing_our_python", after_finalizing_our_python},
     {0},
 };

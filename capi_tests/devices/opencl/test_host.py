@@ -10,10 +10,11 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 PRELUDE = """
-import ctypes, os, signal, sys, threading
+import ctypes, os, signal, sys, threading, warnings
 from capi_tests.harness import *
 from nnapi_py.graph.enums import Op
 from capi_tests.devices.opencl.cases import OPENCL, doubling_model
+warnings.filterwarnings("ignore", ".*multi-threaded")  # At a fork, from Python 3.12 on.
 client = Client()
 model = doubling_model(client, (1, 2))
 def opencl_devices():
@@ -143,9 +144,7 @@ class TestWithAPlatform:
             opencl.import_pyopencl = lambda: (loading.set(), forked.wait(), real())[-1]
             threading.Thread(target=opencl.discover).start()
             loading.wait()
-            import warnings
-            with warnings.catch_warnings(action="ignore"):  # Python 3.12 warns of the thread.
-                child = os.fork()
+            child = os.fork()
             forked.set()
             assert os.waitpid(child, 0)[1] == 0 if child else not opencl_devices()
         """)

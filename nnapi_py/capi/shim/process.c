@@ -51,7 +51,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 static void close_devices(void* unused) {
     (void)unused;
-    if (!nn_owns_python() || nn_gate_is_inside()) return;
+    if (!nn_owns_python() || !py.Py_IsInitialized() || nn_gate_is_inside()) return;
     const PyGILState_STATE gil = py.PyGILState_Ensure();
     if (!nn_cpython_call("nnapi_py.devices.registry", "close_devices")) py.PyErr_Clear();
     py.PyGILState_Release(gil);
