@@ -80,7 +80,7 @@ def test_a_model_that_cannot_leave_a_size_open_keeps_the_default(tmp_path):
     content = net.file(net.op("CUMSUM", [net.input("f4", (None, 3)), 0], Cumsum={}))
     program = Exported(import_file(content, "tflite"), tmp_path)
     program.assert_same_results(noise(1, 3))
-    program.assert_fails(program.attempt(noise(2, 3)), "in0 has 24 bytes")
+    program.assert_fails(program.attempt(noise(2, 3)), "(float32 [1,3]) takes 12")
 
 
 def test_a_loop_with_a_large_output_of_unknown_size(tmp_path):

@@ -121,8 +121,9 @@ def _model_source(file: ModelFile, weights: Weights, any_size: bool) -> str:
             lines.append(f"static const Port {side}s[] = {{")
             for position, port in enumerate(ports):
                 extras = _input_fields(file, position) if side == "input" else []
+                shown = port if any_size else port._replace(dims=port.sizes)
                 row = [
-                    f".description = {_describe(side, position, port)}",
+                    f".description = {_describe(side, position, shown)}",
                     *_elements(port),
                     *extras,
                 ]
