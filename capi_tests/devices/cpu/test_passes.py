@@ -8,6 +8,7 @@ from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.devices.cpu.passes import optimize
 from nnapi_py.devices.cpu.target import make_target
 from nnapi_py.devices.cpu.units import Fused, Unit
+from nnapi_py.devices.interface import Control
 from nnapi_py.formats.builder import Builder, Out, tensor_type
 from nnapi_py.graph.enums import Fuse, Op, Type
 from nnapi_py.operations.resolution import resolve_graph
@@ -42,7 +43,7 @@ class Graph(Builder):
         return optimize([Unit.of(node) for node in part.nodes], {t.index for t in part.outputs})
 
     def program(self, *outputs):
-        return compile_partition(self.partition(outputs), make_target("portable", 1))
+        return compile_partition(self.partition(outputs), make_target("portable", 1), Control())
 
     def steps(self, *outputs):
         return [step.kernel.name for step in self.program(*outputs).instructions]

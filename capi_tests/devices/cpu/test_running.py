@@ -19,8 +19,9 @@ from capi_tests.devices.cpu.test_convolutions import SAME, convolve
 from capi_tests.devices.cpu.test_passes import Graph
 from capi_tests.harness import call, refused, tensor
 from nnapi_py.devices.cpu import plan, target
+from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.devices.cpu.plan import CpuPlan
-from nnapi_py.devices.interface import Control
+from nnapi_py.devices.interface import Control, Options
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.graph.enums import Op, Result, Type
 from nnapi_py.graph.errors import NnapiError
@@ -190,6 +191,14 @@ def test_a_deadline_stops_a_single_long_step():
     run = compiled.bind([source], [sink])
     with pytest.raises(NnapiError) as caught:
         run(Control(time.monotonic_ns() + 10**6))
+    assert caught.value.code is Result.MISSED_DEADLINE_TRANSIENT
+
+
+def test_compiling_heeds_its_deadline():
+    g = Graph()
+    partition = g.partition([g.conv(g.image())])
+    with pytest.raises(NnapiError) as caught:
+        CpuDevice().prepare(partition, Options(control=Control(time.monotonic_ns())))
     assert caught.value.code is Result.MISSED_DEADLINE_TRANSIENT
 
 

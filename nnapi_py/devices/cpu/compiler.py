@@ -7,10 +7,10 @@ from nnapi_py.devices.cpu.passes import optimize
 from nnapi_py.devices.cpu.program import Program
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.units import Unit
-from nnapi_py.devices.interface import Partition
+from nnapi_py.devices.interface import Control, Partition
 
 
-def compile_partition(partition: Partition, target: Target) -> Program:
+def compile_partition(partition: Partition, target: Target, control: Control) -> Program:
     constants = {
         t.index: t.value.nbytes for n in partition.nodes for t in n.inputs if t.value is not None
     }
@@ -18,6 +18,7 @@ def compile_partition(partition: Partition, target: Target) -> Program:
     values = Values(program, partition.inputs)
     units = [Unit.of(node) for node in partition.nodes]
     for unit in optimize(units, {tensor.index for tensor in partition.outputs}):
+        control.check_deadline()
         program.covers = unit.covers
         result = RULES[unit.op].lower(values, unit)
         values.define(unit, result if isinstance(result, list) else [result])

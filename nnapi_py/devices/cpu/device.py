@@ -38,7 +38,7 @@ class CpuDevice(Device):
         return limitation(node) if limitation else None
 
     def prepare(self, partition: Partition, options: Options) -> Plan:
-        return CpuPlan(compile_partition(partition, current_target()))
+        return CpuPlan(compile_partition(partition, current_target(), options.control))
 
 
 def _blocked_size(shape: Shape) -> int:

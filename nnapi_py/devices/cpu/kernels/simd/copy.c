@@ -40,6 +40,7 @@ SPECIALIZED void copy_items(const struct copy* copy, char* to, const char* from,
 }
 
 static void copy_run(const void* parameters, const struct run* run) {
+    enum { WIDEST_SHIFT = 6 };
     const struct copy* copy = parameters;
     const ptrdiff_t input_step = copy->input_step, output_step = copy->output_step;
     const int size = copy->item_bytes, count = run->count;
@@ -57,13 +58,13 @@ static void copy_run(const void* parameters, const struct run* run) {
         fill_bytes(to, pattern ^ flip, (ptrdiff_t)count * size);
         return;
     }
-    if (size >= 2 * VECTOR_BYTES || copy->flip) {
+    if (size >= 2 << WIDEST_SHIFT || copy->flip) {
         for (ptrdiff_t item = 0; item < count; item++)
             copy_bytes(to + item * output_step, from + item * input_step, size, flip);
         return;
     }
     /* A branch that left this loop would lie outside it, and so would not be specialised. */
-    UNROLLED for (int shift = 0; 1 << shift <= VECTOR_BYTES; shift++) {
+    UNROLLED for (int shift = 0; shift <= WIDEST_SHIFT; shift++) {
         if (size >> shift == 1) copy_items(copy, to, from, count, 1 << shift);
     }
 }
