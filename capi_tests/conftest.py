@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,10 @@ import pytest
 from capi_tests.harness import Client
 
 SHARED_MODELS = Path(__file__).resolve().parents[2] / "shared" / "models"
+
+# A shell starts background jobs with Ctrl-C ignored, and the hosts under test would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

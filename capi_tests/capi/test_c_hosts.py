@@ -8,6 +8,12 @@ import pytest
 from capi_tests.capi.environments import SANITIZED, Environment, run, succeed
 
 
+def busy_fork(name):
+    """A fork while another thread may be allocating."""
+    reason = "AddressSanitizer's allocator can be left locked in a forked child"
+    return pytest.param(f"forks {name}", marks=pytest.mark.skipif(SANITIZED, reason=reason))
+
+
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -16,9 +22,9 @@ from capi_tests.capi.environments import SANITIZED, Environment, run, succeed
         "threads cancel_callers",
         "threads start_on_a_small_stack",
         "forks before_first_call",
-        "forks during_first_call",
+        busy_fork("during_first_call"),
         "forks when_idle",
-        "forks while_others_compute",
+        busy_fork("while_others_compute"),
         "state starts_no_threads",
         "state signal_handlers",
         "state signals_reach_the_host",
@@ -42,8 +48,8 @@ def test_succeeds_in_silence(environment, scenario):
     "scenario",
     [
         "threads keep_errors_apart",
-        "forks while_another_waits",
-        "forks during_long_work",
+        busy_fork("while_another_waits"),
+        busy_fork("during_long_work"),
         "exits during_first_call",
         "exits while_others_call",
         "exits during_short_work",

@@ -131,7 +131,6 @@ def test_a_terminal_gets_progress_and_an_interrupt_leaves_nothing(save, mixed, t
         stderr=terminal,
         stdout=subprocess.PIPE,
         env=os.environ | {"TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         shown = b""
         while b"Timing" not in shown:
