@@ -68,6 +68,14 @@ def test_split_and_pack(kind):
 
 
 @each_kind
+def test_tile(kind):
+    for net in networks(kind, 20):
+        shape = [net.pick(1, 2, 5, 17) for _ in range(net.between(1, 4))]
+        multiples = ints(*(net.pick(1, 1, 2, 3) for _ in shape))
+        net.check_exactly(net.add(Op.TILE, net.arranged(shape), multiples))
+
+
+@each_kind
 def test_pads(kind):
     for net in networks(kind, 24):
         shape, op = image_shape(net), net.pick(Op.PAD, Op.PAD_V2, Op.MIRROR_PAD)

@@ -37,7 +37,7 @@ class Unit:
     @classmethod
     def of(cls, node: Node) -> "Unit":
         reads = tuple(t.index for t in node.inputs if t.value is None and not t.omitted)
-        limits = stored_limits(node.args.get("activation", Fuse.NONE), node.outputs[0])
+        limits = stored_limits(fused_activation(node.args) or Fuse.NONE, node.outputs[0])
         return cls(
             node, node.op, node.args, node.params, reads, node.outputs, (node.index,), limits
         )
@@ -45,6 +45,12 @@ class Unit:
     @property
     def output(self) -> Tensor:
         return self.outputs[0]
+
+
+def fused_activation(args: dict[str, Any]) -> Fuse | None:
+    """None if the operation has no such slot. A recurrent cell's activation is another thing."""
+    activation = args.get("activation")
+    return activation if isinstance(activation, Fuse) else None
 
 
 def unsigned_shift(tensor: Tensor) -> int:

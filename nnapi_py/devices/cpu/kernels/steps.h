@@ -23,6 +23,7 @@ enum kernel {
     KERNEL_SOFTMAX,
     KERNEL_ARG_EXTREME,
     KERNEL_REDUCE_ROWS,
+    KERNEL_LSTM,
     KERNEL_COUNT
 };
 
@@ -162,6 +163,14 @@ struct expansion {
     struct depthwise depthwise;
     const char *weights, *bias;
     int32_t rows; /* of the output, at a time */
+};
+
+/* A task is one batch's whole sequence. */
+struct lstm {
+    struct gemm product;   /* of the last output and the recurrent weights */
+    int32_t steps, blocks; /* the blocks are those of one gate */
+    int64_t input_block_stride, output_block_stride;
+    struct range cell_range;
 };
 
 enum reduction { REDUCE_MEAN, REDUCE_SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_L2 };

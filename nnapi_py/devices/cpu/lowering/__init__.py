@@ -6,6 +6,7 @@ from nnapi_py.devices.cpu.lowering import (
     images,
     matrices,
     movement,
+    recurrent,
     reductions,
     transposed,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "images",
     "matrices",
     "movement",
+    "recurrent",
     "reductions",
     "transposed",
 ]

@@ -15,8 +15,10 @@ from nnapi_py.devices.cpu.views import View, put
 from nnapi_py.graph.dtypes import Shape
 from nnapi_py.graph.enums import Op
 from nnapi_py.operations.families.padding import Border, MirrorMode, padded_shape
+from nnapi_py.operations.node import Node
 from nnapi_py.operations.rearranging import requantized, same_quantization
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py_native.cpu import lib
 
 
 @lowers([Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS], NUMBERS)
@@ -94,6 +96,23 @@ def _can_be_made_in(program: Program, part: View, place: View, last: bool) -> bo
     strides = zip(part.shape, part.strides, place.strides, strict=True)
     same_strides = all(size == 1 or own == wanted for size, own, wanted in strides)
     return same_strides and storage.size == program.like(part).storage.size
+
+
+def _too_many_loops(node: Node) -> str | None:
+    if sum(size > 1 for size in (*node.params, *node.inputs[0].shape)) > lib.MAX_LOOPS:
+        return f"its axes and its repeated axes must be {lib.MAX_LOOPS} at most"
+    return None
+
+
+@lowers(Op.TILE, NUMBERS, unless=_too_many_loops)
+def tile(values: Values, unit: Unit) -> View:
+    program, view = values.program, values[unit.args["input"]]
+    single = tuple(size for own in view.shape for size in (1, own))
+    repeated = tuple(size for pair in zip(unit.params, view.shape, strict=True) for size in pair)
+    source = layouts.reshaped(program, layouts.as_plain(program, view), single)
+    result = program.plain(repeated, source.dtype)
+    copy(program, source.broadcast(repeated), result)
+    return result
 
 
 def _padded(program: Program, view: View, border: Border, shift: int) -> View:

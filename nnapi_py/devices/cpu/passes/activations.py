@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from nnapi_py.devices.cpu.steps.numbers import Range
-from nnapi_py.devices.cpu.units import Unit, Uses, stored_limits
+from nnapi_py.devices.cpu.units import Unit, Uses, fused_activation, stored_limits
 from nnapi_py.graph.enums import Op
 
 CLAMPS = (Op.RELU, Op.RELU1, Op.RELU6)
@@ -14,7 +14,7 @@ def fuse_activations(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
     uses, result = Uses(units, outputs), []
     for unit in units:
         producer = uses.private_writer(unit.args["input"]) if unit.op in CLAMPS else None
-        if producer is None or "activation" not in producer.args:
+        if producer is None or fused_activation(producer.args) is None:
             result.append(unit)
             continue
         # Every one of these ranges holds zero, so one clamp after another is their overlap.

@@ -24,5 +24,6 @@ const struct kernel_set FOR_ISA(kernels) = {
                 [KERNEL_LOOKUP] = FOR_ISA(lookup),
                 [KERNEL_SOFTMAX] = FOR_ISA(softmax),
                 [KERNEL_ARG_EXTREME] = FOR_ISA(arg_extreme),
-                [KERNEL_REDUCE_ROWS] = FOR_ISA(reduce_rows)},
+                [KERNEL_REDUCE_ROWS] = FOR_ISA(reduce_rows),
+                [KERNEL_LSTM] = FOR_ISA(lstm)},
 };

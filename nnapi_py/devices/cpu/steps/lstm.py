@@ -1,0 +1,75 @@
+"""An LSTM layer: one product for the inputs of all its steps, then the recurrence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nnapi_py.devices.cpu.program import Kernel, Program, Work
+from nnapi_py.devices.cpu.steps import gemm, layouts
+from nnapi_py.devices.cpu.steps.copying import copy
+from nnapi_py.devices.cpu.steps.filters import Filters, padded
+from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Range, WindowAxis
+from nnapi_py.devices.cpu.steps.panels import Panels, pack_panels
+from nnapi_py.devices.cpu.views import FLOAT, View
+from nnapi_py.graph.dtypes import Array
+from nnapi_py_native.cpu import lib
+
+LSTM = Kernel("lstm", lib.KERNEL_LSTM, "struct lstm *")
+
+_GATE_CYCLES = 25  # For each vector.
+
+
+class Layer(NamedTuple):
+    """Each has an array for the input, forget, cell and output gates."""
+
+    input_weights: Sequence[Array]
+    recurrent_weights: Sequence[Array]
+    biases: Sequence[Array]
+
+
+def unroll(
+    program: Program, sequence: View, layer: Layer, states: tuple[View, View], cell_limits: Range
+) -> list[View]:
+    """From [batch, step, input] to [batch, step, unit], and the last output and cell states."""
+    target, (batches, steps, inputs) = program.target, sequence.shape
+    units = len(layer.biases[0])
+    input_weights, recurrent_weights, bias = (
+        np.concatenate([padded(gate, target.lanes) for gate in kind]) for kind in layer
+    )
+    weighed = program.blocked((batches, steps, 1, len(bias)), FLOAT)
+    gemm.pad_and_convolve(
+        program,
+        layouts.reshaped(program, sequence, (batches, steps, 1, inputs)),
+        (WindowAxis(steps, steps), WindowAxis(1, 1)),
+        Filters(input_weights[:, None, None, :], np.zeros_like(bias), UNLIMITED),
+        weighed,
+    )
+
+    rows = program.blocked((batches, 2 + steps, units), FLOAT)
+    cell = rows.sliced(1, 0, 1)
+    for state, row in zip(states, (rows.sliced(1, 1, 1), cell), strict=True):
+        copy(program, layouts.reshaped(program, state, row.shape), row)
+    blocks = target.blocks(units)
+    offsets = gemm.grid((blocks, target.lanes), (rows.block_stride, FLOAT.itemsize))[:units]
+    product = {
+        "pixel_offsets": program.pointer(np.zeros(1, np.int32)),
+        "depth_offsets": program.pointer(offsets),
+        "pixels": 1,
+        "depth": units,
+        "range": UNLIMITED,
+        **Panels.of(target, len(bias))._asdict(),
+    }
+    fields = {
+        "product": product,
+        "steps": steps,
+        "blocks": blocks,
+        "input_block_stride": weighed.block_stride,
+        "output_block_stride": rows.block_stride,
+        "cell_range": cell_limits,
+    }
+    cycles = batches * steps * target.blocks(len(bias)) * (units + _GATE_CYCLES)
+    constants = {"weights": pack_panels(program, recurrent_weights), "bias": program.constant(bias)}
+    work = Work(batches, cycles, bias.nbytes)
+    program.emit(LSTM, fields, work, input=weighed, output=rows, **constants)
+    return [rows.sliced(1, 2, steps), rows.sliced(1, 1 + steps, 1), cell]
