@@ -1,9 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, networks
-from capi_tests.harness import constant, omitted, refused, temporary
+from capi_tests.harness import call, constant, omitted, refused, temporary
 from nnapi_py.graph.enums import Op, Type
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -50,3 +51,15 @@ def test_other_cells_are_left_to_the_reference(extra):
     elif extra == "variable weights":
         inputs[6] = replace(inputs[6], role="input")
     assert "it needs" in refused(net.run, CPU, *add_lstm(net, inputs)).message
+
+
+def test_an_execution_may_omit_the_last_states(client):
+    net = Network()
+    compilation = net.model(client, add_lstm(net, operands(net, 5), 3)).compile(CPU)
+    expected, execution = compilation.run()[0], compilation.execution().bind_inputs().handle
+    actual = np.zeros_like(expected)
+    call("Execution_setOutput", execution, 0, None, client.address(actual), actual.nbytes)
+    for index in (1, 2):
+        call("Execution_setOutput", execution, index, None, None, 0)
+    call("Execution_compute", execution)
+    np.testing.assert_equal(actual, expected)
