@@ -1,13 +1,10 @@
 """What convolutions and matrix products share: their constants, and their limits."""
 
-import math
-
 import numpy as np
 
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization
 from nnapi_py.devices.cpu.units import Unit, zero_point
 from nnapi_py.devices.cpu.views import FLOAT
-from nnapi_py.graph.dtypes import Array
 from nnapi_py.operations.accumulation import output_multipliers
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.tensor import Tensor
@@ -28,21 +25,10 @@ def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
         return Filters(weights.real, offsets, unit.limits, operand=weights.index)
     multipliers = np.empty(channels, FLOAT)
     multipliers[:] = output_multipliers(image, weights, output)
-    offset = zero_point(output) + _rounding_bias(unit, multipliers)
+    offset = zero_point(output) + unit.rounding_offset
     scaling = Requantization(zero_point(image), weights.zero_point, multipliers, offset)
     offsets = bias.data if bias else np.zeros(channels, np.int32)
     return Filters(weights.data, offsets, unit.limits, scaling, weights.index)
-
-
-def _rounding_bias(unit: Unit, multipliers: Array) -> float:
-    """Android rounds twice, which moves a result away from zero by half of the first rounding.
-
-    One offset does the same, at no cost, if no result is negative and all channels shift alike.
-    """
-    _, exponent = math.frexp(multipliers.min())
-    alike = exponent == math.frexp(multipliers.max())[1]
-    positive = unit.limits.low >= zero_point(unit.output)
-    return 2.0 ** (exponent - 1) if alike and positive and exponent < 0 else 0
 
 
 def product_limitation(node: Node, weights: Tensor, terms: int) -> str | None:
