@@ -15,7 +15,6 @@ _UNSET: Any = object()
 
 class Bindings:
     _padded = False
-    needs_checks = False  # Whether an output is omitted, or any memory is from createFromDesc.
 
     def __init__(self, compilation: Compilation) -> None:
         self._compilation = compilation
@@ -24,6 +23,7 @@ class Bindings:
         self.sources: list[Source | None] = [_UNSET] * len(compilation.input_types)
         self.sinks: list[Sink] = [_UNSET] * len(compilation.output_types)
         self.unset = len(self.sources) + len(self.sinks)
+        self.needs_checks = False  # If an output is omitted, or a memory is from createFromDesc.
 
     def enable_padding(self, enable: bool) -> None:
         if self.unset < len(self.sources) + len(self.sinks):

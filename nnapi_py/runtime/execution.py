@@ -20,6 +20,7 @@ from nnapi_py.runtime.overlap import bind_apart
 
 UNMEASURED = 2**64 - 1
 _PREPARING, _RUNNING, _COMPLETED = "being prepared", "running", "completed"
+_SUCCEEDED, _FAILED = Result.NO_ERROR, Result.OP_FAILED  # An enum is slow to look members up in.
 
 
 class Timing(NamedTuple):
@@ -28,15 +29,10 @@ class Timing(NamedTuple):
 
 
 class Execution:
-    # Defaults live on the class, since a client may create an execution for every inference.
-    _state = _PREPARING
-    _reusable = False
+    # Most defaults live on the class, since a client may create an execution for every inference.
     _measure = False
     _timeout = 0
     _loop_timeout = DEFAULT_LOOP_TIMEOUT
-    _controlled = False  # Whether any of the last three was set.
-    _run: Run | None = None
-    _outcome = Result.NO_ERROR
     _event: ExecutionEvent | None = None  # Until a wait has seen it end.
     timing: Timing | None = None  # Of the last computation, if it was measured.
 
@@ -44,6 +40,11 @@ class Execution:
         self.compilation = compilation
         self._executable = compilation.executable
         self._bindings = Bindings(compilation)
+        # Every compute uses these, and finds them faster here.
+        self._state, self._outcome = _PREPARING, _SUCCEEDED
+        self._reusable = False
+        self._controlled = False  # Whether it is measured, or has a timeout of either kind.
+        self._run: Run | None = None
 
     @property
     def bindings(self) -> Bindings:
@@ -125,7 +126,7 @@ class Execution:
                 "the execution has run once already; create another, or call setReusable first"
             )
         self._state = _RUNNING
-        self._outcome = Result.OP_FAILED  # Until the work says otherwise.
+        self._outcome = _FAILED  # Until the work says otherwise.
         if self._bindings.unset:
             self._state = _COMPLETED
             raise self._bindings.explain_unset()
@@ -159,7 +160,7 @@ class Execution:
             if recorder:
                 self.compilation.recorder = recorder.failed(as_nnapi_error(error))
             raise
-        self._outcome = Result.NO_ERROR
+        self._outcome = _SUCCEEDED
         if bindings.needs_checks:
             bindings.mark_outputs(written=True)
         if recorder:
