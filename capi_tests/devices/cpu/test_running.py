@@ -120,6 +120,23 @@ def test_a_forked_child_starts_workers_of_its_own(threaded):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_run_makes_do_when_the_system_refuses_threads(threaded):
+    compilation, expected = threaded
+    if not (child := os.fork()):
+        signal.alarm(60)
+        try:
+            libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+            libc.pthread_attr_init(attributes)
+            libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(1 << 60))  # None can start.
+            libc.pthread_setattr_default_np(attributes)
+            np.testing.assert_equal(compilation.run(), expected)
+            os._exit(len(os.listdir("/proc/self/task")))
+        finally:
+            os._exit(100)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+
+
 def test_a_small_model_starts_no_thread():
     script = (
         "from capi_tests.devices.cpu.test_running import *\n"

@@ -126,18 +126,20 @@ static void* serve(void* argument) {
 }
 
 /* Workers block every signal: those are the host's business. If the system refuses a thread, the
- * runs make do with fewer. */
-static void start_worker(int thread) {
+ * run makes do with fewer. */
+static bool start_worker(int thread) {
     sigset_t all, before;
     pthread_t worker;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     atomic_store(&pool.staffed[thread], true);
-    if (pthread_create(&worker, NULL, serve, &pool.shares[thread]))
-        atomic_store(&pool.staffed[thread], false);
-    else
+    const bool started = pthread_create(&worker, NULL, serve, &pool.shares[thread]) == 0;
+    if (started)
         pthread_detach(worker);
+    else
+        atomic_store(&pool.staffed[thread], false);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
 }
 
 /* A child of fork has no workers, and no run in progress. */
@@ -168,7 +170,9 @@ int threads_available(struct team* team) {
         team->leads = true;
     }
     for (int thread = 1; thread < threads; thread++) {
-        if (!atomic_load(&pool.staffed[thread])) start_worker(thread);
+        if (atomic_load(&pool.staffed[thread]) || start_worker(thread)) continue;
+        team->wanted = thread;
+        return thread;
     }
     return threads;
 }
