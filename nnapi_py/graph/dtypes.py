@@ -1,5 +1,6 @@
 """The one table of operand types: what an element is in NumPy, C and OpenCL."""
 
+import ctypes
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -74,6 +75,10 @@ QUANTIZED_TYPES = frozenset(
     for code, element in ELEMENTS.items()
     if element.quantization not in (Quantization.NONE, Quantization.BIAS)
 )
+
+
+def as_float32(value: float) -> float:
+    return ctypes.c_float(value).value
 
 
 def read_array(code: Type, shape: Shape, data: Array) -> Array:

@@ -1,6 +1,5 @@
 """The values that a model takes from its caller: constants and scales."""
 
-import ctypes
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,10 +11,6 @@ from nnapi_py.graph.errors import bad_data, count_of
 from nnapi_py.graph.operand_type import OperandType, byte_size
 
 MAX_COPIED_BYTES = 128
-
-
-def as_float32(value: float) -> float:
-    return ctypes.c_float(value).value
 
 
 def read_constant(declared: OperandType, data: Buffer, borrow: bool = False) -> Array:

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import numpy as np
 
 from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import ELEMENTS, Array
+from nnapi_py.graph.dtypes import ELEMENTS, Array, as_float32
 from nnapi_py.graph.enums import FeatureLevel, Op
 from nnapi_py.graph.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
 from nnapi_py.graph.graph import Graph, Operand, Operation, Role, name_operation
@@ -119,7 +119,7 @@ class Model:
         if index >= MAX_OPERANDS:
             raise bad_data(f"the model has {index} operands, which is the limit")
         # Scales compare as C floats, whichever language they came from.
-        declared = declared._replace(scale=constants.as_float32(declared.scale))
+        declared = declared._replace(scale=as_float32(declared.scale))
         with NamingOperand(index):
             check_operand_type(declared)
             settings.require_level(ELEMENTS[declared.code].since, self._level, declared.code.name)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -107,34 +108,33 @@ def test_idle_workers_sleep_with_signals_blocked_then_end_and_come_back(threaded
     wait_until(two_asleep)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def threads_after_a_run_in_a_child(threaded, prepare=lambda: None):
+    compilation, expected = threaded
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of the workers.
+        child = os.fork()
+    if not child:
+        signal.alarm(60)
+        try:
+            prepare()
+            np.testing.assert_equal(compilation.run(), expected)
+            os._exit(len(os.listdir("/proc/self/task")))
+        finally:
+            os._exit(100)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
 def test_a_forked_child_starts_workers_of_its_own(threaded):
-    compilation, expected = threaded
-    if not (child := os.fork()):
-        signal.alarm(60)
-        try:
-            np.testing.assert_equal(compilation.run(), expected)
-            os._exit(len(os.listdir("/proc/self/task")))
-        finally:
-            os._exit(100)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
+    assert threads_after_a_run_in_a_child(threaded) == 3
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_run_makes_do_when_the_system_refuses_threads(threaded):
-    compilation, expected = threaded
-    if not (child := os.fork()):
-        signal.alarm(60)
-        try:
-            libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(256)
-            libc.pthread_attr_init(attributes)
-            libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(1 << 60))  # None can start.
-            libc.pthread_setattr_default_np(attributes)
-            np.testing.assert_equal(compilation.run(), expected)
-            os._exit(len(os.listdir("/proc/self/task")))
-        finally:
-            os._exit(100)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+    def ask_for_impossible_stacks():
+        libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+        libc.pthread_attr_init(attributes)
+        libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(1 << 60))
+        libc.pthread_setattr_default_np(attributes)
+
+    assert threads_after_a_run_in_a_child(threaded, ask_for_impossible_stacks) == 1
 
 
 def test_a_small_model_starts_no_thread():

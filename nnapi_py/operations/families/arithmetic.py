@@ -1,10 +1,8 @@
 """Arithmetic on two tensors that broadcast. TENSOR_INT32 wraps around on overflow."""
 
-import ctypes
-
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.graph.dtypes import Array, as_float32
 from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
 from nnapi_py.operations.accumulation import centered, output_multipliers, require_finite_scales
 from nnapi_py.operations.activation import activate, activate_steps
@@ -85,7 +83,7 @@ class Mul(_Fused):
     @staticmethod
     def validate(input: Tensor, other: Tensor, output: Tensor) -> None:
         # As a float, so that a scale that a caller computed as this product counts as equal to it.
-        product = ctypes.c_float(input.scale * other.scale).value
+        product = as_float32(input.scale * other.scale)
         require(
             not input.quantized or output.scale > product,
             output,

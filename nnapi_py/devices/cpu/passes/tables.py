@@ -12,7 +12,7 @@ import numpy as np
 
 from nnapi_py.devices.cpu.passes.activations import CLAMPS
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
-from nnapi_py.devices.cpu.units import Fused, Unit, unsigned_shift
+from nnapi_py.devices.cpu.units import Fused, Unit, fused_activation, unsigned_shift
 from nnapi_py.graph.dtypes import Array
 from nnapi_py.graph.enums import Op
 from nnapi_py.operations.tensor import Tensor
@@ -84,7 +84,7 @@ def _evaluate(unit: Unit, samples: dict[str, Tensor]) -> Array:
     assert kernel
     with np.errstate(all="ignore"):
         values = output.store(np.asarray(kernel(unit.args | samples, unit.params)))
-    if "activation" not in unit.args or unit.limits == UNLIMITED:
+    if fused_activation(unit.args) is None or unit.limits == UNLIMITED:
         return values
     shift = unsigned_shift(output)  # The limits hold any activation that was fused since.
     limited: Array = values.clip(unit.limits.low - shift, unit.limits.high - shift)

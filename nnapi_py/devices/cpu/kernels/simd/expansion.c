@@ -55,10 +55,8 @@ void FOR_ISA(expansion)(const struct call* call, int begin, int end, char* scrat
     const struct planes* planes = &job->depthwise.planes;
     for (int task = begin; task < end; task++) {
         int strip = task / job->product.panels, first_row = strip % planes->bands * planes->band;
-        struct panel panel = panel_at(&job->product, task % job->product.panels);
+        struct panel panel = weighted_panel_at(call, &job->product, task % job->product.panels);
         panel.input = call->input;
-        panel.weights = call->weights + block_weight_bytes(&job->product, panel.first_block);
-        panel.bias = call->bias + panel.first_block * VECTOR_BYTES;
         panel.output_block_stride = planes->input_block_stride;
         expand_band(call, panel, strip / planes->bands, first_row,
                     min_int(first_row + planes->band, planes->y.output), scratch + SCRATCH_GUARD);

@@ -253,14 +253,12 @@ void FOR_ISA(gemm)(const struct call* call, int begin, int end, char* scratch) {
         int first = chunk * gemm->chunk;
         ptrdiff_t start = (ptrdiff_t)first * pixel_bytes(gemm->scales);
 
-        struct panel panel = panel_at(gemm, index);
+        struct panel panel = weighted_panel_at(call, gemm, index);
         ptrdiff_t block = panel.first_block;
         panel.pixels = min_int(gemm->chunk, gemm->pixels - first);
         panel.pixel_offsets = gemm->pixel_offsets + first;
         panel.input = call->input + batch * gemm->input_batch_stride;
-        panel.weights = call->weights + batch * gemm->weights_batch_stride +
-                        block_weight_bytes(gemm, panel.first_block);
-        panel.bias = call->bias + block * VECTOR_BYTES;
+        panel.weights += batch * gemm->weights_batch_stride;
         panel.prefetch_step = chunk == 0 || task == begin ? prefetch_step(gemm, &panel) : 0;
         panel.addend_channels = gemm->addend_channels - panel.first_block * LANES;
         if (panel.addend_channels > 0)

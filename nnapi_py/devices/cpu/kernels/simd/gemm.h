@@ -47,6 +47,15 @@ static inline ptrdiff_t weight_bytes(const struct gemm* gemm, const struct panel
     return block_weight_bytes(gemm, gemm->halves ? gemm->halves : panel->blocks);
 }
 
+/* With its own part of the call's weights and bias. */
+static inline struct panel weighted_panel_at(const struct call* call, const struct gemm* gemm,
+                                             int index) {
+    struct panel panel = panel_at(gemm, index);
+    panel.weights = call->weights + block_weight_bytes(gemm, panel.first_block);
+    panel.bias = call->bias + (ptrdiff_t)panel.first_block * VECTOR_BYTES;
+    return panel;
+}
+
 /* The pace at which the next panel's weights, if they are as many, arrive as this one ends. */
 static inline size_t prefetch_step(const struct gemm* gemm, const struct panel* panel) {
     const int tiles = divide_up(panel->pixels, TILE_PIXELS);

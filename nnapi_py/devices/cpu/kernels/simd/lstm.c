@@ -15,12 +15,10 @@ enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATES };
 static void weigh_state(const struct call* call, const struct gemm* product, const char* state,
                         char* sums) {
     for (int index = 0; index < product->panels; index++) {
-        struct panel panel = panel_at(product, index);
+        struct panel panel = weighted_panel_at(call, product, index);
         panel.pixels = 1;
         panel.pixel_offsets = product->pixel_offsets;
         panel.input = state;
-        panel.weights = call->weights + block_weight_bytes(product, panel.first_block);
-        panel.bias = call->bias + panel.first_block * VECTOR_BYTES;
         panel.output = sums + panel.first_block * VECTOR_BYTES;
         panel.output_block_stride = VECTOR_BYTES;
         FOR_ISA(multiply_panel)(product, &panel);
