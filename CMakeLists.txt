@@ -2,8 +2,8 @@
 # that a Python started in the checkout, which imports the sources, still finds it.
 cmake_minimum_required(VERSION 3.18...3.30)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS nnapi_py/graph/version.py)
-file(STRINGS nnapi_py/graph/version.py version_line REGEX "^VERSION = ")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS nnapi_py/version.py)
+file(STRINGS nnapi_py/version.py version_line REGEX "^VERSION = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(nnapi-py VERSION ${version} LANGUAGES C)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 # Whole quantised networks drift: LiteRT's own kernels differ from one another by as much.
 FLOAT_LIMIT, QUANTISED_LIMIT, LABEL_LIMIT = 1e-3, 0.2, 0.02

@@ -13,8 +13,8 @@ import numpy as np
 
 from nnapi_py import native
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.dtypes import ELEMENTS, Array
-from nnapi_py.graph.graph import Graph, Operand, Role
+from nnapi_py.ir.dtypes import ELEMENTS, Array
+from nnapi_py.ir.graph import Graph, Operand, Role
 from nnapi_py.native import lib
 
 

@@ -11,9 +11,9 @@ from PIL import Image
 from benchmarks import networks
 from benchmarks.results import SkippedError
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.graph import Graph
 
 MOBILENETS_V2 = (
     "mobilenet_v2_1.0_224_quant",

@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import Result, Type
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import Result, Type
 from nnapi_py.native import (
     ANeuralNetworksOperandType,
     ANeuralNetworksSymmPerChannelQuantParams,

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nnapi_py.devices import opencl
 from nnapi_py.devices.cpu.device import CpuDevice
-from nnapi_py.graph.dtypes import ELEMENTS, OEM_TYPES
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Many, Signature, Slot
 from nnapi_py.operations.validation import definition_of

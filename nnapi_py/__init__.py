@@ -30,8 +30,8 @@ _HOMES = {
     "api.devices": ("device_names",),
     "api.model": ("CompiledModel", "Model", "Port", "load"),
     "capi.installation": ("library_path",),
-    "graph.enums": ("Fuse", "Op", "Padding", "Result", "Type"),
-    "graph.errors": ("NnapiError",),
+    "ir.enums": ("Fuse", "Op", "Padding", "Result", "Type"),
+    "ir.errors": ("NnapiError",),
 }
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
     from nnapi_py.api.devices import device_names
     from nnapi_py.api.model import CompiledModel, Model, Port, load
     from nnapi_py.capi.installation import library_path
-    from nnapi_py.graph.enums import Fuse, Op, Padding, Result, Type
-    from nnapi_py.graph.errors import NnapiError
+    from nnapi_py.ir.enums import Fuse, Op, Padding, Result, Type
+    from nnapi_py.ir.errors import NnapiError
 else:
 
     def __getattr__(name: str) -> object:

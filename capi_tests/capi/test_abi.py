@@ -10,8 +10,8 @@ import pytest
 from capi_tests.capi.environments import CHECKOUT, compile_c, succeed
 from nnapi_py import native
 from nnapi_py.capi import installation
-from nnapi_py.graph import enums
-from nnapi_py.graph.version import VERSION
+from nnapi_py.ir import enums
+from nnapi_py.version import VERSION
 
 HEADERS = sorted(installation.include_dir().rglob("*.h"))
 EVERYTHING = "".join(f'#include "{header}"\n' for header in HEADERS)

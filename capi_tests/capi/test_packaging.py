@@ -9,7 +9,7 @@ import pytest
 
 from capi_tests.capi.environments import CHECKOUT, Environment, compile_c, run, succeed
 from nnapi_py.capi import installation
-from nnapi_py.graph.version import VERSION
+from nnapi_py.version import VERSION
 
 PROGRAM = """
 #include <android/NeuralNetworks.h>

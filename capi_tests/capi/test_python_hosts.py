@@ -166,7 +166,7 @@ def test_forks_while_another_thread_imports_the_runtime(python):
         import multiprocessing.popen_fork, warnings
         importing = threading.Event()
         sys.addaudithook(lambda event, arguments: event == "import"
-                         and arguments[0] == "nnapi_py.graph.errors" and importing.set())
+                         and arguments[0] == "nnapi_py.ir.errors" and importing.set())
         in_background(create_and_free, lib)
         importing.wait()
         warnings.simplefilter("ignore")  # Python 3.12 warns of the thread.

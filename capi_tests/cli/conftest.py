@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from nnapi_py import Builder, Op
+from nnapi_py.captures.archive import write_capture
+from nnapi_py.captures.contents import Capture
 from nnapi_py.cli.main import main
-from nnapi_py.graph.capture import Capture
-from nnapi_py.graph.capture_file import write_capture
 
 
 class Outcome(NamedTuple):

@@ -6,7 +6,7 @@ from nnapi_py import Builder, Op, Out
 from nnapi_py.devices import registry
 from nnapi_py.devices.reference import ReferenceDevice
 from nnapi_py.devices.reference.interpreter import Interpreter
-from nnapi_py.graph.errors import op_failed
+from nnapi_py.ir.errors import op_failed
 
 A, B = np.float32([[1, 9, 4, 2]]), np.float32([[0, 1, 1, 5]])
 

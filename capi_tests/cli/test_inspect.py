@@ -7,8 +7,8 @@ import pytest
 from nnapi_py import Builder, NnapiError, Op, Type
 from nnapi_py.cli.commands import inspect, run
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.graph import Operand
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.graph import Operand
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.runtime.model import Model
 
 AWKWARD = 'a"]; x [label="\\N &amp;\x1b[31m\n[bold]'

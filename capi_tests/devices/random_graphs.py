@@ -6,8 +6,8 @@ import numpy as np
 
 from nnapi_py.formats.builder import Builder, Out, tensor_type
 from nnapi_py.formats.value import constant
-from nnapi_py.graph.enums import Fuse, Op, Padding, Type
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Fuse, Op, Padding, Type
+from nnapi_py.ir.operand_type import OperandType
 
 MOST_ELEMENTS = 60_000
 CHANNELS = (1, 2, 3, 4, 5, 8, 12, 16, 17, 24, 32, 35, 48, 64, 70)

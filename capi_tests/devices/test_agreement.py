@@ -17,8 +17,8 @@ from nnapi_py.api.runner import Runner
 from nnapi_py.devices.cpu.target import instruction_sets
 from nnapi_py.devices.registry import default_devices, reference_device
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.graph import Role
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.graph import Role
 from nnapi_py.operations.evaluation import evaluate
 from nnapi_py.operations.resolution import resolve_graph
 

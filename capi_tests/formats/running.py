@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.buffer import Buffer
+from nnapi_py.ir.buffer import Buffer
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.execution import Execution
 from nnapi_py.runtime.model import Model

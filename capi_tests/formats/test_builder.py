@@ -4,10 +4,10 @@ import pytest
 from capi_tests.formats.comparing import noise
 from capi_tests.formats.running import run
 from nnapi_py.formats.builder import Builder, Out, tensor_type
-from nnapi_py.graph.enums import Fuse, Op, Padding, Type
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Role
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Fuse, Op, Padding, Type
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.graph import Role
+from nnapi_py.ir.operand_type import OperandType
 
 FILTER = noise(4, 3, 3, 2)
 

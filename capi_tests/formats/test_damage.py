@@ -12,7 +12,7 @@ from capi_tests.formats.test_recurrent import TANH, UNITS, Cells, sequence
 from capi_tests.formats.writing import Net
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.tflite.importer import import_file
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.errors import NnapiError
 
 TELLING_WORDS = [0, 1, 2, 3, 5, 255, 65536, 2**24, 2**30, 2**31 - 1, -1, -2, -(2**31)]
 MEMORY_LIMIT = 400 * 2**20

@@ -16,7 +16,7 @@ from capi_tests.formats.comparing import (
 from capi_tests.formats.running import run
 from capi_tests.formats.writing import Net
 from nnapi_py.formats.tflite.importer import import_file
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.errors import NnapiError
 
 SHAPES = [(), (7,), (2, 3, 2, 3, 2)]
 ANY_SIGN = "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1"

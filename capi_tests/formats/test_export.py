@@ -10,16 +10,16 @@ from capi_tests.formats.comparing import noise
 from capi_tests.formats.running import run
 from capi_tests.formats.writing import Net
 from nnapi_py.capi.installation import compile_flags, link_flags
+from nnapi_py.captures.archive import write_capture
+from nnapi_py.captures.contents import Capture, Refusal
 from nnapi_py.formats.builder import Builder, tensor_type
 from nnapi_py.formats.export import export_c
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import ModelFile
 from nnapi_py.formats.tflite.importer import import_file
-from nnapi_py.graph.capture import Capture, Refusal
-from nnapi_py.graph.capture_file import write_capture
-from nnapi_py.graph.enums import Op, Result
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Graph, Operand, Operation
+from nnapi_py.ir.enums import Op, Result
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.graph import Graph, Operand, Operation
 
 STRICT = "CFLAGS=-O0 -Wall -Wextra -Wpedantic -Werror"
 

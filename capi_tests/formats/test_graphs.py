@@ -11,7 +11,7 @@ from capi_tests.formats.running import run
 from capi_tests.formats.writing import Net
 from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM
 from nnapi_py.formats.tflite.importer import import_file
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.errors import NnapiError
 
 
 def keras_flatten():

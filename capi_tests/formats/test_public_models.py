@@ -9,7 +9,7 @@ from capi_tests.formats.running import random_array, run, run_litert
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.tflite import weights
 from nnapi_py.formats.tflite.reader import read
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.errors import NnapiError
 
 PLAIN = [
     "ad01_fp32",

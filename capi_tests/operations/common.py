@@ -3,7 +3,7 @@
 import numpy as np
 
 from capi_tests.harness import output, refusal, run, tensor
-from nnapi_py.graph.enums import Result, Type
+from nnapi_py.ir.enums import Result, Type
 
 F32, F16, I32 = Type.TENSOR_FLOAT32, Type.TENSOR_FLOAT16, Type.TENSOR_INT32
 U8, I8, BOOL8 = Type.TENSOR_QUANT8_ASYMM, Type.TENSOR_QUANT8_ASYMM_SIGNED, Type.TENSOR_BOOL8

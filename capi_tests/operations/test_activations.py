@@ -5,7 +5,7 @@ import pytest
 
 from capi_tests.harness import call, output, refused, run, tensor, u32
 from capi_tests.operations.common import F16, F32, I8, U8
-from nnapi_py.graph.enums import Op, Result
+from nnapi_py.ir.enums import Op, Result
 
 VALUES = [-1000, -2, 0, 0.5, 7]
 RESULTS = {

@@ -5,7 +5,7 @@ import pytest
 
 from capi_tests.harness import output, run, tensor
 from capi_tests.operations.common import F16, F32, I8, I32, U8, failure, floats, rejection
-from nnapi_py.graph.enums import Fuse, Op
+from nnapi_py.ir.enums import Fuse, Op
 
 FUSED = (Op.ADD, Op.SUB, Op.MUL, Op.DIV)
 # Of the column [-3, 4] and the row [2, -1].

@@ -3,7 +3,7 @@ import pytest
 
 from capi_tests.harness import constant, tensor
 from capi_tests.operations.common import F16, F32, I8, U8, check_moves, counting, failure, floats
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 NO_PADDING = constant([[0, 0], [0, 0]])
 # Two pixels of eight channels, and the 2 x 4 pixels of two channels that they stand for.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.validation import definition_of
 
 OPS = sorted(set(Op) - {Op.OEM_OPERATION})

@@ -4,7 +4,7 @@ import pytest
 
 from capi_tests.harness import output, run, tensor
 from capi_tests.operations.common import BOOL8, F16, F32, I8, I32, U8, floats, rejection
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 
 @pytest.mark.parametrize("source", [F32, F16])

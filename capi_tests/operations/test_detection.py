@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from capi_tests.harness import REFERENCE, output, run, temporary, tensor
 from capi_tests.operations.common import assert_fails
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 HARD, LINEAR, GAUSSIAN = range(3)
 # The second box has an IoU of 0.6 with the first. The third overlaps neither.

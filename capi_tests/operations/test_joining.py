@@ -12,7 +12,7 @@ from capi_tests.operations.common import (
     rejection,
     typed,
 )
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 
 @pytest.mark.parametrize("code", REALS)

@@ -17,7 +17,7 @@ from capi_tests.harness import (
     tensor,
 )
 from capi_tests.operations.common import BOOL8, I32, U8, failure, floats, like, rejection, typed
-from nnapi_py.graph.enums import Op, Padding, Result
+from nnapi_py.ir.enums import Op, Padding, Result
 
 ONE = constant(np.ones((1, 1, 1, 1)))
 POOL = [Padding.VALID, 1, 1, 1, 1, 0]

@@ -4,7 +4,7 @@ import pytest
 
 from capi_tests.harness import REFERENCE, Client, constant, output, run, temporary, tensor
 from capi_tests.operations.common import BOOL8, I8, NUMBERS, U8, failure, floats, like, typed
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 # What each gives where its first input is less than, equal to and greater than its second.
 COMPARISONS = {

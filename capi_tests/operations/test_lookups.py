@@ -13,7 +13,7 @@ from capi_tests.operations.common import (
     like,
     typed,
 )
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 HITS = output(U8, scale=1.0)
 

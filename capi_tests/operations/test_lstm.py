@@ -19,7 +19,7 @@ from capi_tests.operations.cells import (
     sequence_by_hand,
 )
 from capi_tests.operations.common import assert_fails
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 TANH = 4
 STEPS, AUX_STEPS = np.random.default_rng(1).uniform(-1, 1, (2, 3, BATCHES, INPUTS))

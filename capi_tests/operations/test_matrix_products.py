@@ -3,7 +3,7 @@ import pytest
 
 from capi_tests.harness import constant, output, run, tensor
 from capi_tests.operations.common import F16, F32, I8, I32, U8, counting, failure, floats, rejection
-from nnapi_py.graph.enums import Fuse, Op
+from nnapi_py.ir.enums import Fuse, Op
 
 
 @pytest.mark.parametrize("code", [F32, F16])

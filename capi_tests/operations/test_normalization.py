@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from capi_tests.harness import output, run, tensor
 from capi_tests.operations.common import F16, I8, U8, failure, floats
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 LRN = Op.LOCAL_RESPONSE_NORMALIZATION
 LOGITS = np.log([[1, 3], [4, 12]])

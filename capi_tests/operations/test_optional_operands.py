@@ -4,7 +4,7 @@ import pytest
 
 from capi_tests.harness import constant, omitted, output, run, tensor
 from capi_tests.operations.common import failure, floats
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 BOOL, INT32 = Type.BOOL, Type.INT32
 IMAGE, ROW = floats(1, 4, 4, 4), tensor([[-1.0]])

@@ -15,7 +15,7 @@ from capi_tests.operations.common import (
     like,
     typed,
 )
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 PADDINGS = [[1, 0], [0, 2]]
 REFLECT, SYMMETRIC = 0, 1

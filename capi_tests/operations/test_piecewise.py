@@ -7,7 +7,7 @@ import pytest
 
 from capi_tests.harness import REFERENCE, call, constant, output, run, tensor
 from capi_tests.operations.common import F16, F32, I8, I32, U8
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations import evaluation, piecewise
 
 

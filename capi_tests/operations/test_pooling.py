@@ -14,7 +14,7 @@ from capi_tests.operations.common import (
     like,
     typed,
 )
-from nnapi_py.graph.enums import Fuse, Op, Padding
+from nnapi_py.ir.enums import Fuse, Op, Padding
 
 HUGE = 2**31 - 1
 POOLS = {

@@ -17,8 +17,8 @@ from capi_tests.operations.cells import (
     sequence_by_hand,
 )
 from capi_tests.operations.common import assert_fails
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.helpers import fixed_functions
 
 UINT8, INT8 = Type.TENSOR_QUANT8_ASYMM, Type.TENSOR_QUANT8_ASYMM_SIGNED

@@ -18,7 +18,7 @@ from capi_tests.operations.common import (
     like,
     typed,
 )
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 VALUES = [[1, 8, 3], [5, 2, 5]]
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from capi_tests.harness import constant, output, run, tensor
 from capi_tests.operations.common import assert_fails
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 RAMP = np.arange(16.0).reshape(1, 4, 4, 1)  # 4y + x, which bilinear sampling keeps exactly.
 WHOLE = [[0.0, 0.0, 3.0, 3.0]]

@@ -15,7 +15,7 @@ from capi_tests.operations.common import (
     rejection,
     typed,
 )
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 
 @pytest.mark.parametrize("given", [constant, tensor])

@@ -5,7 +5,7 @@ import pytest
 
 from capi_tests.harness import output, run, tensor
 from capi_tests.operations.common import F16, F32, REALS, failure, floats, like, typed
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 BILINEAR, NEAREST = Op.RESIZE_BILINEAR, Op.RESIZE_NEAREST_NEIGHBOR
 

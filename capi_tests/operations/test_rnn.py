@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from capi_tests.harness import omitted, output, refused, run, tensor
 from capi_tests.operations.common import assert_fails
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 STEPS = [[[1.0], [2.0], [3.0]]]
 

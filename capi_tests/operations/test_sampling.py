@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from capi_tests.harness import REFERENCE, constant, omitted, output, run, temporary, tensor
 from capi_tests.operations.common import assert_fails
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.helpers.farmhash import fingerprint64
 
 SPARSE_DEPRECATED, DENSE, SPARSE = 1, 2, 3

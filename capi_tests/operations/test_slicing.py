@@ -11,7 +11,7 @@ from capi_tests.operations.common import (
     rejection,
     typed,
 )
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 LOWEST, HIGHEST = -(2**31), 2**31 - 1
 

@@ -31,7 +31,7 @@ from capi_tests.operations.common import (
     rejection,
     typed,
 )
-from nnapi_py.graph.enums import Op, Result, Type
+from nnapi_py.ir.enums import Op, Result, Type
 
 PADDINGS = [[0, 0], [1, 1], [1, 1], [0, 0]]
 ANY_BATCH = replace(floats(2, 3), dims=(0, 3))

@@ -5,7 +5,7 @@ import pytest
 
 from capi_tests.harness import output, run, tensor
 from capi_tests.operations.common import F16, F32, I8, I32, U8, check_moves
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 
 @pytest.mark.filterwarnings("error")

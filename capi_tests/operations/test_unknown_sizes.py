@@ -7,7 +7,7 @@ import pytest
 
 from capi_tests.harness import REFERENCE, constant, omitted, output, refused, run, tensor
 from capi_tests.operations.common import BOOL8, I32, floats
-from nnapi_py.graph.enums import Op, Result
+from nnapi_py.ir.enums import Op, Result
 
 
 def unknown(*dims):

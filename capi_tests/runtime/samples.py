@@ -6,7 +6,7 @@ import os
 import numpy as np
 
 from capi_tests.harness import constant, output, temporary, tensor
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 
 def relu(client, dims=(2, 3)):

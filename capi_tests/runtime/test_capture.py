@@ -11,12 +11,12 @@ import pytest
 
 from capi_tests.harness import REFERENCE, call, constant, output, refusal, refused, tensor
 from capi_tests.runtime.samples import counting_loop, increment, relu
+from nnapi_py.captures.archive import read_capture
 from nnapi_py.devices.reference.interpreter import Interpreter
-from nnapi_py.graph.capture_file import read_capture
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Graph
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.runtime.memory import MappedMemory
 from nnapi_py.runtime.model import Model
 

@@ -15,8 +15,8 @@ from capi_tests.harness import (
 )
 from capi_tests.runtime.samples import counting_loop, increment
 from nnapi_py.devices.reference.interpreter import Interpreter
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.limits import MAX_NESTING
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.limits import MAX_NESTING
 
 
 def choice(client, then_model, else_model, condition=None, values=(1.0, 2.0)):

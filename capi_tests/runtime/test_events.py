@@ -8,7 +8,7 @@ import pytest
 
 from capi_tests.harness import REFERENCE, ask, call, function, handles, refused
 from capi_tests.runtime.samples import chain, increment, relu
-from nnapi_py.graph.enums import Result
+from nnapi_py.ir.enums import Result
 from nnapi_py.runtime import workers
 
 

@@ -23,7 +23,7 @@ from capi_tests.harness import (
 from capi_tests.runtime.samples import chain, increment, relu
 from nnapi_py.devices import registry
 from nnapi_py.devices.cpu.device import CpuDevice
-from nnapi_py.graph.enums import Duration, Op, Result, Type
+from nnapi_py.ir.enums import Duration, Op, Result, Type
 
 CPU_DEVICES = [REFERENCE, "nnapi-cpu"]
 

@@ -7,7 +7,7 @@ import pytest
 
 from capi_tests.harness import REFERENCE, ask, call, devices, function, refused
 from capi_tests.runtime.samples import increment
-from nnapi_py.graph.enums import Result
+from nnapi_py.ir.enums import Result
 from nnapi_py.native import lib
 
 

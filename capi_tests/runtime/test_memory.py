@@ -8,7 +8,7 @@ import pytest
 
 from capi_tests.harness import Client, Operand, ask, call, function, output, refused, tensor, u32
 from capi_tests.runtime.samples import increment, relu, shared_memory
-from nnapi_py.graph.enums import Op, Result, Type
+from nnapi_py.ir.enums import Op, Result, Type
 
 
 def described(client, compilation, *sides, dims=None):

@@ -13,9 +13,9 @@ from capi_tests.harness import (
     u32,
 )
 from capi_tests.runtime.samples import increment, relu
-from nnapi_py.graph.dtypes import ELEMENTS, OEM_TYPES
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.limits import MAX_RANK
+from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.limits import MAX_RANK
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import call, output, refused, tensor
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 
 def omitting(client, position, dims):

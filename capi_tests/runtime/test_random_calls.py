@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from capi_tests.harness import Client, c_type, devices, function, handles, u32
 from capi_tests.runtime.samples import counting_loop, increment, relu
-from nnapi_py.graph.enums import Op, Result, Type
+from nnapi_py.ir.enums import Op, Result, Type
 from nnapi_py.native import lib
 
 KINDS = ("Model", "Compilation", "Execution", "Burst", "Event", "Memory", "MemoryDesc")

@@ -18,8 +18,8 @@ from capi_tests.harness import (
     tensor,
 )
 from capi_tests.runtime.processes import ROOT, printed_by
-from nnapi_py.graph import settings
-from nnapi_py.graph.enums import Op, Result, Type
+from nnapi_py import settings
+from nnapi_py.ir.enums import Op, Result, Type
 
 
 @pytest.mark.parametrize(("level", "lines"), [("off", 0), ("error", 1), ("", 2), ("INFO", 3)])

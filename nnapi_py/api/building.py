@@ -14,10 +14,10 @@ import numpy.typing as npt
 from nnapi_py.api.model import Model
 from nnapi_py.formats import builder
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.errors import bad_data, count_of, one_of, show_dims
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.errors import bad_data, count_of, one_of, show_dims
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.validation import definition_of
 
 _NARROWED = {"float64": "float32", "int64": "int32"}  # What Python's own numbers become.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import all_devices, default_devices
-from nnapi_py.graph.errors import bad_data, one_of
+from nnapi_py.ir.errors import bad_data, one_of
 
 
 def device_names() -> list[str]:

@@ -15,8 +15,8 @@ from nnapi_py.api.devices import find_devices
 from nnapi_py.api.runner import Runner, describe_inputs
 from nnapi_py.formats import loading, model_file
 from nnapi_py.formats.value import converted
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.errors import NnapiError, bad_data
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.errors import NnapiError, bad_data
 
 
 @dataclass(frozen=True)

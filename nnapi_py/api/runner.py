@@ -7,10 +7,10 @@ import numpy as np
 
 from nnapi_py.devices.interface import Device
 from nnapi_py.formats.model_file import Dims, ModelFile, Port
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import ELEMENTS, Array
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.errors import bad_data, count_of, show_shape
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import ELEMENTS, Array
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.errors import bad_data, count_of, show_shape
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.control_flow import MAXIMUM_LOOP_TIMEOUT
 from nnapi_py.runtime.execution import Execution

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import as_nnapi_error, op_failed
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import as_nnapi_error, op_failed
 from nnapi_py.runtime import log
 from nnapi_py_native.capi import ffi, lib
 

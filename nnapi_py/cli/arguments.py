@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from nnapi_py.graph.version import VERSION
+from nnapi_py.version import VERSION
 
 _HELP_WIDTH = 78
 _MODEL_SUFFIXES = (".nnapi", ".tflite", ".circle")

@@ -13,10 +13,10 @@ from nnapi_py.cli.models import number_models, operation_id
 from nnapi_py.devices.interface import Control, Device, Options, Partition, Plan
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.errors import NnapiError, show_shape
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.errors import NnapiError, show_shape
+from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import resolve_graph
 from nnapi_py.runtime import control_flow

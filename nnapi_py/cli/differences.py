@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import QUANTIZED_TYPES, Array
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Array
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.operand_type import OperandType
 
 # Shares of the largest expected magnitude, or of 1 if that is less. Rounding grows with the
 # terms of a sum, so an element that they cancel to nothing cannot be held to its own size.

@@ -8,7 +8,7 @@ from nnapi_py.cli.survey import Entry, Part, Survey, shown_dims
 from nnapi_py.cli.text import printable
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.formats.model_file import ModelFile, show_declared
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.graph import Graph
 
 _FAST, _SLOW, _PORT = "#dcefdc", "#fde9c8", "#dde7f7"
 _LONGEST_LINE = 200

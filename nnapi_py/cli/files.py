@@ -10,8 +10,8 @@ from typing import IO
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.errors import bad_data
 
 _LONGEST_NAME = 200
 

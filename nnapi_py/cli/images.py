@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from nnapi_py.formats.model_file import Port
-from nnapi_py.graph.dtypes import QUANTIZED_TYPES, Array
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Array
+from nnapi_py.ir.errors import bad_data
 from nnapi_py.operations.tensor import Tensor
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # By the number of channels.

@@ -15,8 +15,8 @@ import numpy as np
 from nnapi_py.api.runner import Inputs, describe_inputs, sizes_of, to_operands
 from nnapi_py.cli import images
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.errors import bad_data, count_of
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.errors import bad_data, count_of
 
 _NUMPY_MAGICS = (b"\x93NUMPY", b"PK\x03\x04")
 _NUMPY_SUFFIXES = (".npy", ".npz")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nnapi_py.graph.errors import bad_data, count_of
+from nnapi_py.ir.errors import bad_data, count_of
 
 _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(\S.*)")
 _BACKGROUND = "background"

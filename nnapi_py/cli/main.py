@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from nnapi_py.cli.arguments import parse
 from nnapi_py.cli.text import note
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.errors import NnapiError
 
 _MODELS_EXTRA = ("rich", "PIL", "flatbuffers", "circle", "circle_schema")
 _KILLED_BY = 128  # Plus the number of the signal, as shells report it.

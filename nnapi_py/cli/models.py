@@ -9,9 +9,9 @@ from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.graph import Graph
 from nnapi_py.runtime import settings
 
 # What stands in place of a device, for IF and WHILE and for an operation on constants.

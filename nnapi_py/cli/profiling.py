@@ -10,7 +10,7 @@ import numpy as np
 from nnapi_py.api.runner import Job
 from nnapi_py.cli import terminal
 from nnapi_py.cli.models import RUNTIME
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.runtime.execution import Timing
 
 _WARM_UP, _BUDGET = 100_000_000, 1_000_000_000  # In nanoseconds.

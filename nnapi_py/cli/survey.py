@@ -7,10 +7,10 @@ from nnapi_py.cli.models import FOLDED, RUNTIME, is_unfinished, number_models, o
 from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import all_devices, by_preference, default_devices, reference_device
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import FeatureLevel
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Graph, Operation
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import FeatureLevel
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.graph import Graph, Operation
 from nnapi_py.operations.levels import Need, node_need
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
-from nnapi_py.graph.enums import DeviceType, Op, Preference, Priority, Result, Type
-from nnapi_py.graph.errors import NnapiError, one_of
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import DeviceType, Op, Preference, Priority, Result, Type
+from nnapi_py.ir.errors import NnapiError, one_of
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.tensor import Tensor
 

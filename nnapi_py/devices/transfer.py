@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape, read_array
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError, op_failed, show_dims, show_shape
-from nnapi_py.graph.operand_type import OperandType, byte_size
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape, read_array
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError, op_failed, show_dims, show_shape
+from nnapi_py.ir.operand_type import OperandType, byte_size
 
 
 class DeviceTensor(ABC):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnapi_py.formats.value import Out, Value, as_array, constant, single_precision
-from nnapi_py.graph.dtypes import ELEMENTS, QUANTIZED_TYPES
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.errors import NnapiError, bad_data, one_of
-from nnapi_py.graph.graph import Graph, Operand, Role, name_operation
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import ELEMENTS, QUANTIZED_TYPES
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.errors import NnapiError, bad_data, one_of
+from nnapi_py.ir.graph import Graph, Operand, Role, name_operation
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Many, Scalar, Signature, Slot, Submodel
 from nnapi_py.operations.tensor import round_half_away

@@ -9,11 +9,10 @@ from typing import Any
 from nnapi_py.formats import binding, inference
 from nnapi_py.formats.binding import Argument, Candidate, Misfit, Stage
 from nnapi_py.formats.value import Out, Value, constant, normalized, tensor_type
-from nnapi_py.graph.enums import FeatureLevel, Op
-from nnapi_py.graph.errors import NnapiError, bad_data, count_of
-from nnapi_py.graph.graph import Graph, Operand, Role
-from nnapi_py.graph.operand_type import OperandType
-from nnapi_py.graph.settings import FEATURE_LEVEL
+from nnapi_py.ir.enums import FeatureLevel, Op
+from nnapi_py.ir.errors import NnapiError, bad_data, count_of
+from nnapi_py.ir.graph import Graph, Operand, Role
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.folding import fold
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.node import Node, State, resolve
@@ -21,6 +20,7 @@ from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import definition_of, validate, wire
 from nnapi_py.runtime.model import Model
 from nnapi_py.runtime.settings import require_level
+from nnapi_py.settings import FEATURE_LEVEL
 
 __all__ = ["Builder", "Out", "Value", "tensor_type"]
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from nnapi_py.formats.binding import Argument, Misfit, Stage
 from nnapi_py.formats.value import Out, Value, normalized
-from nnapi_py.graph.dtypes import QUANTIZED_TYPES, Shape
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.errors import NnapiError, count_of, one_of
-from nnapi_py.graph.graph import Graph
-from nnapi_py.graph.limits import MAX_OPERANDS
-from nnapi_py.graph.operand_type import OperandType, merge_dims
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Shape
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.errors import NnapiError, count_of, one_of
+from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.limits import MAX_OPERANDS
+from nnapi_py.ir.operand_type import OperandType, merge_dims
 from nnapi_py.operations.node import State, resolve
 from nnapi_py.operations.signature import Many, Signature, Slot, spread
 from nnapi_py.operations.tensor import Tensor

@@ -3,9 +3,9 @@
 import dataclasses
 import os
 
+from nnapi_py.captures.archive import MAGIC, read_capture
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.capture_file import MAGIC, read_capture
-from nnapi_py.graph.errors import NnapiError, bad_data
+from nnapi_py.ir.errors import NnapiError, bad_data
 
 # A flatbuffer names its schema in bytes 4 to 7.
 _IDENTIFIERS = {b"TFL3": "tflite", b"CIR0": "circle"}

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnapi_py.formats.value import converted
-from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
-from nnapi_py.graph.errors import NnapiError, bad_data, count_of, show_shape
-from nnapi_py.graph.graph import Graph
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape
+from nnapi_py.ir.errors import NnapiError, bad_data, count_of, show_shape
+from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.operand_type import OperandType
 
 Dims = tuple[int | None, ...]  # None is an unknown size.
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.errors import bad_data, one_of, show_dims, show_shape
-from nnapi_py.graph.operand_type import OperandType, check_operand_type
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.errors import bad_data, one_of, show_dims, show_shape
+from nnapi_py.ir.operand_type import OperandType, check_operand_type
 
 _TENSOR_TYPES = {
     "float32": Type.TENSOR_FLOAT32,

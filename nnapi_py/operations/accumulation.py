@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Type
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
 from nnapi_py.operations.activation import activate, activate_steps
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.fixed_point import Multiplier, rescale

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Fuse, Type
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Fuse, Type
 from nnapi_py.operations.tensor import Tensor
 
 # The scale and zero point that are fixed for results from 0 to 1, and from -1 to 1.

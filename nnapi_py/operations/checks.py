@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.unknown_size import differ, is_empty
 

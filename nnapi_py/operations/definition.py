@@ -23,8 +23,8 @@ that Model_finish can warn, they also run on shapes that hold `UNKNOWN`, until t
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import FeatureLevel, Op
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.operations.checks import broadcast_shape
 from nnapi_py.operations.signature import Signature
 from nnapi_py.operations.tensor import Tensor

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError, op_failed
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError, op_failed
 from nnapi_py.operations.checks import OperandError
 from nnapi_py.operations.definition import Hook
 from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outputs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.tensor import round_half_away
 
 Integers = Array | int

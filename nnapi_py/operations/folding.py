@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.errors import NnapiError
 from nnapi_py.operations.evaluation import evaluate
 from nnapi_py.operations.node import Node, State
 

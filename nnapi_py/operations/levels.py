@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import FeatureLevel
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import FeatureLevel
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.wiring import Wiring
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Op, Result
-from nnapi_py.graph.errors import NnapiError, one_of, show_dims, show_shape
-from nnapi_py.graph.graph import name_operation
-from nnapi_py.graph.limits import MAX_RANK, MAX_TENSOR_BYTES
-from nnapi_py.graph.operand_type import byte_size, merge_dims
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Op, Result
+from nnapi_py.ir.errors import NnapiError, one_of, show_dims, show_shape
+from nnapi_py.ir.graph import name_operation
+from nnapi_py.ir.limits import MAX_RANK, MAX_TENSOR_BYTES
+from nnapi_py.ir.operand_type import byte_size, merge_dims
 from nnapi_py.operations.checks import OperandError, require, require_elements
 from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.operations.tensor import Tensor
 
 Piece = tuple[slice, ...]  # With a start and a stop for each axis.

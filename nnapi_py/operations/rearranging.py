@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.errors import show_shape
-from nnapi_py.graph.limits import MAX_RANK
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.errors import show_shape
+from nnapi_py.ir.limits import MAX_RANK
 from nnapi_py.operations.checks import OperandError, normalize_axis, require_shape
 from nnapi_py.operations.signature import FLOATS, INTS, QUANT8, Data, up_to
 from nnapi_py.operations.tensor import Tensor

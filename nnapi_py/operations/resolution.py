@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.graph import Graph, Role
-from nnapi_py.graph.ordering import execution_order
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.graph import Graph, Role
+from nnapi_py.ir.ordering import execution_order
 from nnapi_py.operations.folding import fold
 from nnapi_py.operations.node import Node, State, resolve
 from nnapi_py.operations.tensor import Tensor

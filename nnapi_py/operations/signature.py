@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 from typing import Any, TypeAlias
 
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Type
-from nnapi_py.graph.limits import MAX_RANK
+from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
+from nnapi_py.ir.limits import MAX_RANK
 
 # The types of a slot: one, a choice, or either of those for each value of the signature's T.
 # None is T itself, which the first such slot fixes.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import ELEMENTS, QUANTIZED_TYPES, Array, Shape
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.graph import Graph, Operand, Role
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import ELEMENTS, QUANTIZED_TYPES, Array, Shape
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.graph import Graph, Operand, Role
+from nnapi_py.ir.operand_type import OperandType
 
 _NHWC_FROM_NCHW = (0, 2, 3, 1)
 NCHW_FROM_NHWC = (0, 3, 1, 2)

@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from nnapi_py.graph.dtypes import Shape
+from nnapi_py.ir.dtypes import Shape
 
 
 class SizeUnknownError(Exception):

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import nnapi_py.operations.families  # noqa: F401  Fills DEFINITIONS.
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.errors import bad_data, count_of, one_of
-from nnapi_py.graph.graph import name_operation
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.errors import bad_data, count_of, one_of
+from nnapi_py.ir.graph import name_operation
 from nnapi_py.operations.checks import OperandError
 from nnapi_py.operations.definition import DEFINITIONS, Definition
 from nnapi_py.operations.signature import Many, Slot, spread

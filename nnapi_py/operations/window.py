@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import FeatureLevel, Padding, Type
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import FeatureLevel, Padding, Type
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.signature import Scalar
 from nnapi_py.operations.tensor import Tensor

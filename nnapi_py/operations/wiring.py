@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from nnapi_py.graph.enums import Result, Type
-from nnapi_py.graph.errors import NnapiError, show_dims, show_shape
-from nnapi_py.graph.graph import name_operation
-from nnapi_py.graph.limits import MAX_RANK
-from nnapi_py.graph.operand_type import show_quantization
+from nnapi_py.ir.enums import Result, Type
+from nnapi_py.ir.errors import NnapiError, show_dims, show_shape
+from nnapi_py.ir.graph import name_operation
+from nnapi_py.ir.limits import MAX_RANK
+from nnapi_py.ir.operand_type import show_quantization
 from nnapi_py.operations.checks import OperandError
 from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Many, Signature, Slot

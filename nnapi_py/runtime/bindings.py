@@ -3,9 +3,9 @@
 from typing import Any
 
 from nnapi_py.devices.transfer import Sink, Source, Storage
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.errors import NnapiError, bad_data, bad_state, op_failed, show_dims
-from nnapi_py.graph.operand_type import OperandType, byte_size, check_operand_type, merge_dims
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.errors import NnapiError, bad_data, bad_state, op_failed, show_dims
+from nnapi_py.ir.operand_type import OperandType, byte_size, check_operand_type, merge_dims
 from nnapi_py.runtime.codes import check_index
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.memory import UNINITIALIZED, Memory, MemoryRole, TensorMemory

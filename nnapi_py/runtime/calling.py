@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from nnapi_py.devices.interface import Control, Run
 from nnapi_py.devices.transfer import Sink, Source
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.errors import op_failed, show_dims, show_shape
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.errors import op_failed, show_dims, show_shape
+from nnapi_py.ir.graph import Graph
 from nnapi_py.runtime.control_flow import Values
 from nnapi_py.runtime.program import Program
 

@@ -16,14 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from nnapi_py import settings
+from nnapi_py.captures.contents import SUFFIX, Capture, Refusal
 from nnapi_py.devices.transfer import Sink, Source
-from nnapi_py.graph import settings
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.capture import SUFFIX, Capture, Refusal
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import Op, Result
-from nnapi_py.graph.errors import NnapiError, as_nnapi_error
-from nnapi_py.graph.graph import Graph, Operand, Operation, Role
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import Op, Result
+from nnapi_py.ir.errors import NnapiError, as_nnapi_error
+from nnapi_py.ir.graph import Graph, Operand, Operation, Role
 from nnapi_py.runtime import log
 
 _MOST_ZEROS = 2**26
@@ -59,7 +59,7 @@ class Recorder:
 
     def _save(self, capture: Capture) -> None:
         # Imported here: zipfile and json would slow down the start of every other process.
-        from nnapi_py.graph.capture_file import write_capture
+        from nnapi_py.captures.archive import write_capture
 
         # A forked child writes a file of its own.
         path = f"{self._prefix}-{os.getpid()}-{self._number:03}{SUFFIX}"

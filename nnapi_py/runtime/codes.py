@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import TypeVar
 
-from nnapi_py.graph.errors import bad_data, one_of
+from nnapi_py.ir.errors import bad_data, one_of
 
 Code = TypeVar("Code", bound=IntEnum)
 _FIRST_OEM_CODE = 10000

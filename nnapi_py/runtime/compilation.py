@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from nnapi_py.devices.interface import Control, Device, Options
 from nnapi_py.devices.registry import by_preference, default_devices
-from nnapi_py.graph.enums import Preference, Priority
-from nnapi_py.graph.errors import as_nnapi_error, bad_data, bad_state, count_of
-from nnapi_py.graph.operand_type import OperandType, byte_size
+from nnapi_py.ir.enums import Preference, Priority
+from nnapi_py.ir.errors import as_nnapi_error, bad_data, bad_state, count_of
+from nnapi_py.ir.operand_type import OperandType, byte_size
 from nnapi_py.runtime import capture
 from nnapi_py.runtime.codes import check_index, decode
 from nnapi_py.runtime.executable import Executable, Target

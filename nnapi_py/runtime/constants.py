@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import OEM_TYPES, Array, read_array
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.errors import bad_data, count_of
-from nnapi_py.graph.operand_type import OperandType, byte_size
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import OEM_TYPES, Array, read_array
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.errors import bad_data, count_of
+from nnapi_py.ir.operand_type import OperandType, byte_size
 
 MAX_COPIED_BYTES = 128
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 
 from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.enums import Op, Result
-from nnapi_py.graph.errors import NnapiError, op_failed
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.enums import Op, Result
+from nnapi_py.ir.errors import NnapiError, op_failed
+from nnapi_py.ir.graph import Graph
 
 DEFAULT_LOOP_TIMEOUT = 2_000_000_000
 MAXIMUM_LOOP_TIMEOUT = 15_000_000_000

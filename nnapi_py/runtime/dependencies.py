@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError, as_nnapi_error
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError, as_nnapi_error
 from nnapi_py.runtime import workers
 from nnapi_py.runtime.events import Event, watch
 

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from nnapi_py.devices.interface import missed_deadline
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError, bad_data, op_failed
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError, bad_data, op_failed
 from nnapi_py.runtime import workers
 
 _LONGEST_WAIT_SECONDS = 2**31 // 1000  # What poll accepts.

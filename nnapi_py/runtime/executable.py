@@ -11,10 +11,10 @@ import numpy as np
 from nnapi_py.devices.interface import Control, Device, Options, Partition
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.devices.transfer import Source
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.errors import as_nnapi_error, count_of
-from nnapi_py.graph.graph import Graph
-from nnapi_py.graph.operand_type import byte_size
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.errors import as_nnapi_error, count_of
+from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.runtime import control_flow, log
 from nnapi_py.runtime.calling import Caller

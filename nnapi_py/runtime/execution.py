@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from nnapi_py.devices.interface import Run, Step
 from nnapi_py.devices.transfer import Sink
-from nnapi_py.graph.enums import Duration, Result
-from nnapi_py.graph.errors import NnapiError, as_nnapi_error, bad_data, bad_state, op_failed
+from nnapi_py.ir.enums import Duration, Result
+from nnapi_py.ir.errors import NnapiError, as_nnapi_error, bad_data, bad_state, op_failed
 from nnapi_py.runtime import workers
 from nnapi_py.runtime.bindings import Bindings
 from nnapi_py.runtime.codes import check_index, decode

@@ -1,9 +1,9 @@
 """The checks of `Model_finish`, and its warnings of what will fail later."""
 
-from nnapi_py.graph.enums import FeatureLevel, Type
-from nnapi_py.graph.errors import NamingOperand, bad_data
-from nnapi_py.graph.graph import Graph, Role
-from nnapi_py.graph.operand_type import check_scale_and_zero_point
+from nnapi_py.ir.enums import FeatureLevel, Type
+from nnapi_py.ir.errors import NamingOperand, bad_data
+from nnapi_py.ir.graph import Graph, Role
+from nnapi_py.ir.operand_type import check_scale_and_zero_point
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor

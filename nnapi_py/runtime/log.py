@@ -4,8 +4,8 @@ import contextlib
 import os
 import select
 
-from nnapi_py.graph import settings
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py import settings
+from nnapi_py.ir.errors import NnapiError
 
 _LEVELS = ("off", "error", "warning", "info")
 

@@ -11,11 +11,11 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from nnapi_py.devices.transfer import DeviceTensor, Source, Storage
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError, bad_data
-from nnapi_py.graph.operand_type import OperandType, byte_size
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError, bad_data
+from nnapi_py.ir.operand_type import OperandType, byte_size
 
 UNINITIALIZED = (
     "is memory from createFromDesc that holds no value: no copy or execution has written it, or "

@@ -1,10 +1,10 @@
 """The description from which the runtime allocates a tensor, on a device where it can."""
 
 from nnapi_py.devices.interface import Device
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import ELEMENTS, Shape
-from nnapi_py.graph.errors import bad_data, bad_state, op_failed, show_dims
-from nnapi_py.graph.operand_type import OperandType, byte_size, check_operand_type, merge_dims
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import ELEMENTS, Shape
+from nnapi_py.ir.errors import bad_data, bad_state, op_failed, show_dims
+from nnapi_py.ir.operand_type import OperandType, byte_size, check_operand_type, merge_dims
 from nnapi_py.runtime.codes import check_index
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.memory import MemoryRole, TensorMemory

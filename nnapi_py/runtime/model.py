@@ -8,14 +8,13 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import ELEMENTS, Array, as_float32
-from nnapi_py.graph.enums import FeatureLevel, Op
-from nnapi_py.graph.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
-from nnapi_py.graph.graph import Graph, Operand, Operation, Role, name_operation
-from nnapi_py.graph.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
-from nnapi_py.graph.operand_type import OperandType, check_operand_type
-from nnapi_py.graph.settings import FEATURE_LEVEL
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import ELEMENTS, Array, as_float32
+from nnapi_py.ir.enums import FeatureLevel, Op
+from nnapi_py.ir.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
+from nnapi_py.ir.graph import Graph, Operand, Operation, Role, name_operation
+from nnapi_py.ir.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
+from nnapi_py.ir.operand_type import OperandType, check_operand_type
 from nnapi_py.operations.levels import declared_need
 from nnapi_py.operations.resolution import Resolved
 from nnapi_py.operations.tensor import Tensor
@@ -23,6 +22,7 @@ from nnapi_py.operations.validation import validate, wire
 from nnapi_py.runtime import capture, constants, finishing, settings
 from nnapi_py.runtime.codes import check_index, decode
 from nnapi_py.runtime.memory import Memory
+from nnapi_py.settings import FEATURE_LEVEL
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from nnapi_py.devices.interface import Control, Run
 from nnapi_py.devices.transfer import Sink, Source
-from nnapi_py.graph.buffer import Buffer
+from nnapi_py.ir.buffer import Buffer
 from nnapi_py.runtime.program import Program
 
 

@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 from nnapi_py.devices.interface import Device, Partition
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor

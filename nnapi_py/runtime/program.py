@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nnapi_py.devices.interface import Control, Device, Partition, Plan, Run
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
-from nnapi_py.graph.operand_type import byte_size
+from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.operations.resolution import Resolved
 
 # Binding the stages takes longer than running them only if their tensors are small.

@@ -4,9 +4,9 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 
-from nnapi_py.graph import settings
-from nnapi_py.graph.enums import FeatureLevel, Result
-from nnapi_py.graph.errors import NnapiError, bad_data
+from nnapi_py import settings
+from nnapi_py.ir.enums import FeatureLevel, Result
+from nnapi_py.ir.errors import NnapiError, bad_data
 from nnapi_py.runtime import capture, log
 
 # The C functions that came after level 1, by the start of their names.

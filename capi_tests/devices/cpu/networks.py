@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import REFERENCE, Client, constant, temporary, tensor
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 CPU = "nnapi-cpu"
 KINDS = ("float32", "uint8", "int8")

@@ -7,7 +7,7 @@ from capi_tests.devices.cpu.test_passes import Graph
 from nnapi_py.devices.cpu import arena
 from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.views import Storage
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -4,7 +4,7 @@ import pytest
 from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, each_kind, ints, networks
 from capi_tests.harness import REFERENCE, constant
 from nnapi_py.devices.cpu.steps import expansion
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 pytestmark = pytest.mark.usefixtures("isa")
 SAME, VALID = 1, 2

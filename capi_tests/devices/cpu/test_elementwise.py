@@ -3,7 +3,7 @@ import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, each_kind, networks
 from capi_tests.harness import REFERENCE, tensor
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 pytestmark = pytest.mark.usefixtures("isa")
 CODES = {

@@ -2,7 +2,7 @@ import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, each_kind, ints, networks
 from capi_tests.devices.cpu.test_convolutions import window
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 pytestmark = pytest.mark.usefixtures("isa")
 

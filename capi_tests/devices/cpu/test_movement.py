@@ -6,7 +6,7 @@ import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, each_kind, ints, networks
 from capi_tests.harness import constant, temporary
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 pytestmark = pytest.mark.usefixtures("isa")
 

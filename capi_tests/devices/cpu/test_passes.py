@@ -10,7 +10,7 @@ from nnapi_py.devices.cpu.target import make_target
 from nnapi_py.devices.cpu.units import Fused, Unit
 from nnapi_py.devices.interface import Control
 from nnapi_py.formats.builder import Builder, Out, tensor_type
-from nnapi_py.graph.enums import Fuse, Op, Type
+from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.resolution import resolve_graph
 from nnapi_py.runtime.partitioning import partition
 

@@ -5,7 +5,7 @@ import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, networks
 from capi_tests.harness import call, constant, omitted, refused, temporary
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 pytestmark = pytest.mark.usefixtures("isa")
 TANH = 4

@@ -24,8 +24,8 @@ from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.interface import Control, Options
 from nnapi_py.devices.transfer import Sink, Source
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.errors import NnapiError
 
 
 def every_kernel(net):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from capi_tests.harness import REFERENCE, Client, output, temporary, tensor
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import Op, Type
 
 OPENCL = "nnapi-opencl"
 FLOAT, INT32, BOOL8 = Type.TENSOR_FLOAT32, Type.TENSOR_INT32, Type.TENSOR_BOOL8

@@ -7,9 +7,9 @@ import pytest
 
 from capi_tests.devices.opencl.cases import OPENCL, doubling_model
 from capi_tests.harness import call, devices, output, refusal, refused, tensor
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.operand_type import OperandType
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[3]
 PRELUDE = """
 import ctypes, os, signal, sys, threading, warnings
 from capi_tests.harness import *
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from capi_tests.devices.opencl.cases import OPENCL, doubling_model
 warnings.filterwarnings("ignore", ".*multi-threaded")  # At a fork, from Python 3.12 on.
 client = Client()

@@ -17,10 +17,10 @@ from capi_tests.devices.opencl.cases import (
 )
 from capi_tests.harness import REFERENCE, Client, call, constant, output, tensor
 from nnapi_py.devices.transfer import Sink, Source
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.limits import MAX_RANK
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.limits import MAX_RANK
+from nnapi_py.ir.operand_type import OperandType
 
 GUARD = 0xA5
 

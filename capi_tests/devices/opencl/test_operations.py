@@ -17,7 +17,7 @@ from capi_tests.devices.opencl.cases import (
     like,
 )
 from capi_tests.harness import constant, output, refusal, run, temporary, tensor
-from nnapi_py.graph.enums import Op, Result, Type
+from nnapi_py.ir.enums import Op, Result, Type
 
 pytestmark = pytest.mark.usefixtures("device")
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, 1e30, -1e30, 100.0, -100.0, 0.5]

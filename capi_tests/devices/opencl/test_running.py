@@ -29,7 +29,7 @@ from capi_tests.harness import (
 )
 from nnapi_py.capi.functions import handles
 from nnapi_py.devices import interface
-from nnapi_py.graph.enums import DeviceType, Duration, Op, Result
+from nnapi_py.ir.enums import DeviceType, Duration, Op, Result
 from nnapi_py.runtime.compilation import Compilation
 
 pytestmark = pytest.mark.usefixtures("device")

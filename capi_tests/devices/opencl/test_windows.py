@@ -18,7 +18,7 @@ from capi_tests.devices.opencl.cases import (
     like,
 )
 from capi_tests.harness import constant, output, temporary, tensor
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 pytestmark = pytest.mark.usefixtures("device")
 

@@ -7,11 +7,11 @@ from typing import Any
 from nnapi_py.capi import boundary
 from nnapi_py.capi.boundary import Body, SomeBody, ffi
 from nnapi_py.capi.functions import handles
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.settings import FAIL
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError
 from nnapi_py.runtime import settings
 from nnapi_py.runtime.events import Event
+from nnapi_py.settings import FAIL
 
 
 def entry(body: SomeBody) -> SomeBody:

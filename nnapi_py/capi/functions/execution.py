@@ -13,9 +13,9 @@ from nnapi_py.capi.functions.pointers import (
     require,
 )
 from nnapi_py.devices.transfer import Sink
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.errors import bad_data
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.errors import bad_data
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.runtime.execution import Burst, Execution
 
 

@@ -9,7 +9,7 @@ from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.execution import find_execution
 from nnapi_py.capi.functions.model import find_model
 from nnapi_py.capi.functions.pointers import Pointer, optional_buffer, require
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.ir.errors import bad_data
 
 
 def _refuse(name: Pointer) -> NoReturn:

@@ -4,7 +4,7 @@ import itertools
 from typing import Any, TypeVar
 
 from nnapi_py.capi.functions.pointers import Pointer
-from nnapi_py.graph.errors import NnapiError, bad_data, unexpected_null
+from nnapi_py.ir.errors import NnapiError, bad_data, unexpected_null
 
 Kind = TypeVar("Kind")
 

@@ -4,7 +4,7 @@ from nnapi_py.capi.functions import handles
 from nnapi_py.capi.functions.compilation import find_compilation
 from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.pointers import Pointer, read_dims, require
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.ir.errors import bad_data
 from nnapi_py.runtime.memory import MappedMemory, Memory, copy
 from nnapi_py.runtime.memory_desc import MemoryDesc
 

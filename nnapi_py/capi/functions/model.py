@@ -10,7 +10,7 @@ from nnapi_py.capi.functions.pointers import (
     read_operand_type,
     require,
 )
-from nnapi_py.graph.errors import NamingOperand, bad_data
+from nnapi_py.ir.errors import NamingOperand, bad_data
 from nnapi_py.runtime.memory import Memory
 from nnapi_py.runtime.model import Model
 

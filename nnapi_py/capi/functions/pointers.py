@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from nnapi_py.capi.boundary import ffi
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.errors import bad_data, unexpected_null
-from nnapi_py.graph.limits import MAX_OPERANDS, MAX_TENSOR_BYTES
-from nnapi_py.graph.operand_type import OperandType, check_rank
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.errors import bad_data, unexpected_null
+from nnapi_py.ir.limits import MAX_OPERANDS, MAX_TENSOR_BYTES
+from nnapi_py.ir.operand_type import OperandType, check_rank
 from nnapi_py.runtime.codes import decode
 
 Pointer: TypeAlias = Any  # From cffi. It is false when it is NULL.

@@ -11,7 +11,7 @@ from nnapi_py.cli.files import replacing
 from nnapi_py.cli.models import compile_for, open_runnable
 from nnapi_py.cli.profiling import Latency, ProfiledStep
 from nnapi_py.cli.text import print_json, show_duration, show_ranges
-from nnapi_py.graph.errors import count_of
+from nnapi_py.ir.errors import count_of
 
 _NOTABLE_SHARE = 0.1
 

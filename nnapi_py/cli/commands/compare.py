@@ -14,8 +14,8 @@ from nnapi_py.cli.models import number_models, open_runnable, operation_id
 from nnapi_py.cli.text import print_json
 from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import default_devices, reference_device
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.errors import NnapiError, count_of
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.errors import NnapiError, count_of
 from nnapi_py.runtime.model import Model
 
 _STYLES = {Verdict.AGREES: terminal.GOOD, Verdict.SKIPPED: terminal.QUIET}

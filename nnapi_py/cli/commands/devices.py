@@ -5,9 +5,9 @@ from argparse import Namespace
 from nnapi_py.cli import terminal
 from nnapi_py.cli.text import print_json
 from nnapi_py.devices.registry import all_devices, default_devices
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.settings import FEATURE_LEVEL
+from nnapi_py.ir.enums import Op
 from nnapi_py.runtime import settings
+from nnapi_py.settings import FEATURE_LEVEL
 
 
 def main(options: Namespace) -> int:

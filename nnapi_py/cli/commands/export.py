@@ -9,7 +9,7 @@ from nnapi_py.cli.text import printable
 from nnapi_py.formats.export import export_c
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import ModelFile
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.ir.errors import bad_data
 
 
 def main(options: Namespace) -> int:

@@ -13,9 +13,9 @@ from nnapi_py.cli.text import print_json, show_ranges
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import Port, show_declared
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.errors import count_of
-from nnapi_py.graph.graph import Operand
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.errors import count_of
+from nnapi_py.ir.graph import Operand
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import Scalar

@@ -14,8 +14,8 @@ from nnapi_py.cli.labels import read_labels
 from nnapi_py.cli.models import compile_for, open_runnable
 from nnapi_py.cli.text import print_json
 from nnapi_py.formats.model_file import Port
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.errors import bad_data, show_shape
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.errors import bad_data, show_shape
 from nnapi_py.operations.tensor import Tensor
 
 _TOP = 5

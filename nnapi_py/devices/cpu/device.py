@@ -7,11 +7,11 @@ from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.target import current_target
 from nnapi_py.devices.interface import Device, Options, Partition, Plan
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import DeviceType, Op
-from nnapi_py.graph.version import VERSION
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import DeviceType, Op
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.window import Window
+from nnapi_py.version import VERSION
 
 MAX_RANK = 6
 MAX_ELEMENTS = 2**28  # As floats they take 1 GiB, well within the kernels' 32-bit offsets.

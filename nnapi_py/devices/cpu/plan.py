@@ -9,8 +9,8 @@ from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction, Program, align
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.devices.interface import Control, Plan, Run, Step, missed_deadline
 from nnapi_py.devices.transfer import Sink, Source
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError
 from nnapi_py_native.cpu import ffi, lib
 
 # Between cores that share no cache, each step costs microseconds in signals and in moving results.

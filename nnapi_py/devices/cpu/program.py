@@ -9,8 +9,8 @@ import numpy as np
 from nnapi_py.devices.cpu.slabs import Slabs
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import Blocking, DType, Storage, View, packed_strides, put
-from nnapi_py.graph.buffer import Buffer
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import ffi, lib
 
 CACHE_LINE = 64

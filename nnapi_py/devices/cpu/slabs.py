@@ -8,7 +8,7 @@ import mmap
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 _HUGE_PAGE = 2 * 1024 * 1024
 

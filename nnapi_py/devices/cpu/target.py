@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from nnapi_py.graph import settings
-from nnapi_py.graph.errors import bad_data, one_of
+from nnapi_py import settings
+from nnapi_py.ir.errors import bad_data, one_of
 from nnapi_py_native.cpu import lib
 
 _CODES = {"avx512vnni": lib.ISA_AVX512VNNI, "avx2": lib.ISA_AVX2, "portable": lib.ISA_PORTABLE}

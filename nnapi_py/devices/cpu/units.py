@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnapi_py.devices.cpu.steps.numbers import Range
-from nnapi_py.graph.enums import Fuse, Op
+from nnapi_py.ir.enums import Fuse, Op
 from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.tensor import Tensor

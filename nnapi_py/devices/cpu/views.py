@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import lib
 
 DType = np.dtype[Any]

@@ -6,10 +6,10 @@ The modules of `driver/` run schedules. Only they import pyopencl, and only `dis
 
 import os
 
+from nnapi_py import settings
 from nnapi_py.devices.interface import Device
 from nnapi_py.devices.opencl.host import driver_at_work, driver_process, import_pyopencl
 from nnapi_py.devices.opencl.lowering import OPERATIONS
-from nnapi_py.graph import settings
 
 __all__ = ["OPERATIONS", "discover"]
 

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError
 
 _libc = ctypes.CDLL(None)
 _STRUCT_BYTES = 256  # More than a struct sigaction or a stack_t takes.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from nnapi_py.devices.opencl import records
-from nnapi_py.graph.dtypes import Shape
+from nnapi_py.ir.dtypes import Shape
 
 MAX_ELEMENTS = 2**30  # With padding. Kernels index with int, the fast type on a GPU.
 

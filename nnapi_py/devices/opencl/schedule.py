@@ -11,9 +11,9 @@ from nnapi_py.devices.interface import Partition, Step
 from nnapi_py.devices.opencl.layout import MAX_ELEMENTS, Layout
 from nnapi_py.devices.opencl.records import Record
 from nnapi_py.devices.opencl.tuning import Tuning
-from nnapi_py.graph.dtypes import ELEMENTS, Array, Shape
-from nnapi_py.graph.enums import Result, Type
-from nnapi_py.graph.errors import NnapiError, show_shape
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape
+from nnapi_py.ir.enums import Result, Type
+from nnapi_py.ir.errors import NnapiError, show_shape
 from nnapi_py.operations.tensor import Tensor
 
 

@@ -2,10 +2,10 @@
 
 from nnapi_py.devices.interface import Device, Options, Partition, Plan
 from nnapi_py.devices.reference.interpreter import Interpreter
-from nnapi_py.graph.enums import DeviceType, Op
-from nnapi_py.graph.version import VERSION
+from nnapi_py.ir.enums import DeviceType, Op
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.validation import all_definitions
+from nnapi_py.version import VERSION
 
 
 class ReferenceDevice(Device):

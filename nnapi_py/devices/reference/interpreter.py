@@ -8,7 +8,7 @@ import numpy as np
 
 from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.evaluation import evaluate, foresee
 from nnapi_py.operations.tensor import Tensor
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from nnapi_py.formats.export.literals import c_list, c_string, make_words
 from nnapi_py.formats.export.tables import Tables, Weights
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.graph.dtypes import ELEMENTS, Array
-from nnapi_py.graph.errors import NnapiError, bad_data
-from nnapi_py.graph.operand_type import show_quantization
+from nnapi_py.ir.dtypes import ELEMENTS, Array
+from nnapi_py.ir.errors import NnapiError, bad_data
+from nnapi_py.ir.operand_type import show_quantization
 
 _FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "run.c")
 _MARK = "# Written by nnapi-py export. The next export replaces:"

@@ -5,7 +5,7 @@ import shlex
 import string
 from collections.abc import Iterable, Sequence
 
-from nnapi_py.graph.errors import bad_data
+from nnapi_py.ir.errors import bad_data
 
 # Without the quote, the backslash and the question mark, which begins a trigraph.
 _PLAIN = frozenset(

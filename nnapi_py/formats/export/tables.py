@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nnapi_py.formats.export.literals import c_float, c_list
-from nnapi_py.graph.dtypes import ELEMENTS, OEM_TYPES, Array
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.graph import Graph, Operand, Role
+from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES, Array
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.graph import Graph, Operand, Role
 from nnapi_py.operations.signature import Slot
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import wire

@@ -9,8 +9,8 @@ from nnapi_py.formats.tflite.elements import converted_to, moved, pointwise
 from nnapi_py.formats.tflite.records import UNKNOWN
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Term, product
 from nnapi_py.formats.tflite.views import broadcast_shape, broadcast_to, reshape
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.operand_type import OperandType
 
 
 def _as_terms(first: Term | float, second: Term | float) -> tuple[Term, Term]:

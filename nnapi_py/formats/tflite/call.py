@@ -11,9 +11,9 @@ from nnapi_py.formats.tflite import weights
 from nnapi_py.formats.tflite.elements import pointwise, to_float
 from nnapi_py.formats.tflite.records import FileOperator, FileTensor, Unsupported
 from nnapi_py.formats.tflite.term import Term, takes
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import Fuse, Op
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import Fuse, Op
+from nnapi_py.ir.operand_type import OperandType
 
 if TYPE_CHECKING:
     from nnapi_py.formats.tflite.frame import Frame

@@ -7,9 +7,9 @@ import numpy as np
 
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term, stored_shape, takes
-from nnapi_py.graph.dtypes import QUANTIZED_TYPES
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.signature import FLOATS
 
 FLOAT32 = OperandType(Type.TENSOR_FLOAT32)

@@ -18,9 +18,9 @@ from nnapi_py.formats.tflite.records import (
     Unsupported,
 )
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Budget, Scope, Term
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.errors import NnapiError, count_of
-from nnapi_py.graph.limits import MAX_NESTING
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.errors import NnapiError, count_of
+from nnapi_py.ir.limits import MAX_NESTING
 
 _STATE_NOTE = "the model keeps state between runs; here each run starts from its initial state"
 _INT16_BOUNDS = (-(2**15), 2**15 - 1)

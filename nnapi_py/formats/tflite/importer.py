@@ -14,9 +14,9 @@ from nnapi_py.formats.tflite.frame import Frame, Place, Progress, missing_conver
 from nnapi_py.formats.tflite.reader import read
 from nnapi_py.formats.tflite.records import UNKNOWN, Damaged, File, FileTensor, Unsupported
 from nnapi_py.formats.tflite.term import Scope, Term, TooLarge
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.errors import NnapiError, bad_data, count_of
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.errors import NnapiError, bad_data, count_of
+from nnapi_py.ir.operand_type import OperandType
 
 _PLACES_SHOWN = 4
 _IMAGE_SIDE, _SIGNAL_LENGTH = 256, 16_000

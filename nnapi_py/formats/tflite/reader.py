@@ -20,8 +20,8 @@ from nnapi_py.formats.tflite.records import (
     Sparsity,
     Subgraph,
 )
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.limits import MAX_RANK
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.limits import MAX_RANK
 
 circle: Any = _bindings  # Generated code, without annotations.
 

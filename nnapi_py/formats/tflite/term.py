@@ -17,9 +17,9 @@ import numpy.typing as npt
 from nnapi_py.formats.builder import Builder
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.value import Out, Value, constant
-from nnapi_py.graph.dtypes import QUANTIZED_TYPES, Array, Shape
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Array, Shape
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.validation import definition_of
 
 NNAPI_RANK = 4

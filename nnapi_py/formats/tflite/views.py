@@ -8,10 +8,10 @@ import numpy as np
 from nnapi_py.formats.tflite.elements import converted_to, moved, stored_scalar
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Term, product, stored_shape, takes
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.errors import show_shape
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.errors import show_shape
+from nnapi_py.ir.operand_type import OperandType
 
 WHOLE = slice(None)
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from nnapi_py.formats.tflite.records import Damaged, FileTensor, Sparsity, Unsupported
 from nnapi_py.formats.value import tensor_type
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.errors import show_shape
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.errors import show_shape
+from nnapi_py.ir.operand_type import OperandType
 
 # What each of a file's types is computed as.
 _COMPUTED_AS = {

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import FeatureLevel, Fuse, Op, Type
 from nnapi_py.operations.activation import PROBABILITY, SIGNED_UNIT, activate, quantized_bounds
 from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.signature import (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, as_float32
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
+from nnapi_py.ir.dtypes import Array, as_float32
+from nnapi_py.ir.enums import FeatureLevel, Fuse, Op, Type
 from nnapi_py.operations.accumulation import centered, output_multipliers, require_finite_scales
 from nnapi_py.operations.activation import activate, activate_steps
 from nnapi_py.operations.checks import OperandError, require

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.checks import require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.families.padding import (

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import count_of
-from nnapi_py.graph.graph import Graph
-from nnapi_py.graph.operand_type import OperandType, merge_dims
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.errors import count_of
+from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.operand_type import OperandType, merge_dims
 from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import BOOLS, Data, Many, Signature, Submodel

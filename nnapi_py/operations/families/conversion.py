@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_dims
-from nnapi_py.graph.operand_type import merge_dims
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.errors import show_dims
+from nnapi_py.ir.operand_type import merge_dims
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, QUANT8, Data, Signature, up_to

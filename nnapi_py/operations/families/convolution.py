@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.accumulation import (
     BIAS_FOR_T,
     check_scales,

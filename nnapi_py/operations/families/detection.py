@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.checks import (
     check_if_constant,
     require_elements,

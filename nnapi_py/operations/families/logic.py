@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.operations.checks import require_shape
 from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.rearranging import NUMBERS, requantized

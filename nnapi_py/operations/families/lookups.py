@@ -6,9 +6,9 @@ mistake shows when the model is finished.
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.checks import OperandError, check_if_constant, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import NUMBERS, OUTPUT_LIKE_INPUT, Along, along, resized

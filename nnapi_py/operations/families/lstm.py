@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.lstm_cell import (
     AUX_WEIGHTS,

@@ -2,9 +2,9 @@
 
 import math
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Op, Type
-from nnapi_py.graph.errors import show_dims, show_shape
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Fuse, Op, Type
+from nnapi_py.ir.errors import show_dims, show_shape
 from nnapi_py.operations.accumulation import (
     BIAS_FOR_T,
     check_scales,

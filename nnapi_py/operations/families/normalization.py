@@ -5,8 +5,8 @@ Where there is an axis, it is the `params`, counted from the start.
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.accumulation import centered
 from nnapi_py.operations.activation import PROBABILITY, SIGNED_UNIT
 from nnapi_py.operations.checks import normalize_axis, require_positive

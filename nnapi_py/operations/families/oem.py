@@ -1,6 +1,6 @@
 """The deprecated vendor operation: a model may hold it, but no device runs it."""
 
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import Many, Signature
 

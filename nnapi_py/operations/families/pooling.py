@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import Fuse, Op, Type
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.sliding import covered_ranges, crop, reduce_along

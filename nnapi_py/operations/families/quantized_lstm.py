@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.accumulation import centered, require_bias_scale, require_finite_scales
 from nnapi_py.operations.checks import require, require_positive
 from nnapi_py.operations.definition import operation

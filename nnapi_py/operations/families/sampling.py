@@ -4,9 +4,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.checks import check_if_constant, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.farmhash import fingerprint64

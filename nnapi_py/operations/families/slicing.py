@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
-from nnapi_py.graph.errors import show_dims
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.errors import show_dims
 from nnapi_py.operations.checks import OperandError, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (

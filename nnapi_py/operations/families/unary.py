@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.rearranging import INPUT_UP_TO_4D
 from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, QUANT8, Data, Signature

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.signature import FLOAT_FOR_T, FLOATS, QUANT8, Data, Scalar, Types
 from nnapi_py.operations.tensor import Tensor

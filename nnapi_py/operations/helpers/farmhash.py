@@ -5,7 +5,7 @@ Every word is an array of uint64 with one element for each key, so the arithmeti
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 _K0 = 0xC3A5C85C97CB3127
 _K1 = 0xB492B66FBE98F273

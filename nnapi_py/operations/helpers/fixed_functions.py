@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.fixed_point import (
     Integers,
     Multiplier,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.operations.helpers.recurrence import (
     Args,
     CellActivation,

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array, Shape
-from nnapi_py.graph.enums import FeatureLevel, Fuse, Type
+from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
 from nnapi_py.operations.activation import activate
 from nnapi_py.operations.checks import OperandError, require_shape
 from nnapi_py.operations.signature import FLOATS, Data, Scalar, Signature, Slot

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.piecewise import Piece
 from nnapi_py.operations.window import Sweep, Window
 

@@ -8,7 +8,7 @@ from nnapi_py.devices.cpu.steps.elementwise import Scaling
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine
 from nnapi_py.devices.cpu.units import Fused, Unit, stored_limits, zero_point
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import FLOATS, QUANT8
 from nnapi_py.operations.tensor import Tensor

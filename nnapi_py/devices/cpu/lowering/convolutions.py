@@ -15,7 +15,7 @@ from nnapi_py.devices.cpu.steps.filters import Filters
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.node import Node
 
 

@@ -8,8 +8,8 @@ from nnapi_py.devices.cpu.lowering.windows import window_of
 from nnapi_py.devices.cpu.steps import planes
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.families.resizing import Sampling
 from nnapi_py.operations.signature import FLOATS
 from nnapi_py_native.cpu import lib

@@ -12,7 +12,7 @@ from nnapi_py.devices.cpu.steps.filters import Filters
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Window, WindowAxis
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import FLOAT, View
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import FLOATS
 from nnapi_py.operations.tensor import Tensor

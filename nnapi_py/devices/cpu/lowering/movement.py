@@ -12,8 +12,8 @@ from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.copying import copy, fill
 from nnapi_py.devices.cpu.units import Unit, unsigned_shift
 from nnapi_py.devices.cpu.views import View, put
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.families.padding import Border, MirrorMode, padded_shape
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.rearranging import requantized, same_quantization

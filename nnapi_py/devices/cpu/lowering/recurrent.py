@@ -7,7 +7,7 @@ from nnapi_py.devices.cpu.steps import lstm
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Range
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.helpers import lstm_cell
 from nnapi_py.operations.helpers.lstm_cell import GATES
 from nnapi_py.operations.helpers.recurrence import CellActivation

@@ -8,7 +8,7 @@ from nnapi_py.devices.cpu.steps import layouts, planes, rows
 from nnapi_py.devices.cpu.steps.numbers import Affine, WindowAxis
 from nnapi_py.devices.cpu.units import Unit, zero_point
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import FLOATS
 from nnapi_py_native.cpu import lib

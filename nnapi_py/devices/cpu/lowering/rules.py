@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.units import Fused, Unit
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import FLOATS, INTS, QUANT8
 

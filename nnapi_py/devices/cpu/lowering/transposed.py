@@ -12,7 +12,7 @@ from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.steps.numbers import WindowAxis
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.window import Sweep
 

@@ -10,7 +10,7 @@ from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.steps.numbers import Affine, Range
 from nnapi_py.devices.cpu.units import Unit, zero_point
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 from nnapi_py_native.cpu import lib
 

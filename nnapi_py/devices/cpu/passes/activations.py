@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nnapi_py.devices.cpu.steps.numbers import Range
 from nnapi_py.devices.cpu.units import Unit, Uses, fused_activation, stored_limits
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 CLAMPS = (Op.RELU, Op.RELU1, Op.RELU6)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from nnapi_py.devices.cpu.passes.padding import zero_padding
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
 from nnapi_py.devices.cpu.units import Unit, Uses
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.tensor import Tensor
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from nnapi_py.devices.cpu.units import Unit, Uses
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.families.padding import Widths
 from nnapi_py.operations.window import Sweep, Window
 

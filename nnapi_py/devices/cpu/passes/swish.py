@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
 from nnapi_py.devices.cpu.units import Fused, Unit, Uses
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 
 def fuse_swish(units: list[Unit], outputs: Collection[int]) -> list[Unit]:

@@ -13,8 +13,8 @@ import numpy as np
 from nnapi_py.devices.cpu.passes.activations import CLAMPS
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
 from nnapi_py.devices.cpu.units import Fused, Unit, fused_activation, unsigned_shift
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Op
 from nnapi_py.operations.tensor import Tensor
 
 _ELEMENTWISE = frozenset(

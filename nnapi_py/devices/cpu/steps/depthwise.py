@@ -9,7 +9,7 @@ from nnapi_py.devices.cpu.steps.filters import Filters, int8_parts, padded
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.steps.planes import emit_on_planes
 from nnapi_py.devices.cpu.views import FLOAT, View
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py_native.cpu import lib
 
 DEPTHWISE = Kernel("depthwise", lib.KERNEL_DEPTHWISE, "struct depthwise *")

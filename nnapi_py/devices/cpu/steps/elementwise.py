@@ -11,7 +11,7 @@ from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.steps.loops import Loop, describe, nested_loops, take_run
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine, Range
 from nnapi_py.devices.cpu.views import BYTE, DType, View, put
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py_native.cpu import lib
 
 BINARY = Kernel("binary", lib.KERNEL_BINARY, "struct binary *", exact=True, in_place=True)

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from nnapi_py.devices.cpu.steps.numbers import Range
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.dtypes import Array, Shape
 
 
 class Requantization(NamedTuple):

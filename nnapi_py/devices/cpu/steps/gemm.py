@@ -15,7 +15,7 @@ from nnapi_py.devices.cpu.steps.pairs import pair_bias
 from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import lib
 
 GEMM = Kernel("gemm", lib.KERNEL_GEMM, "struct gemm *")

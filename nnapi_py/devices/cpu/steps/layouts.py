@@ -7,7 +7,7 @@ import numpy as np
 from nnapi_py.devices.cpu.program import Program
 from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.views import BYTE, Blocking, DType, View, is_packed, put
-from nnapi_py.graph.dtypes import Shape
+from nnapi_py.ir.dtypes import Shape
 
 
 def arena_dtype(view: View) -> DType:

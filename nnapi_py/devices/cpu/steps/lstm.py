@@ -12,7 +12,7 @@ from nnapi_py.devices.cpu.steps.filters import Filters, padded
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Range, WindowAxis
 from nnapi_py.devices.cpu.steps.panels import Panels, pack_panels
 from nnapi_py.devices.cpu.views import FLOAT, View
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py_native.cpu import lib
 
 LSTM = Kernel("lstm", lib.KERNEL_LSTM, "struct lstm *")

@@ -7,7 +7,7 @@ from nnapi_py.devices.cpu.steps import pairs
 from nnapi_py.devices.cpu.steps.filters import Filters, int8_parts, padded
 from nnapi_py.devices.cpu.steps.panels import pack_panels
 from nnapi_py.devices.cpu.views import FLOAT, DType, View
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 
 def pack_weights(

@@ -4,7 +4,7 @@ import numpy as np
 
 from nnapi_py.devices.cpu.steps.filters import padded
 from nnapi_py.devices.cpu.target import Target
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 _WORD = 4
 _LONE_VECTOR_COST = 1.5  # Loads, not multiplications, limit a tile that is one vector wide.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nnapi_py.devices.cpu.program import Program
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import View
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 
 class Panels(NamedTuple):

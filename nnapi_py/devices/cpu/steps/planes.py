@@ -8,7 +8,7 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.numbers import Range, Window, WindowAxis
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 from nnapi_py_native.cpu import lib
 
 POOL = Kernel("pool", lib.KERNEL_POOL, "struct pool *")

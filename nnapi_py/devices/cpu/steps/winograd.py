@@ -12,7 +12,7 @@ from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.steps.planes import plane_fields
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import FLOAT, View
-from nnapi_py.graph.dtypes import Array, Shape
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import lib
 
 WINOGRAD = Kernel("winograd", lib.KERNEL_WINOGRAD, "struct winograd *")

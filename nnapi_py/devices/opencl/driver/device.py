@@ -14,12 +14,12 @@ from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
 from nnapi_py.devices.opencl.host import close_driver, driver_at_work, obstacle_to_commands
 from nnapi_py.devices.opencl.layout import Layout
 from nnapi_py.devices.transfer import DeviceTensor
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import DeviceType, Result
-from nnapi_py.graph.errors import NnapiError
-from nnapi_py.graph.operand_type import OperandType
-from nnapi_py.graph.version import VERSION
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import DeviceType, Result
+from nnapi_py.ir.errors import NnapiError
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.node import Node
+from nnapi_py.version import VERSION
 
 
 class OpenCLDevice(Device):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import pyopencl as cl
 
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError
 
 _Status = cl.status_code
 _NVIDIA_FAULT = -9999

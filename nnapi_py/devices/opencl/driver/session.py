@@ -4,8 +4,8 @@ import pyopencl as cl
 
 from nnapi_py.devices.opencl.driver.faults import Health, never_release_in_child
 from nnapi_py.devices.opencl.driver.programs import Programs
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.errors import NnapiError
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.errors import NnapiError
 
 
 class Session:

@@ -7,7 +7,7 @@ import pyopencl as cl
 from nnapi_py.devices.opencl.driver.faults import Health, never_release_in_child
 from nnapi_py.devices.opencl.layout import Layout
 from nnapi_py.devices.transfer import DeviceTensor
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 
 class OpenCLTensor(DeviceTensor):

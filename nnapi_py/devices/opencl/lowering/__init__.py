@@ -8,8 +8,8 @@ from nnapi_py.devices.opencl.lowering import elementwise, movement, reductions, 
 from nnapi_py.devices.opencl.records import VIEW_AXES
 from nnapi_py.devices.opencl.schedule import Schedule
 from nnapi_py.devices.opencl.tuning import Tuning
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.errors import show_shape
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import BOOLS, INTS, QUANT8
 from nnapi_py.operations.tensor import Tensor

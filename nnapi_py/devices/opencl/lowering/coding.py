@@ -1,7 +1,7 @@
 """How kernels turn stored elements into real numbers, and back."""
 
 from nnapi_py.devices.opencl import records
-from nnapi_py.graph.enums import Fuse
+from nnapi_py.ir.enums import Fuse
 from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.tensor import Tensor
 

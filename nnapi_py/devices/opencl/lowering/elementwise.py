@@ -6,8 +6,8 @@ from nnapi_py.devices.opencl import records
 from nnapi_py.devices.opencl.layout import Layout, View
 from nnapi_py.devices.opencl.lowering.coding import decoding, encoding
 from nnapi_py.devices.opencl.schedule import Schedule, Value
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Fuse, Op, Type
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.rearranging import same_quantization
 from nnapi_py.operations.tensor import Tensor

@@ -6,7 +6,7 @@ from nnapi_py.devices.opencl import records
 from nnapi_py.devices.opencl.layout import View
 from nnapi_py.devices.opencl.lowering.elementwise import requantized
 from nnapi_py.devices.opencl.schedule import Schedule, Value
-from nnapi_py.graph.dtypes import Shape
+from nnapi_py.ir.dtypes import Shape
 from nnapi_py.operations.node import Node
 
 

@@ -11,7 +11,7 @@ from nnapi_py.devices.opencl.lowering.coding import decoding, encoding
 from nnapi_py.devices.opencl.lowering.movement import copy, gathered, reinterpreted
 from nnapi_py.devices.opencl.schedule import Schedule, Value
 from nnapi_py.devices.opencl.tuning import Tuning
-from nnapi_py.graph.enums import Type
+from nnapi_py.ir.enums import Type
 from nnapi_py.operations.accumulation import output_multipliers
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor

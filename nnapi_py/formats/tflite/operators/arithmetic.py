@@ -25,7 +25,7 @@ from nnapi_py.formats.tflite.call import Call, converts
 from nnapi_py.formats.tflite.elements import converted_to, to_float
 from nnapi_py.formats.tflite.term import Term
 from nnapi_py.formats.tflite.wide_integers import checked_for_overflow, whole_by_way_of_floats
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.enums import Op, Type
 
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 _SMALLEST_FLOAT = 2.0**-126

@@ -8,9 +8,9 @@ from nnapi_py.formats.tflite.call import Call, converts
 from nnapi_py.formats.tflite.elements import converted_to
 from nnapi_py.formats.tflite.records import UNKNOWN, Blocked, Unsupported
 from nnapi_py.formats.tflite.term import Scope, Term
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.graph import Graph
 
 
 def _inline(call: Call, option: str, inputs: Sequence[Term]) -> list[Term]:

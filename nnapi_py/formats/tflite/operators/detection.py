@@ -9,7 +9,7 @@ from nnapi_py.formats.tflite import views
 from nnapi_py.formats.tflite.call import CUSTOM, Call, converts
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 _MAX_OPTION_BYTES = 4096
 # NNAPI's name for each option that must be there.

@@ -11,8 +11,8 @@ from nnapi_py.formats.tflite.operators.layers import real_weights
 from nnapi_py.formats.tflite.operators.shapes import at_run_time, is_computed
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.tflite.term import Term, product
-from nnapi_py.graph.dtypes import Shape
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Op
 
 
 @converts("SLICE")

@@ -10,8 +10,8 @@ from nnapi_py.formats.tflite.elements import converted_to, moved, to_float
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Term, product
 from nnapi_py.formats.tflite.weights import is_quantized
-from nnapi_py.graph.enums import Fuse, Op, Padding, Type
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Fuse, Op, Padding, Type
+from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.signature import FLOATS, QUANT8
 
 _PADDINGS = (Padding.SAME, Padding.VALID)  # In the schema's order.

@@ -27,8 +27,8 @@ from nnapi_py.formats.tflite.elements import INT32, converted_to, pointwise, to_
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term
 from nnapi_py.formats.tflite.wide_integers import checked_for_overflow
-from nnapi_py.graph.dtypes import ELEMENTS
-from nnapi_py.graph.enums import Op, Type
+from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.signature import FLOATS
 
 _SAME_NAME = (

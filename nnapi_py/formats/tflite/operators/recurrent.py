@@ -10,8 +10,8 @@ from nnapi_py.formats.tflite.elements import FLOAT32, pointwise, to_float
 from nnapi_py.formats.tflite.operators.layers import real_weights
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term
-from nnapi_py.graph.enums import Op, Type
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.operand_type import OperandType
 
 # Positions among the inputs of an LSTM.
 _CELL = range(20)

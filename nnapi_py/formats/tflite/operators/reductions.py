@@ -9,7 +9,7 @@ from nnapi_py.formats.tflite.elements import INT32, pointwise, to_float
 from nnapi_py.formats.tflite.operators.shapes import is_computed
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Term, product
 from nnapi_py.formats.tflite.wide_integers import checked_for_overflow, whole_by_way_of_floats
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 _REDUCTIONS = {
     "MEAN": Op.MEAN,

@@ -13,7 +13,7 @@ from nnapi_py.formats.tflite.operators.reductions import reduce
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.term import Term
 from nnapi_py.formats.tflite.wide_integers import whole_by_way_of_floats
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 _LARGEST = float(np.finfo(np.float32).max)
 # What a place holds if no row is sent to it.

@@ -10,7 +10,7 @@ from nnapi_py.formats.tflite.call import Call, converts
 from nnapi_py.formats.tflite.elements import INT32, converted_to, moved, stored_scalar, to_float
 from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.tflite.term import NNAPI_RANK, Term
-from nnapi_py.graph.enums import Op
+from nnapi_py.ir.enums import Op
 
 
 def is_computed(call: Call, *positions: int) -> bool:

@@ -1,11 +1,11 @@
-"""What a capture holds. `capture_file` reads and writes it."""
+"""What a capture holds. `archive` reads and writes it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Result
-from nnapi_py.graph.graph import Graph
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Result
+from nnapi_py.ir.graph import Graph
 
 SUFFIX = ".nnapi"
 

@@ -2,8 +2,8 @@
 
 import heapq
 
-from nnapi_py.graph.errors import bad_data
-from nnapi_py.graph.graph import Graph, Role, name_operation
+from nnapi_py.ir.errors import bad_data
+from nnapi_py.ir.graph import Graph, Role, name_operation
 
 
 def execution_order(graph: Graph) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nnapi_py.graph.enums import Result
+from nnapi_py.ir.enums import Result
 
 
 class NnapiError(Exception):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from nnapi_py.graph.enums import FeatureLevel, Type
+from nnapi_py.ir.enums import FeatureLevel, Type
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]

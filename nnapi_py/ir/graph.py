@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
-from nnapi_py.graph.dtypes import Array
-from nnapi_py.graph.enums import Op
-from nnapi_py.graph.operand_type import OperandType
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Op
+from nnapi_py.ir.operand_type import OperandType
 
 
 class Role(Enum):

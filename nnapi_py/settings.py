@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from nnapi_py.graph.enums import FeatureLevel, Result
-from nnapi_py.graph.errors import bad_data, one_of
+from nnapi_py.ir.enums import FeatureLevel, Result
+from nnapi_py.ir.errors import bad_data, one_of
 
 Value = TypeVar("Value")
 MAX_THREADS = 256

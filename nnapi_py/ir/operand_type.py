@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import ELEMENTS, OEM_TYPES, Quantization, Shape
-from nnapi_py.graph.enums import Type
-from nnapi_py.graph.errors import bad_data, show_dims
-from nnapi_py.graph.limits import MAX_RANK, MAX_TENSOR_BYTES
+from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES, Quantization, Shape
+from nnapi_py.ir.enums import Type
+from nnapi_py.ir.errors import bad_data, show_dims
+from nnapi_py.ir.limits import MAX_RANK, MAX_TENSOR_BYTES
 
 
 class OperandType(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnapi_py.graph.dtypes import Array
+from nnapi_py.ir.dtypes import Array
 
 
 class Buffer:

@@ -10,14 +10,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from nnapi_py.graph import version
-from nnapi_py.graph.capture import Capture, Refusal
-from nnapi_py.graph.dtypes import Array, read_array
-from nnapi_py.graph.enums import Op, Result, Type
-from nnapi_py.graph.errors import bad_data
-from nnapi_py.graph.graph import Graph, Operand, Operation, Role
-from nnapi_py.graph.limits import MAX_NESTING
-from nnapi_py.graph.operand_type import OperandType, byte_size
+from nnapi_py import version
+from nnapi_py.captures.contents import Capture, Refusal
+from nnapi_py.ir.dtypes import Array, read_array
+from nnapi_py.ir.enums import Op, Result, Type
+from nnapi_py.ir.errors import bad_data
+from nnapi_py.ir.graph import Graph, Operand, Operation, Role
+from nnapi_py.ir.limits import MAX_NESTING
+from nnapi_py.ir.operand_type import OperandType, byte_size
 
 MAGIC = b"PK\x03\x04"
 FORMAT = "nnapi-py capture"

@@ -1,1 +1,0 @@
-"""Plain data: operand types, the immutable graph, errors, limits and settings."""

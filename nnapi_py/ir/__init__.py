@@ -1,0 +1,1 @@
+"""The intermediate representation: operand types, the immutable graph, errors and limits."""
