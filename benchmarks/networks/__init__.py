@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.engines import litert_interpreter
 from benchmarks.networks.architectures import ARCHITECTURES
 from benchmarks.networks.layers import Layers, Ranges
+from nnapi_py.host.files import replacing
 
 NAMES = tuple(f"{name}_{kind}" for kind in ("float", "int8") for name in ARCHITECTURES)
 ONE_ADD = "one_add"
@@ -17,9 +18,8 @@ def written(name: str, directory: Path) -> Path:
     path = directory / f"{name}.tflite"
     source_time = max(each.stat().st_mtime for each in Path(__file__).parent.glob("*.py"))
     if not path.exists() or path.stat().st_mtime < source_time:
-        partial = path.with_suffix(".partial")
-        partial.write_bytes(_content(name))
-        partial.replace(path)
+        with replacing(path) as file:
+            file.write(_content(name))
     return path
 
 

@@ -119,10 +119,11 @@ def test_an_output_never_replaces_an_input(nnapi, model):
 
 
 def test_a_failure_leaves_an_earlier_output_as_it_was(nnapi, model):
-    Path("out.npz").write_text("earlier")
+    np.savez("out.npz", A)
+    earlier = Path("out.npz").read_bytes()
     before = set(os.listdir())
     assert nnapi("run", model, "a.npy", "b.npy", "-o", "out.npz", "--device", "nnapi-cpu").error
-    assert (Path("out.npz").read_text(), set(os.listdir())) == ("earlier", before)
+    assert (Path("out.npz").read_bytes(), set(os.listdir())) == (earlier, before)
     error = nnapi("run", model, "a.npy", "b.npy", "-o", "absent/out.npz").error
     assert error == "nnapi-py: absent/out.npz: No such file or directory\n"
 

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import shutil
 import subprocess
 
@@ -68,6 +69,33 @@ def test_a_classifier_of_any_batch(tmp_path):
     program.assert_fails(program.call("absent", "out"), "cannot read absent: No such file")
     noise(32, dtype="i1").tofile(tmp_path / "in0")
     program.assert_fails(program.call("in0", "no/such/out"), "cannot write no/such/out")
+
+
+def test_the_program_keeps_its_input_and_earlier_outputs(tmp_path):
+    b = Builder()
+    x = b.input(tensor_type("f4", (1024,)))
+    program = Exported(ModelFile.of(b.finish([b.add(Op.NEG, x), b.add(Op.ABS, x)])), tmp_path)
+    program.assert_same_results(noise(1024))
+    (tmp_path / "link").symlink_to("in0")
+    np.ones(1024, "f4").tofile(tmp_path / "in0")
+
+    def contents():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+
+    before = contents()
+    program.assert_fails(program.call("in0", "out0", "link"), "link is an input too")
+    program.assert_fails(program.call("in0", "out0", "./out0"), "named for two outputs")
+    program.assert_fails(program.call("in0", "out0", "no/out1"), "cannot write no/out1")
+    limited = ["sh", "-c", 'ulimit -f 1; exec "$0" in0 out0 out1', program.directory / "run"]
+    result = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True)
+    program.assert_fails(result, "cannot write out0: File too large")
+    assert contents() == before
+
+    (tmp_path / "out1").chmod(0o600)
+    (tmp_path / "alias").symlink_to("out1")
+    assert program.call("in0", os.devnull, "alias").returncode == 0
+    assert (tmp_path / "out1").read_bytes() == before["in0"]
+    assert (tmp_path / "out1").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_model_that_reads_its_batch_size(tmp_path):
@@ -185,13 +213,13 @@ def test_only_an_earlier_export_is_overwritten(tmp_path):
     (tmp_path / "again" / "input_0.raw").write_text("mine")
     export_c(file, tmp_path / "again", [], [])
     recorded = dataclasses.replace(file, recorded_inputs=(noise(1, 2, 3),))
-    with pytest.raises(NnapiError, match=r"input_0\.raw exists and is not from an export"):
+    with pytest.raises(NnapiError, match=r"holds input_0\.raw, which no export wrote"):
         export_c(recorded, tmp_path / "again", [], [])
     (tmp_path / "again" / "input_0.raw").rename(tmp_path / "again" / "input_1.raw")
     for each in (recorded, file):
         export_c(each, tmp_path / "again", [], [])
     assert [path.read_text() for path in (tmp_path / "again").glob("*.raw")] == ["mine"]
     shutil.copy(__file__, tmp_path / "Makefile")
-    with pytest.raises(NnapiError, match="Makefile exists and is not from an export"):
+    with pytest.raises(NnapiError, match="holds Makefile, which no export wrote"):
         export_c(file, tmp_path, [], [])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["Makefile", "again"]

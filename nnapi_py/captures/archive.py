@@ -1,17 +1,18 @@
 """The saved form of a capture: a ZIP archive of JSON and raw bytes. See docs/capture.md."""
 
-import contextlib
 import json
 import math
 import os
 import zipfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from nnapi_py import version
 from nnapi_py.captures.contents import Capture, Refusal
+from nnapi_py.host.files import replacing_privately
 from nnapi_py.ir.dtypes import Array, read_array
 from nnapi_py.ir.enums import Op, Result, Type
 from nnapi_py.ir.errors import bad_data
@@ -29,17 +30,11 @@ Json = dict[str, Any]
 
 
 def write_capture(path: str, capture: Capture) -> None:
-    """Replace the file in one step, so that a reader never sees half of it."""
-    partial = f"{path}.{os.getpid()}.partial"
-    try:
-        with zipfile.ZipFile(partial, "w") as archive:
-            with archive.open(_DATA, "w", force_zip64=True) as data:
-                manifest = _Writer(data).manifest(capture)
-            archive.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
-        os.replace(partial, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(partial)
+    """Only its owner may read the file, since it holds a client's weights and inputs."""
+    with replacing_privately(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        with archive.open(_DATA, "w", force_zip64=True) as data:
+            manifest = _Writer(data).manifest(capture)
+        archive.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
 
 
 def read_capture(path: str | os.PathLike[str]) -> Capture:

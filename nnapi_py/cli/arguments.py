@@ -147,6 +147,9 @@ def _export(commands: Any) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="created if it is missing"
     )
+    parser.add_argument(
+        "--force", action="store_true", help="also replace files that were edited or not exported"
+    )
 
 
 def _devices(commands: Any) -> None:

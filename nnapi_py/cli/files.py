@@ -1,51 +1,60 @@
-"""Write results whole or not at all, and never over a file that the command reads."""
+"""Write a command's results, but never over a file that it reads or a file of another kind."""
 
 import contextlib
 import os
+import re
 import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
+from nnapi_py.host.files import mode_like, replacing
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.errors import bad_data
 
 _LONGEST_NAME = 200
+_TRACE_START = re.compile(rb'\s*\{\s*"traceEvents"')
 
 SaveArray = Callable[[str, Array], None]
 
 
-def refuse_overwrite(path: Path, options: Namespace) -> None:
+class Kind(NamedTuple):
+    name: str
+    recognises: Callable[[IO[bytes]], bool]
+
+
+def _is_npz(file: IO[bytes]) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return all(name.endswith(".npy") for name in archive.namelist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
+
+
+NPZ = Kind("an .npz archive", _is_npz)
+TRACE = Kind("a trace", lambda file: bool(_TRACE_START.match(file.read(256))))
+
+
+def writing(path: Path, kind: Kind, options: Namespace) -> AbstractContextManager[IO[bytes]]:
+    """A file that takes the place of `path` once the block has succeeded."""
     given = vars(options)
-    for source in (given["model"], given.get("labels"), *given.get("inputs", ())):
+    data = [given["model"], *given.get("inputs", ())]
+    for source in (*data, given.get("labels")):
         if source and source.exists() and path.exists() and path.samefile(source):
             raise bad_data(f"{path} is read by this command; write to another file")
-
-
-@contextlib.contextmanager
-def replacing(path: Path, options: Namespace) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once the block has succeeded."""
-    refuse_overwrite(path, options)
-    if path.exists() and not path.is_file():  # A pipe or /dev/null must stay what it is.
-        with path.open("wb") as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(path))
-    partial = target.with_name(f".nnapi-py-{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(target)
-    except OSError as error:
-        if error.filename in (None, str(partial)):
-            error.filename = str(path)
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+    if path.is_fifo() or path.is_char_device():  # A pipe or /dev/null must stay what it is.
+        return path.open("wb")
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as earlier:
+        if earlier.peek(1) and not (path.is_file() and kind.recognises(earlier)):
+            raise bad_data(
+                f"{path} exists and is not {kind.name}, so it is kept; write to another file, or "
+                "remove it first"
+            )
+    return replacing(Path(os.path.realpath(path)) if path.is_symlink() else path, mode_like(data))
 
 
 @contextlib.contextmanager
@@ -57,7 +66,7 @@ def saving_arrays(path: Path | None, options: Namespace) -> Iterator[SaveArray]:
     if path is None:
         yield lambda name, array: None
         return
-    with replacing(path, options) as file, zipfile.ZipFile(file, "w") as archive:
+    with writing(path, NPZ, options) as file, zipfile.ZipFile(file, "w") as archive:
         taken: set[str] = set()
 
         def save(name: str, array: Array) -> None:

@@ -1,18 +1,20 @@
 """The entry point: runs one command, and turns a user's mistake into one line and a status."""
 
+import contextlib
 import importlib
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from nnapi_py.cli.arguments import parse
 from nnapi_py.cli.text import note
 from nnapi_py.ir.errors import NnapiError
 
 _MODELS_EXTRA = ("rich", "PIL", "flatbuffers", "circle", "circle_schema")
+_TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
 _KILLED_BY = 128  # Plus the number of the signal, as shells report it.
 
 
@@ -24,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             is_config = options.command == "config"
             sys.stdout.reconfigure(errors="surrogateescape" if is_config else "backslashreplace")
         command = importlib.import_module(f"nnapi_py.cli.commands.{options.command}")
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_termination():
             warnings.showwarning = _show_warning
             status: int = command.main(options)
         sys.stdout.flush()
@@ -48,6 +50,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not error.filename:
             _discard_output()
     return 1
+
+
+@contextlib.contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Like Ctrl-C, these signals let a command remove a partial file and restore the cursor."""
+    # One that is ignored, as under nohup, stays so.
+    fatal = [number for number in _TERMINATIONS if signal.getsignal(number) is signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda received, _: sys.exit(_KILLED_BY + received))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _show_warning(message: Warning | str, *source: object, **more: object) -> None:

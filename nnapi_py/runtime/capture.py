@@ -12,6 +12,7 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ import numpy as np
 from nnapi_py import settings
 from nnapi_py.captures.contents import SUFFIX, Capture, Refusal
 from nnapi_py.devices.transfer import Sink, Source
+from nnapi_py.host.files import PRIVATE_MODE, make_directory
 from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.dtypes import ELEMENTS
 from nnapi_py.ir.enums import Op, Result
@@ -36,7 +38,7 @@ class Recorder:
     def __init__(self, directory: str, capture: Capture) -> None:
         kind = "refused" if capture.refusal else "model"
         self._prefix = os.path.join(directory, f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}")
-        self._number = next(_serial)
+        self._path, self._process = "", 0
         self._capture = capture
         self._save(capture)
 
@@ -61,11 +63,14 @@ class Recorder:
         # Imported here: zipfile and json would slow down the start of every other process.
         from nnapi_py.captures.archive import write_capture
 
-        # A forked child writes a file of its own.
-        path = f"{self._prefix}-{os.getpid()}-{self._number:03}{SUFFIX}"
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_capture(path, capture)
-        log.info(f"captured {path}")
+        if self._process != os.getpid():  # A forked child writes a file of its own.
+            self._process = os.getpid()
+            # Processes in different containers may share the directory, the time and the number.
+            names = (f"{self._prefix}-{self._process}-{number:03}{SUFFIX}" for number in _serial)
+            self._path = next(itertools.filterfalse(os.path.lexists, names))
+        make_directory(Path(self._path).parent, PRIVATE_MODE)
+        write_capture(self._path, capture)
+        log.info(f"captured {self._path}")
 
 
 def directory() -> str | None:

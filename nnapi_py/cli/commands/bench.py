@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from nnapi_py.api.devices import find_devices
 from nnapi_py.cli import inputs, profiling, terminal
-from nnapi_py.cli.files import replacing
+from nnapi_py.cli.files import TRACE, writing
 from nnapi_py.cli.models import compile_for, open_runnable
 from nnapi_py.cli.profiling import Latency, ProfiledStep
 from nnapi_py.cli.text import print_json, show_duration, show_ranges
@@ -19,7 +19,8 @@ _NOTABLE_SHARE = 0.1
 def main(options: Namespace) -> int:
     feed = inputs.gather(open_runnable(options), options)
     devices = find_devices(options.devices)
-    with replacing(options.trace, options) if options.trace else contextlib.nullcontext() as file:
+    trace = writing(options.trace, TRACE, options) if options.trace else contextlib.nullcontext()
+    with trace as file:
         with terminal.progress("Compiling"):
             start = time.perf_counter_ns()
             runner = compile_for(feed.file, devices)

@@ -1,5 +1,6 @@
 """nnapi-py export: a model as a C program."""
 
+import resource
 import shlex
 from argparse import Namespace
 
@@ -9,6 +10,7 @@ from nnapi_py.cli.text import printable
 from nnapi_py.formats.export import export_c
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import ModelFile
+from nnapi_py.host.files import mode_like
 from nnapi_py.ir.errors import bad_data
 
 
@@ -17,7 +19,11 @@ def main(options: Namespace) -> int:
     if directory.exists() and not directory.is_dir():
         raise bad_data(f"{directory} is a file; -o names a directory")
     warn_of(file)
-    export_c(file, directory, installation.compile_flags(), installation.link_flags())
+    # All the files are open at once, and a capture has one for each input and output.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    flags = installation.compile_flags(), installation.link_flags()
+    export_c(file, directory, *flags, mode=mode_like([options.model]), force=options.force)
     for line in _next_steps(file, shlex.quote(str(directory))):
         print(printable(line))
     return 0

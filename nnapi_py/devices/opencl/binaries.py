@@ -6,9 +6,9 @@ driver's version, the options and the source. So a stale file and a damaged one 
 
 import contextlib
 import hashlib
-import os
-import tempfile
 from pathlib import Path
+
+from nnapi_py.host.files import replacing_privately
 
 _DIGEST_BYTES = 32
 
@@ -32,11 +32,5 @@ def load(path: Path, recipe: str) -> bytes | None:
 
 def save(path: Path, recipe: str, binary: bytes) -> None:
     """Other processes see the old file or the new one, never a part."""
-    with contextlib.suppress(OSError):
-        descriptor, partial = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(_digest(recipe, binary) + binary)
-            os.replace(partial, path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+    with contextlib.suppress(OSError), replacing_privately(path) as file:
+        file.write(_digest(recipe, binary) + binary)

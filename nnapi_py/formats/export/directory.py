@@ -1,22 +1,23 @@
 """Write the directory of an exported model: its tables, weights, runner and Makefile."""
 
 import os
-import tempfile
+import stat
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
 from nnapi_py.formats.export.literals import c_list, c_string, make_words
+from nnapi_py.formats.export.manifest import write_export
 from nnapi_py.formats.export.tables import Tables, Weights
 from nnapi_py.formats.model_file import ModelFile, Port
+from nnapi_py.host.files import DEFAULT_MODE
 from nnapi_py.ir.dtypes import ELEMENTS, Array
-from nnapi_py.ir.errors import NnapiError, bad_data
+from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.operand_type import show_quantization
 
-_FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "run.c")
-_MARK = "# Written by nnapi-py export. The next export replaces:"
+_FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "outputs.h", "outputs.c", "run.c")
 _MAKEFILE = """\
-{mark} {files}
+# Written by nnapi-py export.
 # For Android: make CC=aarch64-linux-android30-clang NNAPI_CFLAGS= NNAPI_LIBS=-lneuralnetworks
 
 CFLAGS ?= -O2 -Wall -Wextra
@@ -24,8 +25,8 @@ NNAPI_CFLAGS = {cflags}
 NNAPI_LIBS = {libs}
 SOURCES = {sources}
 
-run: $(SOURCES) model.h files.h weights.bin Makefile
-\t$(CC) -std=c11 $(CFLAGS) $(NNAPI_CFLAGS) $(SOURCES) -o $@ $(LDFLAGS) $(NNAPI_LIBS)
+run: $(SOURCES) model.h files.h outputs.h weights.bin Makefile
+\t{umask}$(CC) -std=c11 $(CFLAGS) $(NNAPI_CFLAGS) $(SOURCES) -o $@ $(LDFLAGS) $(NNAPI_LIBS)
 
 clean:
 \trm -f run
@@ -35,9 +36,18 @@ clean:
 
 
 def export_c(
-    file: ModelFile, directory: str | os.PathLike[str], cflags: Sequence[str], libs: Sequence[str]
+    file: ModelFile,
+    directory: str | os.PathLike[str],
+    cflags: Sequence[str],
+    libs: Sequence[str],
+    *,
+    mode: int = DEFAULT_MODE,
+    force: bool = False,
 ) -> None:
-    """`cflags` and `libs` are what the Makefile needs to compile and link against NNAPI."""
+    """`cflags` and `libs` are what the Makefile needs to compile and link against NNAPI.
+
+    `mode` is that of new files. `force` also replaces files that a user made or changed.
+    """
     weights, any_size = Weights(), _for_any_size(file)
     texts = {"model.c": _model_source(file, weights, any_size is not None)}
     if any_size:
@@ -50,38 +60,14 @@ def export_c(
     for stem, arrays in (("input", file.recorded_inputs), ("expected", file.recorded_outputs)):
         for position, array in enumerate(arrays or ()):
             contents[f"{stem}_{position}.raw"] = b"" if array is None else array.tobytes()
-    claimed = ["Makefile", *contents, "run"]
     makefile = _MAKEFILE.format(
-        mark=_MARK,
-        files=" ".join(claimed),
+        # The program holds the weights, so it is as private as they are.
+        umask="" if mode & stat.S_IROTH else "umask 077; ",
         cflags=make_words(cflags),
         libs=make_words(libs),
         sources=" ".join(name for name in texts if name.endswith(".c")),
     )
-    _write(Path(directory), {"Makefile": os.fsencode(makefile), **contents}, claimed)
-
-
-def _claimed_earlier(directory: Path) -> set[str]:
-    """The files of an earlier export. Any others are the user's, whatever their names."""
-    makefile = directory / "Makefile"
-    line = os.fsdecode(makefile.read_bytes()).partition("\n")[0] if makefile.is_file() else ""
-    return set(line.removeprefix(_MARK).split()) if line.startswith(_MARK) else set()
-
-
-def _write(directory: Path, contents: dict[str, bytes], claimed: list[str]) -> None:
-    earlier = _claimed_earlier(directory)
-    for name in claimed:
-        if (directory / name).exists() and name not in earlier:
-            raise bad_data(f"{directory / name} exists and is not from an export; move it away")
-    directory.mkdir(parents=True, exist_ok=True)
-    # A full disk must not leave half of this export over an earlier one.
-    with tempfile.TemporaryDirectory(dir=directory, prefix=".partial-") as staging:
-        for name, content in contents.items():
-            Path(staging, name).write_bytes(content)
-        for name in earlier.intersection(os.listdir(directory)) - contents.keys():
-            (directory / name).unlink()
-        for name in contents:
-            Path(staging, name).replace(directory / name)
+    write_export(Path(directory), {"Makefile": os.fsencode(makefile), **contents}, mode, force)
 
 
 def _for_any_size(file: ModelFile) -> ModelFile | None:

@@ -47,13 +47,6 @@ Buffer read_file(const char* path) {
     return (Buffer){buffer.data, size};
 }
 
-void write_file(const char* path, Buffer contents) {
-    FILE* file = fopen(path, "wb");
-    if (!file || fwrite(contents.data, 1, contents.size, file) != contents.size || fclose(file)) {
-        fail("cannot write %s: %s", path, strerror(errno));
-    }
-}
-
 size_t operand_element_size(const Port* port) {
     return port->file_type == AS_OPERAND ? port->element_size : sizeof(int32_t);
 }

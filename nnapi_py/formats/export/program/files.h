@@ -13,7 +13,6 @@ typedef struct {
 _Noreturn void fail(const char* format, ...) __attribute__((format(printf, 1, 2)));
 Buffer allocate(size_t size);
 Buffer read_file(const char* path);
-void write_file(const char* path, Buffer contents);
 
 size_t operand_element_size(const Port* port);
 // These replace the buffer where the two types differ.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "files.h"
+#include "outputs.h"
 
 enum { MAX_RANK = 16, USAGE_ERROR = 2, FIRST_OUTPUT_SIZE = 1 << 24 };
 static const char SHAPE_OPTION[] = "--shape=";
@@ -44,6 +45,14 @@ static void parse_arguments(char** arguments, Tensor* tensors, uint32_t count) {
     }
     if (*arguments || given < count) {
         usage(stderr, USAGE_ERROR);
+    }
+}
+
+static void require_inputs_kept(const Tensor* tensors, uint32_t input_count, uint32_t count) {
+    for (uint32_t input = 0; input < input_count; input++) {
+        for (uint32_t output = input_count; output < count; output++) {
+            require_different_files(tensors[input].path, tensors[output].path);
+        }
     }
 }
 
@@ -212,6 +221,16 @@ static ANeuralNetworksCompilation* compile(Graph* graph) {
     return compilation;
 }
 
+static void save(Tensor* outputs, uint32_t count) {
+    Output* files = allocate(count * sizeof(Output)).data;
+    for (uint32_t i = 0; i < count; i++) {
+        to_file_type(&outputs[i].buffer, &program.outputs[i]);
+        files[i] = (Output){outputs[i].path, outputs[i].buffer};
+    }
+    write_outputs(files, count);
+    free(files);
+}
+
 int main(int argc, char** argv) {
     if (argc == 2 && strcmp(argv[1], "--help") == 0) {
         usage(stdout, EXIT_SUCCESS);
@@ -224,6 +243,7 @@ int main(int argc, char** argv) {
     const Buffer table = allocate(count * sizeof(Tensor));
     Tensor* tensors = memset(table.data, 0, table.size);
     parse_arguments(argv + 1, tensors, count);
+    require_inputs_kept(tensors, input_count, count);
     Graph* graph = read_inputs(tensors);
     compilation = compilation ? compilation : compile(graph);
     while (!execute(compilation, graph, tensors)) {
@@ -231,11 +251,8 @@ int main(int argc, char** argv) {
     if (program.refusal) {
         fprintf(stderr, "run: it succeeded, though the capture recorded %s\n", program.refusal);
     }
+    save(tensors + input_count, count - input_count);
     for (uint32_t i = 0; i < count; i++) {
-        if (i >= input_count) {
-            to_file_type(&tensors[i].buffer, &program.outputs[i - input_count]);
-            write_file(tensors[i].path, tensors[i].buffer);
-        }
         free(tensors[i].buffer.data);
     }
     free(tensors);

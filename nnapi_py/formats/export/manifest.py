@@ -1,0 +1,71 @@
+"""Put an export in its directory, without losing anything that a user made or changed there.
+
+A manifest, in the format of sha256sum, records each file as it was written.
+"""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from nnapi_py.host.files import make_directory, replacing
+from nnapi_py.ir.errors import bad_data
+
+_MANIFEST = "export.sha256"
+_HEADING = b"# Written by nnapi-py export. The next export replaces the files that still match.\n"
+_PROGRAM, _PROGRAM_MAGIC = "run", b"\x7fELF"
+
+
+def write_export(directory: Path, contents: dict[str, bytes], mode: int, force: bool) -> None:
+    """`mode` is that of new files. `force` replaces whatever has the name of one."""
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    listing = "".join(f"{digest}  {name}\n" for name, digest in digests.items())
+    contents = {_MANIFEST: _HEADING + listing.encode(), **contents}
+    present = set(os.listdir(directory)) if directory.exists() else set()
+    untouched = _untouched(directory, present, digests)
+    in_the_way = sorted(present.intersection([*contents, _PROGRAM]) - untouched)
+    if in_the_way and not force:
+        raise bad_data(
+            f"{directory} holds {', '.join(in_the_way)}, which no export wrote or which changed "
+            "since; export to another directory, or add --force to replace what is there"
+        )
+    make_directory(directory, mode)
+    # No file takes its place until all are written, so a full disk cannot mix two exports.
+    with contextlib.ExitStack() as unfinished:
+        for name, content in contents.items():
+            file = unfinished.enter_context(replacing(directory / name, mode))
+            file.write(content)
+            file.flush()
+    for name in untouched.union(in_the_way) - contents.keys():
+        (directory / name).unlink()
+
+
+def _untouched(directory: Path, present: set[str], coming: dict[str, str]) -> set[str]:
+    """The files whose content an export wrote or is about to write, and the program built there."""
+    recorded: dict[str, str] = {}
+    untouched = set()
+    if _starts_with(directory / _MANIFEST, _HEADING):
+        untouched.add(_MANIFEST)
+        for line in os.fsdecode((directory / _MANIFEST).read_bytes()).splitlines()[1:]:
+            digest, _, name = line.partition("  ")
+            recorded[name] = digest
+        if _starts_with(directory / _PROGRAM, _PROGRAM_MAGIC):
+            untouched.add(_PROGRAM)
+    for name in present.intersection([*recorded, *coming]):
+        if _is_plain_file(directory / name):
+            with open(directory / name, "rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            if digest in (recorded.get(name), coming.get(name)):
+                untouched.add(name)
+    return untouched
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    if not _is_plain_file(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(start)) == start
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()

@@ -1,0 +1,16 @@
+// Writing the output files: all of them or none, and never over an input.
+#ifndef OUTPUTS_H
+#define OUTPUTS_H
+
+#include "files.h"
+
+typedef struct {
+    const char* path;
+    Buffer contents;
+} Output;
+
+// Each of these reports its failure and exits.
+void require_different_files(const char* input, const char* output);
+void write_outputs(const Output* outputs, size_t count);
+
+#endif
