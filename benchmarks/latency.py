@@ -27,8 +27,9 @@ from benchmarks.workloads import (
     Workloads,
     multiply_adds,
 )
-from nnapi_py.devices.cpu.target import instruction_sets, usable_cpus
+from nnapi_py.devices.cpu.target import instruction_sets
 from nnapi_py.formats.loading import load
+from nnapi_py.host.cpus import usable_cpus
 
 
 def race_on(

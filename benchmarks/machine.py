@@ -10,7 +10,8 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
-from nnapi_py.devices.cpu.target import instruction_sets, usable_cpus
+from nnapi_py.devices.cpu.target import instruction_sets
+from nnapi_py.host.cpus import usable_cpus
 
 C_SOURCES = Path(__file__).parent / "c"
 

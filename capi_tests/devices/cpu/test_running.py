@@ -151,14 +151,6 @@ def test_a_small_model_starts_no_thread():
     )
 
 
-@pytest.mark.parametrize(("quota", "cpus"), [("max 100000", 8), ("250000 100000", 3), (None, 8)])
-def test_a_cpu_quota_limits_the_threads(tmp_path, monkeypatch, quota, cpus):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
-    if quota:
-        (tmp_path / "cpu.max").write_text(quota + "\n")
-    assert target.usable_cpus(tmp_path / "cpu.max") == cpus
-
-
 def test_an_instruction_set_that_the_cpu_lacks_is_an_error(monkeypatch):
     monkeypatch.setattr(target, "instruction_sets", lambda: ["portable"])
     monkeypatch.setenv("NNAPI_PY_ISA", "avx2")

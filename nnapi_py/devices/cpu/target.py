@@ -1,11 +1,9 @@
 """The machine that a plan is compiled for: its instruction set and its share of the CPUs."""
 
-import math
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 from nnapi_py import settings
+from nnapi_py.host.cpus import usable_cpus
 from nnapi_py.ir.errors import bad_data, one_of
 from nnapi_py_native.cpu import lib
 
@@ -48,13 +46,3 @@ def current_target() -> Target:
         )
     isa = present[0] if wanted == "auto" else wanted
     return make_target(isa, settings.THREADS.read() or usable_cpus())
-
-
-def usable_cpus(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
-    """The CPUs in the affinity mask, or fewer in a container with a CPU quota."""
-    cpus = len(os.sched_getaffinity(0))
-    try:
-        quota, period = map(int, quota_file.read_bytes().split())
-    except (OSError, ValueError):  # No such file, or a quota of "max".
-        return cpus
-    return min(cpus, math.ceil(quota / period))
