@@ -1,3 +1,5 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +61,10 @@ def test_layouts(tensor):
         (Image.fromarray(GREY).convert("CMYK"), "x.tif"),
         (Image.fromarray(GREY * np.uint16(257)), "x.png"),
         (Image.fromarray(GREY * np.uint16(257)), "x.pgm"),
+        (Image.fromarray(GREY * np.uint16(257)), "x.tif"),
+        (Image.fromarray(GREY).convert("RGB"), "x.jp2"),
     ],
-    ids=["grey", "grey and alpha", "RGBA", "palette", "CMYK", "16-bit PNG", "16-bit PGM"],
+    ids=lambda value: getattr(value, "mode", value),
 )
 def test_every_mode_gives_the_same_pixels(tensor, picture, name):
     assert_array_equal(tensor(picture, name=name)[0], np.dstack([GREY] * 3))
@@ -68,6 +72,59 @@ def test_every_mode_gives_the_same_pixels(tensor, picture, name):
 
 def test_what_is_transparent_is_white(tensor):
     assert_array_equal(tensor(Image.new("RGBA", (3, 2), (9, 9, 9, 0))), np.full((1, 2, 3, 3), 255))
+
+
+def png(samples, bits, transparent=None):
+    """Pillow writes neither 2-bit grey nor 16-bit colour."""
+
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    def packed(row):
+        digits = np.unpackbits(row.astype(">u2").view(np.uint8).reshape(-1, 2), axis=1)
+        return b"\0" + np.packbits(digits[:, -bits:]).tobytes()
+
+    colour_type = 2 if samples.ndim == 3 else 0
+    bodies = [b"IHDR" + struct.pack(">2I5B", 3, 2, bits, colour_type, 0, 0, 0)]
+    if transparent is not None:
+        bodies.append(b"tRNS" + np.array(transparent, ">u2").tobytes())
+    bodies += [b"IDAT" + zlib.compress(b"".join(map(packed, samples))), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, bodies))
+
+
+@pytest.fixture
+def pixels_of(nnapi, echo):
+    return lambda name: nnapi("run", echo(np.uint8, (2, 3, 3), scale=1), name, "--json")
+
+
+@pytest.mark.parametrize(("twin", "bits"), [(GREY, 4), (GREY, 16), (COLOUR, 16)])
+def test_a_transparent_colour_at_any_depth(pixels_of, twin, bits):
+    samples = twin.astype(int) * (2**bits - 1) // 255
+    Path("x.png").write_bytes(png(samples, bits, transparent=samples[0, 1]))
+    expected = np.broadcast_to(np.atleast_3d(twin), (2, 3, 3)).copy()
+    expected[0, 1] = 255
+    assert_array_equal(pixels_of("x.png").json["outputs"][0]["values"], expected)
+
+
+def test_deep_grey_in_which_zero_is_white(pixels_of):
+    Image.fromarray((255 - GREY) * np.uint16(257)).save("x.tif", tiffinfo={262: 0})
+    assert_array_equal(pixels_of("x.tif").json["outputs"][0]["values"], np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda f: Image.fromarray(GREY.astype("i4")).save(f, "TIFF"), "32-bit integers"),
+        (lambda f: Image.fromarray(GREY.astype("f4")).save(f, "TIFF"), "floats"),
+        (lambda f: Image.fromarray(GREY.astype("u2")).save(f, "PNG"), "not scaled"),
+        (lambda f: f.write(png(COLOUR, 16)), "not scaled"),
+        (lambda f: f.write(b"P6 3 2 65535 " + COLOUR.astype(">u2").tobytes()), "not scaled"),
+    ],
+)
+def test_pixels_of_an_unknown_range_are_not_guessed_at(pixels_of, write, cause):
+    with open("picture", "wb") as file:
+        write(file)
+    assert cause in pixels_of("picture").error
 
 
 def test_a_photo_is_turned_upright(tensor):

@@ -11,11 +11,11 @@ IMAGENET = [f"class {number}" for number in range(1000)]
 def classify(nnapi, echo):
     """Runs a model whose classes rank from the last to the first."""
 
-    def run(content, classes=3, options=("--json",)):
-        Path("labels.txt").write_bytes(content.encode() if isinstance(content, str) else content)
+    def run(content, classes=3, options=("--json",), name="labels.txt"):
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
         np.save("x.npy", np.arange(classes, dtype=np.float32)[None])
         model = echo(np.float32, (1, classes))
-        return nnapi("run", model, "x.npy", "--labels", "labels.txt", "--top", classes, *options)
+        return nnapi("run", model, "x.npy", "--labels", name, "--top", classes, *options)
 
     return run
 
@@ -43,6 +43,11 @@ def test_a_list_as_people_save_it(classify, text):
     assert labels(classify(text)) == PETS
 
 
+def test_a_table_from_a_spreadsheet(classify):
+    table = '"2","dog",\r\n,,\r\n"0","cat, tabby",\r\n1,sloth,\r\n'
+    assert labels(classify(table, name="labels.csv")) == ["cat, tabby", "sloth", "dog"]
+
+
 def test_classes_may_lack_a_label(classify):
     assert labels(classify("0 cat\n2 dog\n")) == ["cat", None, "dog"]
     assert labels(classify("cat\n\ndog\n")) == ["cat", None, "dog"]
@@ -68,13 +73,16 @@ def test_imagenet_with_and_without_its_background(classify, listed, classes, for
         ("cat\ndog\n", 3, "has 2 labels, but the model has 3 classes"),
         ("My pets\ncat\nsloth\ndog\n", 3, "has 4 labels, but the model has 3 classes"),
         ("\n".join(["background", *IMAGENET[:-1]]), 1001, "has 1000 labels"),
+        ("\n".join(["tench", "goldfish", *IMAGENET[2:], "end"]), 1000, "a line too many"),
+        ("\n".join(["tench", "goldfish", *IMAGENET[2:], "end"]), 1001, "a line too many"),
+        ("\n".join(["background", "tench", "goldfish", *IMAGENET[3:]]), 1000, "or too few"),
         ("", 3, "has 0 labels"),
         ("0 cat\n7 dog\n", 3, "names class 7; the model's are 0 to 2"),
         ("\n".join(PETS).encode("cp1252"), 3, "is not UTF-8 text"),
         ("a\nb\nc".encode("utf-16"), 3, "is not UTF-8 text"),
         ("a\nb\nc".encode("utf-16-le"), 3, "is not UTF-8 text"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_list_that_might_be_misread_is_refused(classify, content, classes, message):
     assert message in classify(content, classes).error

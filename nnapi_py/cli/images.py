@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from nnapi_py.cli.pixels import WHITE, depth_of, in_eight_bits, in_mode
 from nnapi_py.formats.model_file import Port
 from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Array
 from nnapi_py.ir.errors import bad_data
@@ -15,7 +16,6 @@ from nnapi_py.operations.tensor import Tensor
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # By the number of channels.
 _FLOAT_SPAN = (-1.0, 1.0)
-_WHITE = 255
 
 
 class _Layout(NamedTuple):
@@ -28,14 +28,22 @@ class _Layout(NamedTuple):
 def read(path: Path, data: bytes, port: Port, span: Sequence[float] | None) -> Array | None:
     """None if the file is not a picture. `span` is the real values of black and white."""
     try:
-        picture = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
-        layout = _layout(path, port)
-        picture = _in_mode(picture, _MODES[layout.channels])
+        stored = Image.open(io.BytesIO(data))
+        depth = depth_of(stored, data)
+        upright = ImageOps.exif_transpose(stored)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         if path.suffix.lower() not in Image.registered_extensions():
             return None  # Raw data may well start with the two bytes that mark some format.
         if isinstance(error, UnidentifiedImageError):
-            raise bad_data(f"{path} is damaged, or is not an image") from None
+            raise bad_data(
+                f"{path} is damaged, or is not an image that Pillow reads, such as one of floats "
+                "or signed numbers; save it as an 8-bit PNG, or the tensor as .npy"
+            ) from None
+        raise bad_data(f"{path} cannot be read as an image: {error}") from None
+    layout = _layout(path, port)
+    try:
+        picture = in_mode(in_eight_bits(upright, depth), _MODES[layout.channels])
+    except ValueError as error:
         raise bad_data(f"{path} cannot be read as an image: {error}") from None
     size = (layout.width or picture.width, layout.height or picture.height)
     pixels = np.atleast_3d(np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))
@@ -68,29 +76,15 @@ def _layout(path: Path, port: Port) -> _Layout:
     )
 
 
-def _in_mode(picture: Image.Image, mode: str) -> Image.Image:
-    if picture.mode == "F":
-        raise ValueError("its pixels are floats, which have no fixed range; save them as .npy")
-    if picture.mode.startswith("I"):
-        # Pillow would clip 16-bit grey to 8 bits instead of scaling it.
-        grey = np.rint(np.asarray(picture) / 257).clip(0, _WHITE)
-        picture = Image.fromarray(grey.astype(np.uint8))
-    if picture.has_transparency_data and mode != "RGBA":
-        # What a transparent pixel stores is arbitrary, so show it as a viewer would.
-        paper = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
-    return picture.convert(mode)
-
-
 def _as_elements(pixels: Array, port: Port, span: Sequence[float] | None) -> Array:
     if span is None and port.dtype.kind != "f":
         if port.type.code not in QUANTIZED_TYPES:
             return pixels.astype(port.dtype)
         bounds = np.iinfo(port.dtype)
-        step = (bounds.max - bounds.min) // _WHITE
+        step = (bounds.max - bounds.min) // WHITE
         return (pixels.astype(np.int32) * step + bounds.min).astype(port.dtype)
     low, high = span or _FLOAT_SPAN
-    real = pixels * ((high - low) / _WHITE) + low
+    real = pixels * ((high - low) / WHITE) + low
     if port.dtype.kind != "f" and port.type.code not in QUANTIZED_TYPES:
         real = np.rint(real)
     with np.errstate(all="ignore"):

@@ -104,7 +104,8 @@ def _read_raw(path: Path, data: bytes, port: Port) -> Array:
     unit = math.prod(size or 1 for size in dims) * port.dtype.itemsize
     count, rest = divmod(len(data), unit)
     if rest or not count or (count > 1 and None not in dims):
-        kind = "" if path.suffix.lower() in _RAW_SUFFIXES else " is not an image or .npy file, and"
+        kind = " is not an .npy file or an image that Pillow reads, and"
+        kind = "" if path.suffix.lower() in _RAW_SUFFIXES else kind
         raise bad_data(
             f"{path}{kind} has {count_of(len(data), 'byte')}; as raw data, input {port.name!r} "
             f"({port}) takes {'a multiple of ' if None in dims else ''}{unit}"

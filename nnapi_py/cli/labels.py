@@ -1,5 +1,6 @@
 """Read the names of a classifier's classes."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def read_labels(path: Path, classes: int) -> dict[int, str]:
     if "\0" in text:
         raise bad_data(f"{path} is not UTF-8 text (it has NUL bytes); save it as UTF-8")
     lines = [line.strip() for line in text.rstrip().split("\n")]
+    if path.suffix.lower() == ".csv":
+        lines = _without_quotes(path, lines)
     names = [line for line in lines if line]
     if numbered := _by_number(names):
         first, last = min(numbered), max(numbered)
@@ -39,7 +42,27 @@ def read_labels(path: Path, classes: int) -> dict[int, str]:
                 "it must have one line for each"
             )
         aligned = lines  # The blank lines stand for classes without a name.
+    _check_imagenet_start(path, aligned)
     return {number: name for number, name in enumerate(aligned) if name}
+
+
+def _without_quotes(path: Path, lines: list[str]) -> list[str]:
+    """Spreadsheets quote some cells, and add empty ones."""
+    try:
+        return [",".join(filter(None, row)).strip() for row in csv.reader(lines)]
+    except csv.Error as error:
+        raise bad_data(f"{path} cannot be read as CSV: {error}") from None
+
+
+def _check_imagenet_start(path: Path, aligned: list[str]) -> None:
+    """With both counts allowed, a line too many or too few would pass for the background class."""
+    first = len(aligned) - _IMAGENET
+    goldfish = [number for number, name in enumerate(aligned[:4]) if "goldfish" in name.lower()]
+    if first in (0, 1) and goldfish and goldfish[0] != first + 1:
+        raise bad_data(
+            f"{path} would make ImageNet's goldfish class {goldfish[0]} instead of {first + 1}; "
+            "it has a line too many or too few"
+        )
 
 
 def _by_number(names: list[str]) -> dict[int, str] | None:
