@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from nnapi_py.api.errors import reports_out_of_memory
 from nnapi_py.api.model import Model
 from nnapi_py.formats import builder
 from nnapi_py.formats.model_file import ModelFile, Port
@@ -72,6 +73,7 @@ class Builder:
         self._builder = builder.Builder()
         self._input_names: list[str] = []
 
+    @reports_out_of_memory
     def input(
         self,
         dtype: npt.DTypeLike | Type,
@@ -92,6 +94,7 @@ class Builder:
         self._input_names.append(name)
         return Value(value)
 
+    @reports_out_of_memory
     def constant(
         self,
         array: npt.ArrayLike,
@@ -110,11 +113,13 @@ class Builder:
         declared = _operand_type(code, data.shape, scale, zero_point, axis)
         return Value(self._builder.constant(data, declared._replace(dims=())))
 
+    @reports_out_of_memory
     def add(self, op: Op, /, *operands: object, out: Out | None = None, **named: object) -> Value:
         """Add an operation that has one output. Operands come by position or by name."""
         op, positional, keywords = _call(op, operands, named)
         return Value(self._builder.add(op, *positional, out=_outs(out), **keywords))
 
+    @reports_out_of_memory
     def add_all(
         self, op: Op, /, *operands: object, out: Out | Sequence[Out] | None = None, **named: object
     ) -> tuple[Value, ...]:
@@ -122,6 +127,7 @@ class Builder:
         op, positional, keywords = _call(op, operands, named)
         return tuple(map(Value, self._builder.add_all(op, *positional, out=_outs(out), **keywords)))
 
+    @reports_out_of_memory
     def finish(
         self, *outputs: Value, names: Sequence[str] | None = None, relaxed: bool = False
     ) -> Model:

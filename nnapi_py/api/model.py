@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from nnapi_py.api.devices import find_devices
+from nnapi_py.api.errors import reports_out_of_memory
 from nnapi_py.api.runner import Runner, describe_inputs
 from nnapi_py.formats import loading, model_file
 from nnapi_py.formats.value import converted
@@ -54,6 +55,7 @@ class Model:
         """Those of the first execution, if this is a capture that has them."""
         return self._file.recorded_outputs
 
+    @reports_out_of_memory
     def compile(self, devices: str | Iterable[str] | None = None) -> CompiledModel:
         """Prepare the model for the default devices, or for the named ones and no others."""
         return CompiledModel(Runner(self._file, find_devices(devices)))
@@ -68,6 +70,7 @@ class CompiledModel:
     def __init__(self, _runner: Runner) -> None:
         self._runner = _runner
 
+    @reports_out_of_memory
     def __call__(
         self, /, *inputs: npt.ArrayLike | None, **named: npt.ArrayLike | None
     ) -> tuple[Array, ...]:
@@ -85,6 +88,7 @@ class CompiledModel:
         return f"<CompiledModel {_signature(self._runner.file)}>"
 
 
+@reports_out_of_memory
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a .tflite file, a .circle file or a capture.
 
@@ -92,7 +96,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     """
     file = loading.load(path)
     for note in file.notes:
-        warnings.warn(f"{os.fspath(path)}: {note}", stacklevel=2)
+        warnings.warn(f"{os.fspath(path)}: {note}", stacklevel=3)  # Past the decorator.
     return Model(file)
 
 
