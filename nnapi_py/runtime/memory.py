@@ -1,32 +1,23 @@
 """Memory objects: a mapped file, or a tensor that the runtime allocates for stated roles."""
 
-import ctypes
-import errno
 import mmap
 import os
 import stat
 import sys
-import weakref
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from nnapi_py.devices.transfer import DeviceTensor, Source, Storage
 from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py.ir.enums import Result
-from nnapi_py.ir.errors import NnapiError, bad_data
+from nnapi_py.ir.errors import bad_data
 from nnapi_py.ir.operand_type import OperandType, byte_size
+from nnapi_py.runtime.mapping import Mapping, overlap
 
 UNINITIALIZED = (
     "is memory from createFromDesc that holds no value: no copy or execution has written it, or "
     "the last one failed"
 )
-
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mmap.restype = ctypes.c_void_p
-_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
-_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-_MAP_FAILED = ctypes.c_void_p(-1).value
 
 
 class Memory(ABC):
@@ -55,7 +46,7 @@ class MappedMemory(Memory):
         self.size = size
         self._protection = protection
         lead = offset % mmap.PAGESIZE
-        mapping = _Mapping(lead + size, protection, descriptor, offset - lead)
+        mapping = Mapping(lead + size, protection, descriptor, offset - lead)
         self._buffer = Buffer(mapping.address + lead, size, mapping)
 
     def region(self, offset: int, length: int, writing: bool) -> Buffer:
@@ -73,20 +64,6 @@ class MappedMemory(Memory):
 
     def write(self, data: Array) -> None:
         self.region(0, self.size, writing=True).view()[:] = data
-
-
-class _Mapping:
-    """Unlike `mmap.mmap`, it holds no descriptor, which could take the place of a closed stderr."""
-
-    def __init__(self, size: int, protection: int, descriptor: int, offset: int) -> None:
-        self.address: int = _libc.mmap(None, size, protection, mmap.MAP_SHARED, descriptor, offset)
-        if self.address == _MAP_FAILED:
-            cause = ctypes.get_errno()
-            raise NnapiError(
-                Result.OUT_OF_MEMORY if cause == errno.ENOMEM else Result.UNMAPPABLE,
-                f"{size} bytes of descriptor {descriptor} cannot be mapped: {os.strerror(cause)}",
-            )
-        weakref.finalize(self, _libc.munmap, self.address, size).atexit = False
 
 
 def _check_file(descriptor: int, end: int) -> None:
@@ -151,4 +128,9 @@ def copy(source: Memory, destination: Memory) -> None:
             f"the source has {source.size} bytes and the destination {destination.size}; they "
             "must be equal"
         )
-    destination.write(source.read())
+    data = source.read()
+    if isinstance(source, MappedMemory) and isinstance(destination, MappedMemory):
+        read = source.region(0, source.size, writing=False)
+        if overlap(read, destination.region(0, destination.size, writing=True)):
+            data = data.copy()  # NumPy sees two addresses, and would overwrite what it has to read.
+    destination.write(data)

@@ -1,52 +1,88 @@
-"""Outputs that share bytes with inputs, as when a client updates a state in place.
+"""Outputs that share bytes with an input or with each other, as when a state is updated in place.
 
-Plans write straight into the caller's buffers, so such an input is copied before each run.
+Plans write straight into the caller's buffers, and read from them until they end. So an output that
+may share bytes is computed in a buffer of ours, and copied to the caller's after the run.
 """
 
-import bisect
+import ctypes
 from collections.abc import Sequence
 
 from nnapi_py.devices.interface import Control, Run
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.operand_type import byte_size
+from nnapi_py.runtime.mapping import NO_FILE, extent
 from nnapi_py.runtime.program import Program
+
+_INPUT = -1  # In the place of an output's position.
 
 
 def bind_apart(program: Program, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
-    # Plain loops, since a client may create an execution for every inference.
-    written = []
-    for sink in sinks:
-        if type(buffer := sink.storage) is Buffer:
-            written.append((buffer.address, buffer.address + buffer.length))
-    written.sort()
-    endangered = {}
-    for position, source in enumerate(sources):
-        if source and type(buffer := source.storage) is Buffer:
-            before = bisect.bisect(written, (buffer.address + buffer.length,))
-            if before and written[before - 1][1] > buffer.address:
-                endangered[position] = source
-    if endangered:
-        return _bind_to_copies(program, list(sources), sinks, endangered)
+    if positions := _endangered(sources, sinks):
+        return _bind_staged(program, sources, sinks, sorted(positions))
     return program.bind(sources, sinks)
 
 
-def _bind_to_copies(
-    program: Program,
-    sources: list[Source | None],
-    sinks: Sequence[Sink],
-    originals: dict[int, Source],
+def _endangered(sources: Sequence[Source | None], sinks: Sequence[Sink]) -> set[int]:
+    """The positions of the outputs that may share bytes with any other input or output."""
+    # Plain loops, since a client may create an execution for every inference.
+    spans = []
+    for source in sources:
+        if source and type(source.storage) is Buffer:
+            spans.append((extent(source.storage), _INPUT))
+    for position, sink in enumerate(sinks):
+        if type(sink.storage) is Buffer and not sink.allocates:
+            spans.append((extent(sink.storage), position))
+    spans.sort()
+    found = set()
+    current_file, reach, output_reach, farthest_output = NO_FILE, 0, 0, _INPUT
+    for (file, start, end), position in spans:
+        if file != current_file:
+            current_file, reach, output_reach = file, 0, 0
+        if start < output_reach:
+            found.add(farthest_output)
+        if position != _INPUT:
+            if start < reach:
+                found.add(position)
+            if end > output_reach:
+                output_reach, farthest_output = end, position
+        if end > reach:
+            reach = end
+    # A plain pointer may lead into the caller's own mapping of a memory's file. Asking the kernel
+    # would take longer than copying most outputs.
+    if current_file != NO_FILE and any(map(_is_pointer, (*sources, *sinks))):
+        found.update(
+            position
+            for (file, _, _), position in spans
+            if position != _INPUT and (file != NO_FILE or _is_pointer(sinks[position]))
+        )
+    return found
+
+
+def _is_pointer(end: Source | Sink | None) -> bool:
+    return end is not None and type(end.storage) is Buffer and end.storage.owner is None
+
+
+def _bind_staged(
+    program: Program, sources: Sequence[Source | None], sinks: Sequence[Sink], positions: list[int]
 ) -> Run:
-    pairs = []
-    for position, source in originals.items():
-        original = source.host_bytes()
-        copy = Buffer.allocate(original.size)
-        sources[position] = Source(source.type, source.shape, copy)
-        pairs.append((copy.view(), original))
-    run = program.bind(sources, sinks)
+    staged = []
+    try:
+        for sink in (sinks[position] for position in positions):
+            target = sink.storage
+            assert isinstance(target, Buffer)
+            sink.storage = stand_in = Buffer.allocate(target.length)
+            staged.append((sink, stand_in, target))
+        run = program.bind(sources, sinks)
+    except BaseException:
+        for sink, _, target in staged:  # A reusable execution may be bound again.
+            sink.storage = target
+        raise
 
-    def copy_and_run(control: Control | None) -> None:
-        for copy, original in pairs:
-            copy[:] = original
+    def run_and_copy(control: Control | None) -> None:
         run(control)
+        for sink, stand_in, target in staged:
+            assert sink.shape is not None
+            ctypes.memmove(target.address, stand_in.address, byte_size(sink.type.code, sink.shape))
 
-    return copy_and_run
+    return run_and_copy
