@@ -1,9 +1,10 @@
 """How many CPUs the process may keep busy."""
 
-import contextlib
+import functools
 import math
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,10 +15,17 @@ _QUOTA_FILES = {"cgroup2": ("cpu.max",), "cgroup": ("cpu.cfs_quota_us", "cpu.cfs
 def usable_cpus(process: Path = Path("/proc/self")) -> int:
     """The CPUs in the affinity mask, or fewer if a cgroup around the process has a CPU quota."""
     cpus = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError):  # /proc may be missing.
-        for directory, version in _cpu_groups(process):
-            cpus = min(cpus, _quota(directory, version) or cpus)
-    return cpus
+    return min(cpus, _tightest_quota(process, int(time.monotonic())) or cpus)
+
+
+@functools.lru_cache(maxsize=1)
+def _tightest_quota(process: Path, second: int) -> int | None:
+    """Read at most once a second: every partition asks, but a quota can change."""
+    try:
+        quotas = [_quota(*group) for group in _cpu_groups(process)]
+    except (OSError, ValueError):  # /proc may be missing.
+        return None
+    return min(filter(None, quotas), default=None)
 
 
 def _quota(directory: Path, version: str) -> int | None:
