@@ -8,7 +8,7 @@ import ctypes
 from collections.abc import Sequence
 
 from nnapi_py.devices.interface import Control, Run
-from nnapi_py.devices.transfer import Sink, Source
+from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
 from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.runtime.mapping import NO_FILE, extent
@@ -26,15 +26,18 @@ def bind_apart(program: Program, sources: Sequence[Source | None], sinks: Sequen
 def _endangered(sources: Sequence[Source | None], sinks: Sequence[Sink]) -> set[int]:
     """The positions of the outputs that may share bytes with any other input or output."""
     # Plain loops, since a client may create an execution for every inference.
-    spans = []
+    spans, found = [], set()
     for source in sources:
         if source and type(source.storage) is Buffer:
             spans.append((extent(source.storage), _INPUT))
     for position, sink in enumerate(sinks):
         if type(sink.storage) is Buffer and not sink.allocates:
             spans.append((extent(sink.storage), position))
+        elif isinstance(sink.storage, DeviceTensor):  # Its device keeps it apart from the inputs.
+            sharers = [n for n, other in enumerate(sinks) if other.storage is sink.storage]
+            if len(sharers) > 1:
+                found.add(position)
     spans.sort()
-    found = set()
     current_file, reach, output_reach, farthest_output = NO_FILE, 0, 0, _INPUT
     for (file, start, end), position in spans:
         if file != current_file:
@@ -70,8 +73,12 @@ def _bind_staged(
     try:
         for sink in (sinks[position] for position in positions):
             target = sink.storage
-            assert isinstance(target, Buffer)
-            sink.storage = stand_in = Buffer.allocate(target.length)
+            assert target is not None
+            if isinstance(target, Buffer):
+                size = target.length
+            else:
+                size = byte_size(sink.type.code, sink.type.dims)
+            sink.storage = stand_in = Buffer.allocate(size)
             staged.append((sink, stand_in, target))
         run = program.bind(sources, sinks)
     except BaseException:
@@ -83,6 +90,10 @@ def _bind_staged(
         run(control)
         for sink, stand_in, target in staged:
             assert sink.shape is not None
-            ctypes.memmove(target.address, stand_in.address, byte_size(sink.type.code, sink.shape))
+            size = byte_size(sink.type.code, sink.shape)
+            if isinstance(target, Buffer):
+                ctypes.memmove(target.address, stand_in.address, size)
+            else:
+                target.write(stand_in.view())
 
     return run_and_copy

@@ -83,6 +83,24 @@ def test_transfers_at_every_rank(device, copies, code, columns):
         assert copies == [f"host to device{kind}", f"device to host{kind}"]
 
 
+def test_two_outputs_in_one_memory_spoil_no_other(client, device):
+    x, (double, square, total) = tensor(np.arange(8.0)), (output(dims=[8]) for _ in range(3))
+    model = client.model().operation(Op.ADD, [x, x, 0], [double])
+    model.operation(Op.MUL, [x, x, 0], [square]).operation(Op.ADD, [square, double, 0], [total])
+    compilation = model.finish().compile(OPENCL)
+    desc, result = client.create("MemoryDesc_create"), np.zeros(8, np.float32)
+    for index in (0, 1):
+        call("MemoryDesc_addOutputRole", desc, compilation.handle, index, 1.0)
+    call("MemoryDesc_finish", desc)
+    memory = client.create("Memory_createFromDesc", desc)
+    execution = compilation.execution().bind_inputs().handle
+    for index in (0, 1):
+        call("Execution_setOutputFromMemory", execution, index, None, memory, 0, 0)
+    call("Execution_setOutput", execution, 2, None, client.address(result), result.nbytes)
+    call("Execution_compute", execution)
+    assert result.tolist() == [n * n + 2 * n for n in range(8)]
+
+
 def test_a_bool_scalar_is_one_byte(device):
     resident, received = device.allocate(OperandType(Type.BOOL)), np.zeros(1, np.uint8)
     resident.write(np.ones(1, np.uint8))
