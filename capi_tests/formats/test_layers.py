@@ -282,6 +282,23 @@ def test_detection_postprocess(regular, background, threshold):
         np.testing.assert_allclose(got[0, found], expected[0, found], atol=1e-5)
 
 
+@pytest.mark.parametrize("regular", [False, True])
+def test_detection_postprocess_breaks_ties_as_litert_does(regular):
+    options = {f"{axis}_scale": 1.0 for axis in "yxhw"} | {"num_classes": 1, "max_detections": 3}
+    options |= {"max_classes_per_detection": 1, "use_regular_nms": regular}
+    options |= {"nms_score_threshold": 0.5, "nms_iou_threshold": 0.5}
+    anchors = np.float32([[1, 1, 2, 2], [1, 0.5, 2, 1], [1, 9, 2, 2]])  # An IoU of exactly 0.5.
+    operands = [Fed(np.zeros((1, 3, 4), "f4")), Fed(np.float32([[[0.5], [0.5], [1]]])), anchors]
+    custom = bytes(flexbuffers.Dumps(options))
+    content, arrays = one_operator(
+        "TFLite_Detection_PostProcess", operands, ["f4"] * 4, custom=custom
+    )
+    ours = run(import_file(content, "tflite"), *arrays)
+    assert ours[-1] == 3
+    for got, expected in zip(ours, run_litert(content, *arrays), strict=True):
+        np.testing.assert_array_equal(got, expected)
+
+
 def test_multinomial_follows_its_logits():
     logits = Fed(np.log(np.float32([[0.2, 0.8]])))
     content, _ = one_operator("MULTINOMIAL", [logits, 4000], ["i8"], Random={"seed": 1, "seed2": 2})

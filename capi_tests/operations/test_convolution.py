@@ -166,12 +166,11 @@ def test_huge_dilations_and_strides_need_no_huge_padding():
     ("op", "parameters", "message"),
     [
         (Op.CONV_2D, [VALID, 0, 1, 0], "input 4 (stride_width) is 0; it must be at least 1"),
-        (Op.CONV_2D, [3, 1, 1, 0], "(padding) is 3; it must be 1 (SAME) or 2 (VALID)"),
         (Op.CONV_2D, [VALID, 1, 1, 4], "input 6 (activation) is 4; it must be 0 (NONE), 1"),
         (Op.CONV_2D, [0, -1, 0, 0, 1, 1, 0], "(padding_right) is -1; it must be 0 to 1"),
         (Op.CONV_2D, [0, 0, HUGE, 0, 1, 1, 0], f"(padding_top) is {HUGE}; it must be 0 to 1"),
         (Op.CONV_2D, [VALID, 1, 1, 0, False, 1, 0], "(dilation_height) is 0"),
-        (Op.CONV_2D, [VALID, 1, 1, 0, False, 3, 1], "at least the filter's dilated width, 4"),
+        (Op.CONV_2D, [VALID, 1, 1, 0, False, 4, 1], "at least the filter's dilated width, 5"),
         (Op.CONV_2D, [*[HUGE] * 4, 1, 1, 0, False, HUGE, HUGE], "output 0 would have shape"),
         (Op.CONV_2D, [VALID, 1, 1, 0, True], "(filter) has shape [2,2,2,2]; it must be [2,2,2,3]"),
         (Op.DEPTHWISE_CONV_2D, [VALID, 1, 1, 1, 0], "has shape [2,2,2,2]; it must be [1,2,2,2]"),
@@ -183,11 +182,6 @@ def test_huge_dilations_and_strides_need_no_huge_padding():
         (Op.TRANSPOSE_CONV_2D, [2, 2, 0, 0, 1, 1, 0, False], "(padding_right) is 2; it must be 0"),
         (Op.TRANSPOSE_CONV_2D, [0, 0, 0, 0, HUGE, HUGE, 0, False], "output 0 would have shape"),
         (Op.TRANSPOSE_CONV_2D, [tensor([1, 3]), SAME, 1, 1, 0, False], "has 2 elements; it must"),
-        (
-            Op.TRANSPOSE_CONV_2D,
-            [tensor([1, 6, HUGE, 2]), SAME, 2, 2, 0, False],
-            "the width must be 5 to 6",
-        ),
     ],
 )
 def test_bad_parameters_fail_at_compute(op, parameters, message):

@@ -64,7 +64,7 @@ def nms(scores=(0.9, 0.8, 0.3), boxes=BOXES, batches=(0, 0, 0), limit=-1, kernel
         ({"kernel": GAUSSIAN, "sigma": 0.1}, [0.9, 0.3], [0, 2]),
         ({"scores": [0.5, 0.5, 0.5]}, [0.5, 0.5], [0, 2]),
         ({"scores": [math.nan, 0.8, 0.05]}, [0.8], [1]),
-        ({"scores": [0.0, 0.1, 0.0]}, [0.1], [1]),  # Equal to the threshold.
+        ({"scores": [0.0, 0.1, 0.0]}, [], []),  # Equal to the threshold.
         ({"limit": 1}, [0.9], [0]),
     ],
 )
@@ -72,6 +72,28 @@ def test_nms_kernels(change, scores, rows):
     found, boxes, _, _ = run(Op.BOX_WITH_NMS_LIMIT, nms(**change), outputs(2, 2))
     assert_allclose(found, scores, rtol=1e-6)
     assert boxes.tolist() == [BOXES[row] for row in rows]
+
+
+@pytest.mark.parametrize("kernel", [HARD, LINEAR, GAUSSIAN])
+def test_empty_boxes_suppress_each_other(kernel):
+    boxes = [[1.0, 1, 1, 1], [7, 7, 9, 7], BOXES[2]]
+    found, *_ = run(Op.BOX_WITH_NMS_LIMIT, nms(boxes=boxes, kernel=kernel), outputs(2, 2))
+    assert_allclose(found, [0.9, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("scores", "starts", "rows"),
+    [
+        ([0.5, 0.5, 0.9], [0, 10, 20], [2, 1, 0]),  # The best changes places with the first.
+        ([0.9, 0.5, 0.5, 0.5], [0, 0, 10, 20], [0, 3, 2]),  # The last fills a gap.
+    ],
+)
+def test_equal_scores_come_in_androids_order(scores, starts, rows):
+    boxes = [[start, 0.0, start + 1, 1] for start in starts]
+    operands = nms(scores, boxes, [0] * len(scores))
+    assert run(Op.BOX_WITH_NMS_LIMIT, operands, outputs(2, 2))[1].tolist() == [
+        boxes[r] for r in rows
+    ]
 
 
 def test_nms_limits_each_image_over_all_classes_and_lists_by_class():
@@ -123,11 +145,12 @@ def proposals(limits=(-1, -1), min_size=0.0, anchors=((0.0, 0, 8, 2),), stride=2
     ("change", "kept"),
     [
         ({}, [0, 1, 2]),
-        ({"limits": (0, 0)}, [0, 1, 2]),
+        ({"limits": (0, -1)}, [0, 1, 2]),
+        ({"limits": (-1, 0)}, []),
         ({"limits": (1, -1)}, [0, 2]),
         ({"limits": (-1, 1)}, [0, 2]),
-        ({"min_size": 2.0}, [0, 1, 2]),
-        ({"min_size": 2.5}, []),
+        ({"min_size": 1.9}, [0, 1, 2]),
+        ({"min_size": 2.0}, []),
     ],
 )
 def test_proposals(change, kept):
@@ -176,23 +199,23 @@ def test_postprocessing(change, scores, labels, moved):
 
 
 @pytest.mark.parametrize("regular", [False, True])
-def test_postprocessing_keeps_a_score_that_equals_the_threshold(regular):
+def test_postprocessing_drops_a_score_that_equals_the_threshold(regular):
     operands = postprocessing(regular)
     operands[11] = 0.75
     found, _, _, count = run(Op.DETECTION_POSTPROCESSING, operands, outputs(2, 2))
-    assert (found.tolist(), count.tolist()) == ([[0.75, 0, 0]], [1])
+    assert (found.tolist(), count.tolist()) == ([[0, 0, 0]], [0])
 
 
 @pytest.mark.parametrize(("total", "per_class"), [(5, 9), (30, 4), (99, 99)])
 def test_regular_postprocessing_gives_the_best_of_each_class_by_hand(total, per_class):
     random = np.random.default_rng(0)
-    scores, starts = random.integers(0, 8, (3, 20)) / 8, random.integers(0, 30, 20)
+    scores, starts = random.permutation(60).reshape(3, 20) / 64, random.integers(0, 30, 20)
     expected = []
     for label, column in enumerate(scores):
         kept = []
         for row in sorted(range(20), key=lambda row: -column[row]):
             # Boxes of 1 by 4 in a row have an IoU of over 0.5 when less than 2 apart.
-            if column[row] >= 0.25 and all(abs(starts[row] - start) >= 2 for *_, start in kept):
+            if column[row] > 0.25 and all(abs(starts[row] - start) >= 2 for *_, start in kept):
                 kept.append((column[row], label, starts[row]))
         expected += kept[:per_class]
     expected = sorted(expected, key=lambda found: -found[0])[:total]

@@ -1,6 +1,6 @@
 import pytest
 
-from capi_tests.harness import output, run, tensor
+from capi_tests.harness import output, refusal, run, tensor
 from capi_tests.operations.common import (
     NUMBERS,
     REALS,
@@ -12,7 +12,7 @@ from capi_tests.operations.common import (
     rejection,
     typed,
 )
-from nnapi_py.ir.enums import Op
+from nnapi_py.ir.enums import Op, Result
 
 
 @pytest.mark.parametrize("code", REALS)
@@ -69,13 +69,14 @@ def test_split(code):
 
 
 @pytest.mark.parametrize(
-    ("count", "problem"),
+    ("count", "code", "problem"),
     [
-        (2, "is 2; 2 must divide the input's size on axis 0, 3"),
-        (3, "is 3; it must be the number of outputs, 2"),
-        (0, "is 0; it must be at least 1"),
+        (2, Result.OP_FAILED, "is 2; 2 must divide the input's size on axis 0, 3"),
+        (3, Result.BAD_DATA, "is 3; it must be the number of outputs, 2"),
+        (0, Result.BAD_DATA, "is 0; it must be the number of outputs, 2"),
     ],
 )
-def test_split_into_a_wrong_number(count, problem):
-    message = failure(Op.SPLIT, [floats(3), 0, count], [output(), output()])
-    assert f"input 2 (num_splits) {problem}" in message
+def test_split_into_a_wrong_number(count, code, problem):
+    error = refusal(Op.SPLIT, [floats(3), 0, count], [output(), output()])
+    assert (error.call, error.code) == ("Execution_compute", code)
+    assert f"input 2 (num_splits) {problem}" in error.message

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from capi_tests.harness import constant, tensor
+from capi_tests.harness import constant, run, tensor
 from capi_tests.operations.common import (
     F16,
     F32,
@@ -38,10 +38,11 @@ def test_pad_v2(code, value):
     check_moves(Op.PAD_V2, [[7, 8]], [constant(PADDINGS), value], bordered(value), [code])
 
 
-@pytest.mark.parametrize(("code", "value"), [(U8, 256), (U8, -1), (I8, 128)])
-def test_pad_value_that_is_no_element(code, value):
-    message = failure(Op.PAD_V2, [typed([1], code), constant([[1, 1]]), value], like(code))
-    assert f"input 2 (value) is {value}; as an element of {code.name} it must be" in message
+@pytest.mark.parametrize(("code", "value", "byte"), [(U8, 258, 2), (U8, -1, 255), (I8, 128, -128)])
+def test_pad_value_that_is_no_element_gives_its_lowest_byte(code, value, byte, capfd):
+    result = run(Op.PAD_V2, [typed([1], code), constant([[1, 1]]), value], like(code))
+    assert result.tolist() == [byte, 1, byte]
+    assert f"(value) is {value}; as an element of {code.name} it must be" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_huge_filter_costs_no_more_than_the_image():
     [
         ([Padding.VALID, 1, 1, 0, 1], "input 4 (filter_width) is 0; it must be at least 1"),
         ([Padding.VALID, 1, -1, 1, 1], "input 3 (stride_height) is -1; it must be at least 1"),
-        ([Padding.VALID, 1, 1, 1, 3], "has height 2, or 2 with padding; that must be at least"),
+        ([Padding.VALID, 1, 1, 1, 4], "has height 2, or 2 with padding; that must be at least"),
         ([2, 0, 0, 0, 1, 1, 2, 2], "input 1 (padding_left) is 2; it must be 0 to 1"),
         ([*[HUGE - 1] * 4, 1, 1, HUGE, HUGE], "output 0 would have shape"),
     ],

@@ -98,7 +98,10 @@ def test_rank_5_of_booleans(op):
     assert "at most rank 4 is allowed" in rejection(op, inputs, output(BOOL8))
 
 
-@each({op: values for op, values in PARAMETERS.items() if op is not Op.CONCATENATION})
+ANY_SCALE = (Op.CONCATENATION, Op.SLICE, Op.STRIDED_SLICE, Op.GATHER)
+
+
+@each({op: values for op, values in PARAMETERS.items() if op not in ANY_SCALE})
 def test_the_output_keeps_the_scale(op, parameters):
     inputs = [typed(counting(4, 2, 2, 4), U8), *operands(parameters)]
     error = refusal(op, inputs, output(U8, (), 0.25, 3))

@@ -75,7 +75,6 @@ def test_padded_and_unaligned_buffers_keep_their_other_bytes(client, device, shi
     [
         (None, 24, "give a type with its full shape"),
         (c_type(Type.TENSOR_FLOAT32, (2, 4)), 32, "but the model declares [?,3]"),
-        (c_type(Type.TENSOR_INT32, (2, 3)), 24, "is given as TENSOR_INT32[2,3]"),
         (c_type(Type.TENSOR_FLOAT32, (2, 3)), 20, "length of 20 bytes"),
         (c_type(Type.TENSOR_FLOAT32, (2, 3)), 64, "enableInputAndOutputPadding"),
     ],

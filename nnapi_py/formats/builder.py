@@ -11,7 +11,7 @@ from nnapi_py.formats.binding import Argument, Candidate, Misfit, Stage
 from nnapi_py.formats.value import Out, Value, constant, normalized, tensor_type
 from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.ir.errors import NnapiError, bad_data, count_of
-from nnapi_py.ir.graph import Graph, Operand, Role
+from nnapi_py.ir.graph import Dialect, Graph, Operand, Role
 from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.folding import fold
 from nnapi_py.operations.levels import node_need
@@ -30,9 +30,10 @@ Outs = Out | Sequence[Out] | None
 class Builder:
     """A refused call changes nothing. With `folding`, operations on constants give constants."""
 
-    def __init__(self, folding: bool = False) -> None:
+    def __init__(self, folding: bool = False, dialect: Dialect = Dialect.ANDROID) -> None:
         self._folding = folding
-        self._model = Model()
+        self._dialect = dialect
+        self._model = Model(dialect)
         self._indices: dict[Value, int] = {}  # A constant is added when it is first used.
         self._inputs: list[Value] = []
         self._results: set[Value] = set()
@@ -69,7 +70,7 @@ class Builder:
             indices[self._indices[value]] = None
         self._model.identify([self._indices[value] for value in self._inputs], list(indices))
         self._model.relax(relaxed)
-        self._model.finish()
+        self._model.finish(warn_of_quirks=False)
         return self._model.graph
 
     def _owns(self, value: Value) -> bool:
@@ -111,7 +112,7 @@ class Builder:
             wiring = wire(self._operation_count, op, tensors[:count], tensors[count:])
             stage = Stage.VALUES
             validate(wiring)
-            node = resolve(wiring)
+            node = resolve(wiring._replace(dialect=self._dialect))
             if node.error:
                 raise node.error
         except NnapiError as error:

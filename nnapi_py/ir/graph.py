@@ -22,6 +22,13 @@ class Role(Enum):
     MODEL = "a referenced model"
 
 
+class Dialect(Enum):
+    """Whose answers a graph's operations give, in the few places where the two runtimes differ."""
+
+    ANDROID = "Android"
+    LITERT = "LiteRT"
+
+
 class Operand(NamedTuple):
     type: OperandType
     role: Role = Role.TEMPORARY
@@ -44,6 +51,7 @@ class Graph:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     relaxed: bool = False  # Whether float32 may be computed as float16.
+    dialect: Dialect = Dialect.ANDROID
 
     @property
     def input_types(self) -> list[OperandType]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Result
 from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.unknown_size import differ, is_empty
@@ -15,13 +16,19 @@ class OperandError(Exception):
     """One operand is wrong. The caller adds the operation and chooses the result code.
 
     `operand` is a slot's name or a tensor. `problem` continues "input 2 (axis) ...": it says what
-    was given, then what is allowed.
+    was given, then what is allowed. `code` overrules the caller's choice.
     """
 
-    def __init__(self, operand: str | Tensor, problem: str) -> None:
+    def __init__(self, operand: str | Tensor, problem: str, code: Result | None = None) -> None:
         super().__init__(operand, problem)
         self.operand = operand
         self.problem = problem
+        self.code = code
+
+
+# Reports a mistake that Android lets through: the operand, the problem, and what comes of it there.
+# It raises OperandError, unless Android's rules apply.
+Tolerate = Callable[[str | Tensor, str, str], None]
 
 
 def require(condition: object, operand: str | Tensor, problem: str) -> None:

@@ -6,7 +6,9 @@ validate   Further checks that Android makes at addOperation. Every slot arrives
            only what was declared is known.
 check      Checks that Android makes at compute, but that need neither ranks nor all parameters, so
            that Model_finish can always warn. A scalar that is not constant is None until compute.
-decode     Checks the parameters and returns them as a typed record, which devices use too.
+decode     Checks the parameters and returns them as a typed record, which devices use too. It
+           alone may ask for `dialect`, and for `tolerate`, to report a mistake that Android lets
+           through.
 shape      The shape of the output, or a list with that of each. Without it, or where it returns
            None, the shapes depend on the data.
 run        The NumPy kernel: an array, or a list with one for each output. `Tensor.store` converts

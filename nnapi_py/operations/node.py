@@ -1,6 +1,7 @@
 """One operation, resolved as far as its known operands allow: parameters and output shapes."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
@@ -13,7 +14,6 @@ from nnapi_py.ir.graph import name_operation
 from nnapi_py.ir.limits import MAX_RANK, MAX_TENSOR_BYTES
 from nnapi_py.ir.operand_type import byte_size, merge_dims
 from nnapi_py.operations.checks import OperandError, require, require_elements
-from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 from nnapi_py.operations.unknown_size import UNKNOWN, SizeUnknownError, as_dims
@@ -36,7 +36,7 @@ class Node:
     READY there are no `params`, and `args` has None for scalars that are not constant.
     """
 
-    __slots__ = ("args", "error", "nchw", "params", "state", "wiring")
+    __slots__ = ("args", "error", "nchw", "params", "state", "tolerated", "wiring")
 
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
@@ -45,6 +45,13 @@ class Node:
         self.params: Any = None
         self.nchw = False
         self.error: NnapiError | None = None  # Why it is BROKEN.
+        self.tolerated: tuple[str, ...] = ()  # A warning for each mistake that was let through.
+
+    def tolerate(self, operand: str | Tensor, problem: str, outcome: str) -> None:
+        """A mistake that Android lets through. Only a lenient wiring does so too."""
+        if not self.wiring.lenient:
+            raise OperandError(operand, problem)
+        self.tolerated += (f"{self.wiring.describe(operand, problem)}; as on Android, {outcome}",)
 
     @property
     def index(self) -> int:
@@ -102,16 +109,16 @@ def _resolve(node: Node) -> None:
                 _check_known_sizes(node)
         node.state = State.PENDING if definition.shape else State.DYNAMIC
         return
-    node.params, shapes = _decode_and_shape(definition, node.args)
+    node.params, shapes = _decode_and_shape(node, node.args)
     if shapes is not None:
         node.wiring = wiring._replace(outputs=shape_outputs(node, shapes))
         node.args, node.state = arguments(node.wiring), State.READY
 
 
-def _decode_and_shape(
-    definition: Definition, args: Mapping[str, Any]
-) -> tuple[Any, list[Shape] | None]:
-    params = definition.decode(args) if definition.decode else None
+def _decode_and_shape(node: Node, args: Mapping[str, Any]) -> tuple[Any, list[Shape] | None]:
+    definition = node.wiring.form.definition
+    context = {"dialect": node.wiring.dialect, "tolerate": node.tolerate}
+    params = definition.decode({**args, **context}) if definition.decode else None
     shapes = definition.shape(args, params) if definition.shape else None
     return params, [shapes] if isinstance(shapes, tuple) else shapes
 
@@ -125,7 +132,7 @@ def _check_known_sizes(node: Node) -> None:
         for tensor in node.inputs
     ]
     args = arguments(node.wiring._replace(inputs=inputs))
-    _, shapes = _decode_and_shape(node.wiring.form.definition, args)
+    _, shapes = _decode_and_shape(node, args)
     for tensor, shape in _as_stored(node, shapes) if shapes else ():
         if merge_dims(tensor.declared.dims, as_dims(shape)) is None:
             raise _misdeclared(tensor, shape)
@@ -199,9 +206,10 @@ def _misdeclared(tensor: Tensor, shape: Shape) -> OperandError:
 def _check_output_shape(tensor: Tensor, shape: Shape) -> None:
     if not tensor.declared.admits(shape):
         raise _misdeclared(tensor, shape)
-    # An empty tensor is held to the limit too, since NumPy multiplies out its other sizes.
-    size = byte_size(tensor.type, tuple(size or 1 for size in shape))
-    if size > MAX_TENSOR_BYTES or len(shape) > MAX_RANK:
+    # As on Android, the sizes after a 0 do not count, but NumPy must be able to multiply them out.
+    size = byte_size(tensor.type, shape[: shape.index(0)] if 0 in shape else shape)
+    unbounded = 0 in shape and 8 * math.prod(filter(None, shape)) > sys.maxsize
+    if size > MAX_TENSOR_BYTES or unbounded or len(shape) > MAX_RANK:
         raise OperandError(
             tensor,
             f"would have shape {show_shape(shape)}; the limits are {MAX_TENSOR_BYTES} bytes and "

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nnapi_py.ir.dtypes import Shape
-from nnapi_py.ir.graph import Graph, Role
+from nnapi_py.ir.graph import Dialect, Graph, Role
 from nnapi_py.ir.ordering import execution_order
+from nnapi_py.operations.android.leniency import resolve_leniently
 from nnapi_py.operations.folding import fold
 from nnapi_py.operations.node import Node, State, resolve
 from nnapi_py.operations.tensor import Tensor
@@ -19,15 +20,20 @@ class Resolved(NamedTuple):
     nodes: list[Node]  # In an order in which they can run.
     tensors: list[Tensor]  # By operand index.
 
-    def optional_outputs(self) -> set[int]:
-        """The positions of the model's outputs that an execution may omit."""
-        optional = {
-            tensor.index
+    def tolerated(self) -> list[str]:
+        """A warning for each mistake that Android lets through, in the operations that will run."""
+        return [warning for node in self.nodes if not node.error for warning in node.tolerated]
+
+    def optional_outputs(self) -> dict[int, Node]:
+        """The positions of the model's outputs that an execution may omit, and their writers."""
+        writers = {
+            tensor.index: node
             for node in self.nodes
             for slot, tensor in zip(node.wiring.form.outputs, node.outputs, strict=True)
             if slot.omissible
         }
-        return {position for position, index in enumerate(self.graph.outputs) if index in optional}
+        outputs = enumerate(self.graph.outputs)
+        return {position: writers[index] for position, index in outputs if index in writers}
 
 
 def resolve_graph(graph: Graph, input_shapes: InputShapes | None = None) -> Resolved:
@@ -41,7 +47,11 @@ def resolve_graph(graph: Graph, input_shapes: InputShapes | None = None) -> Reso
     nodes = []
     for index in execution_order(graph):
         op, inputs, outputs = graph.operations[index]
-        node = resolve(wire(index, op, [tensors[i] for i in inputs], [tensors[i] for i in outputs]))
+        wiring = wire(index, op, [tensors[i] for i in inputs], [tensors[i] for i in outputs])
+        if graph.dialect is Dialect.ANDROID:
+            node = resolve_leniently(wiring, graph.operands)
+        else:
+            node = resolve(wiring._replace(dialect=graph.dialect))
         if node.state is State.PENDING and not shaped_by_data.isdisjoint(inputs):
             node.state = State.DYNAMIC
         if node.state is State.READY and all(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import FeatureLevel, Padding, Type
 from nnapi_py.ir.errors import show_shape
-from nnapi_py.operations.checks import require
+from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.signature import Scalar
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.unknown_size import is_empty
@@ -83,15 +83,39 @@ def image_size(image: Tensor) -> tuple[int, int]:
 def decode_window(args: Mapping[str, Any], filter_height: int, filter_width: int) -> Window:
     """Read the slot `input` and those that this module declares."""
     height, width = image_size(args["input"])
-    return Window(
+    window = Window(
         _sweep(args, "height", height, filter_height), _sweep(args, "width", width, filter_width)
+    )
+    if min(window.height.output, window.width.output) >= 0:
+        return window
+    # Android stores a negative size as an unsigned one, which fits only in an empty tensor.
+    if is_empty((args["input"].shape[0], window.height.output, window.width.output)):
+        return Window(*(sweep._replace(output=sweep.output % 2**32) for sweep in window))
+    axis = "height" if window.height.output < 0 else "width"
+    raise OperandError("input", _too_small(axis, getattr(window, axis)))
+
+
+def _divide_toward_zero(dividend: int, divisor: int) -> int:
+    return dividend // divisor if dividend >= 0 else -(-dividend // divisor)
+
+
+def _name_extent(axis: str, dilation: int) -> str:
+    return f"the filter's {'dilated ' if dilation > 1 else ''}{axis}"
+
+
+def _too_small(axis: str, sweep: Sweep) -> str:
+    padded = sweep.before + sweep.input + sweep.after
+    extent = (sweep.filter - 1) * sweep.dilation + 1
+    return (
+        f"has {axis} {sweep.input}, or {padded} with padding; that must be at least "
+        f"{_name_extent(axis, sweep.dilation)}, {extent}"
     )
 
 
 def _sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
     stride, dilation = args[f"stride_{axis}"], args.get(f"dilation_{axis}", 1)
     extent = (taps - 1) * dilation + 1
-    described = f"the filter's {'dilated ' if dilation > 1 else ''}{axis}"
+    described = _name_extent(axis, dilation)
     if "padding" in args:
         before, after = _implicit_padding(args["padding"], size, extent, stride)
     else:
@@ -99,27 +123,29 @@ def _sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
         for side in _SIDES[axis]:
             problem = f"is {args[side]}; it must be 0 to {extent - 1}, less than {described}"
             require(0 <= args[side] < extent, side, problem)
-    padded = before + size + after
-    require(
-        padded >= extent,
-        "input",
-        f"has {axis} {size}, or {padded} with padding; that must be at least {described}, {extent}",
-    )
-    return Sweep(size, (padded - extent) // stride + 1, taps, stride, dilation, before, after)
+    output = _divide_toward_zero(before + size + after - extent + stride, stride)
+    sweep = Sweep(size, output, taps, stride, dilation, before, after)
+    if output <= 0:
+        args["tolerate"]("input", _too_small(axis, sweep), "the result is empty")
+    return sweep
 
 
-def _implicit_padding(padding: Padding, size: int, extent: int, stride: int) -> tuple[int, int]:
-    if padding is Padding.VALID:
+def _implicit_padding(padding: int, size: int, extent: int, stride: int) -> tuple[int, int]:
+    if padding != Padding.SAME:
         return 0, 0
-    last_start = (size - 1) // stride * stride
-    total = max(0, last_start + extent - size)
-    return total // 2, total - total // 2
+    return _halves(max(0, (size - 1) // stride * stride + extent - size))
+
+
+def _halves(total: int) -> tuple[int, int]:
+    """The padding before and after. All of a negative total goes to the end."""
+    before = max(total, 0) // 2
+    return before, total - before
 
 
 def decode_transposed_window(
     args: Mapping[str, Any], filter_height: int, filter_width: int
 ) -> Window:
-    """Here padding is cut from the output. With implicit padding, `output_shape` is read too."""
+    """Here padding is cut from the output. Implicit padding follows from `output_shape`."""
     height, width = image_size(args["input"])
     return Window(
         _transposed_sweep(args, "height", height, filter_height),
@@ -130,32 +156,47 @@ def decode_transposed_window(
 def _transposed_sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
     stride = args[f"stride_{axis}"]
     reach = (size - 1) * stride + taps
-    if "padding" in args:
-        smallest = reach if args["padding"] is Padding.VALID else reach - taps + 1
-        output = _requested_size(args, axis, range(smallest, smallest + stride))
-        before, _ = _implicit_padding(args["padding"], output, taps, stride)
-        return Sweep(size, output, taps, stride, 1, before, reach - before - output)
-    first, last = _SIDES[axis]
-    before, after = args[first], args[last]
-    require(0 <= before < reach, first, f"is {before}; it must be 0 to {reach - 1}")
-    require(
-        -stride < after < reach - before,
-        last,
-        f"is {after}; it must be {1 - stride} to {reach - before - 1}",
-    )
+    cut = _implicit_cut if "padding" in args else _explicit_cut
+    before, after = cut(args, axis, reach, taps, stride)
     return Sweep(size, reach - before - after, taps, stride, 1, before, after)
 
 
-def _requested_size(args: Mapping[str, Any], axis: str, allowed: range) -> int:
-    """`allowed` holds the sizes that a convolution would reduce to that of the input."""
+def _explicit_cut(
+    args: Mapping[str, Any], axis: str, reach: int, taps: int, stride: int
+) -> tuple[int, int]:
+    """`reach` is the size of the output without padding."""
+    first, last = _SIDES[axis]
+    before, after = args[first], args[last]
+    if not 0 <= before < reach:
+        problem = f"is {before}; it must be 0 to {reach - 1}"
+        require(0 <= before < reach - after, first, problem)
+        args["tolerate"](first, problem, "the output holds only the bias")
+    if not -stride < after < reach - before:
+        problem = f"is {after}; it must be {1 - stride} to {reach - before - 1}"
+        require(after < reach - before, last, problem)
+        args["tolerate"](last, problem, "the output is lengthened with the bias")
+    return before, after
+
+
+def _implicit_cut(
+    args: Mapping[str, Any], axis: str, reach: int, taps: int, stride: int
+) -> tuple[int, int]:
+    """The padding of a convolution whose input has the requested size."""
     requested = args["output_shape"]
     require(requested.size == 4, requested, f"has {requested.size} elements; it must have 4")
     shape: list[int] = requested.data.ravel().tolist()
     size = shape[(2 if args["nchw"] else 1) + (axis == "width")]
-    sizes = f"{allowed[0]} to {allowed[-1]}" if len(allowed) > 1 else allowed[0]
-    require(
-        size in allowed,
-        requested,
-        f"is {show_shape(shape)}; with this input, filter and stride the {axis} must be {sizes}",
-    )
-    return size
+    total, allowed = 0, f"{reach}"
+    if args["padding"] == Padding.SAME:
+        total = (_divide_toward_zero(size + stride - 1, stride) - 1) * stride + taps - size
+        smallest = reach - taps + 1
+        allowed = f"{smallest} to {smallest + stride - 1}" if stride > 1 else f"{smallest}"
+    if (output := reach - total) != size or output <= 0:
+        problem = (
+            f"is {show_shape(shape)}; with this input, filter and stride the {axis} must be "
+            f"{allowed}"
+        )
+        require(output > 0, requested, problem)
+        outcome = f"it only decides the padding, and the {axis} is {output}"
+        args["tolerate"](requested, problem, outcome)
+    return _halves(total)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nnapi_py.ir.enums import Result, Type
 from nnapi_py.ir.errors import NnapiError, show_dims, show_shape
-from nnapi_py.ir.graph import name_operation
+from nnapi_py.ir.graph import Dialect, name_operation
 from nnapi_py.ir.limits import MAX_RANK
 from nnapi_py.ir.operand_type import show_quantization
 from nnapi_py.operations.checks import OperandError
@@ -29,6 +29,8 @@ class Wiring(NamedTuple):
     form: Form
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
+    dialect: Dialect = Dialect.ANDROID
+    lenient: bool = False  # Whether the mistakes that Android lets through pass here too.
 
     def operands(self) -> Iterator[tuple[Slot, Tensor]]:
         yield from zip(self.form.inputs, self.inputs, strict=True)
@@ -45,8 +47,11 @@ class Wiring(NamedTuple):
         return named
 
     def explain(self, error: OperandError, code: Result) -> NnapiError:
+        return NnapiError(error.code or code, self.describe(error.operand, error.problem))
+
+    def describe(self, operand: str | Tensor, problem: str) -> str:
         where = name_operation(self.index, self.form.definition.op)
-        return NnapiError(code, f"{where}: {self.name_operand(error.operand)} {error.problem}")
+        return f"{where}: {self.name_operand(operand)} {problem}"
 
     def name_operand(self, wanted: str | Tensor) -> str:
         sides = (
@@ -84,17 +89,20 @@ def check_rank(tensor: Tensor, allowed: int | range | None) -> None:
     raise OperandError(tensor, f"has rank {rank} {dims}; {rule}")
 
 
-def check_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> None:
-    """Hold a tensor to its slot's `quantized_like` or `quantized_as`."""
-    if not tensor.quantized or tensor.omitted:
-        return
+def required_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> tuple[float, int]:
+    """The scale and zero point that a slot asks for, or the tensor's own if it asks for none."""
     if slot.quantized_like:
         model = next(t for other, t in wiring.operands() if other.name == slot.quantized_like)
-        expected, why = (model.scale, model.zero_point), f", like {wiring.name_operand(model)}"
-    elif slot.quantized_as and tensor.type in slot.quantized_as:
-        expected, why = slot.quantized_as[tensor.type], ""
-    else:
+        return model.scale, model.zero_point
+    return (slot.quantized_as or {}).get(tensor.type, (tensor.scale, tensor.zero_point))
+
+
+def check_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> None:
+    """Hold a tensor to its slot's `quantized_like` or `quantized_as`."""
+    if not (slot.quantized_like or slot.quantized_as) or not tensor.quantized or tensor.omitted:
         return
+    expected = required_quantization(wiring, slot, tensor)
     if (tensor.scale, tensor.zero_point) != expected:
         given = show_quantization(tensor.scale, tensor.zero_point)
+        why = f", like {wiring.name_operand(slot.quantized_like)}" if slot.quantized_like else ""
         raise OperandError(tensor, f"has {given}; it must have {show_quantization(*expected)}{why}")

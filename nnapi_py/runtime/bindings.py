@@ -4,8 +4,10 @@ from typing import Any
 
 from nnapi_py.devices.transfer import Sink, Source, Storage
 from nnapi_py.ir.buffer import Buffer
+from nnapi_py.ir.dtypes import ELEMENTS
 from nnapi_py.ir.errors import NnapiError, bad_data, bad_state, op_failed, show_dims
 from nnapi_py.ir.operand_type import OperandType, byte_size, check_operand_type, merge_dims
+from nnapi_py.operations.android import quirks
 from nnapi_py.runtime.codes import check_index
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.memory import UNINITIALIZED, Memory, MemoryRole, TensorMemory
@@ -38,7 +40,7 @@ class Bindings:
             self.sources[index] = Source(declared, declared.dims, data)
             self.unset -= 1
             return
-        declared = _type_at(compilation.input_types, "input", index, given)
+        declared = self._type_at(compilation.input_types, "input", index, given)
         _require_unset(self.sources, "input", index)
         source = None
         if data is not None:
@@ -59,6 +61,10 @@ class Bindings:
         if data is None:
             self._outputs_to_check[index] = None  # Its sink allocates.
             self.needs_checks = True
+            writer = compilation.optional_outputs.get(index)
+            if writer and writer.op in quirks.NEED_STATE_OUTPUTS:
+                quirk = quirks.describe(writer, "fails without it")
+                compilation.warn_once(f"output {index} is omitted", f"from {quirk}")
         elif declared.shape is not None or not data.length:
             self._check_length(declared, data.length, "output", index)
         self._set_sink(index, declared, data)
@@ -73,7 +79,7 @@ class Bindings:
         if not isinstance(memory, TensorMemory):
             self.set_input(index, given, memory.region(offset, length, writing=False))
             return
-        declared = _type_at(self._compilation.input_types, "input", index, given)
+        declared = self._type_at(self._compilation.input_types, "input", index, given)
         _check_role(
             declared, memory, MemoryRole(self._compilation.identity, "input", index), offset, length
         )
@@ -129,9 +135,34 @@ class Bindings:
             memory.initialized = written
 
     def _open_output(self, index: int, given: OperandType | None) -> OperandType:
-        declared = _type_at(self._compilation.output_types, "output", index, given)
+        declared = self._type_at(self._compilation.output_types, "output", index, given)
         _require_unset(self.sinks, "output", index)
         return declared
+
+    def _type_at(
+        self, types: list[OperandType], side: str, index: int, given: OperandType | None
+    ) -> OperandType:
+        """The declared type, with the dimensions that the caller gives for this execution."""
+        check_index(index, len(types), side)
+        declared = types[index]
+        if given is None or given == declared:
+            return declared
+        check_operand_type(given)
+        is_tensor = ELEMENTS[declared.code].is_tensor
+        if is_tensor and not declared.admits(given.dims):
+            raise bad_data(
+                f"{side} {index} is given dimensions {show_dims(given.dims)}, but the model "
+                f"declares {show_dims(declared.dims)}; only unknown ones may be filled in"
+            )
+        if given._replace(dims=()) != OperandType(
+            declared.code, (), declared.scale, declared.zero_point
+        ):
+            self._compilation.warn_once(
+                f"{side} {index} is given",
+                f"as {given}, but the model declares {declared}; as on Android, only the "
+                "dimensions count",
+            )
+        return declared._replace(dims=given.dims) if is_tensor else declared
 
     def _set_sink(self, index: int, declared: OperandType, storage: Storage | None) -> None:
         self.sinks[index] = Sink(self._compilation.output_names[index], declared, storage)
@@ -159,27 +190,6 @@ def _is_plain(ends: list[Any], lengths: list[int], index: int, data: Buffer) -> 
 def _require_unset(ends: list[Any], side: str, index: int) -> None:
     if ends[index] is not _UNSET:
         raise bad_state(f"{side} {index} is set already; each can be set only once")
-
-
-def _type_at(
-    types: list[OperandType], side: str, index: int, given: OperandType | None
-) -> OperandType:
-    """The declared type, with the dimensions that the caller gives for this execution."""
-    check_index(index, len(types), side)
-    declared = types[index]
-    if given is None or given == declared:
-        return declared
-    if given._replace(dims=()) != OperandType(
-        declared.code, (), declared.scale, declared.zero_point
-    ):
-        raise bad_data(f"{side} {index} is given as {given}, but the model declares {declared}")
-    if not declared.admits(given.dims):
-        raise bad_data(
-            f"{side} {index} is given dimensions {show_dims(given.dims)}, but the model declares "
-            f"{show_dims(declared.dims)}; only unknown ones may be filled in"
-        )
-    check_operand_type(given)
-    return declared._replace(dims=given.dims)
 
 
 def _check_role(

@@ -8,7 +8,7 @@ from nnapi_py.devices.registry import by_preference, default_devices
 from nnapi_py.ir.enums import Preference, Priority
 from nnapi_py.ir.errors import as_nnapi_error, bad_data, bad_state, count_of
 from nnapi_py.ir.operand_type import OperandType, byte_size
-from nnapi_py.runtime import capture
+from nnapi_py.runtime import capture, log
 from nnapi_py.runtime.codes import check_index, decode
 from nnapi_py.runtime.executable import Executable, Target
 from nnapi_py.runtime.model import Model
@@ -54,6 +54,7 @@ class Compilation:
         self._chosen = devices
         self._options = Options(relaxed=graph.relaxed)
         self._timeout = 0
+        self._warned: set[str] = set()
         self._closed = False
         self._executable: Executable | None = None
         self.recorder: capture.Recorder | None = None  # Until an execution takes it.
@@ -68,6 +69,12 @@ class Compilation:
     @property
     def succeeded(self) -> bool:
         return self._executable is not None
+
+    def warn_once(self, subject: str, message: str) -> None:
+        """Clients make an execution for every frame, with the same mistake in each."""
+        if subject not in self._warned:
+            self._warned.add(subject)
+            log.warning(f"{subject} {message}")
 
     def require_one_device(self, feature: str) -> None:
         if self._chosen is None or len(self._chosen) != 1:

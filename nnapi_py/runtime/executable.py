@@ -56,6 +56,7 @@ class Executable:
         self.graph = resolved.graph
         self._programs: dict[ShapeKey, Program] = {}
         self._interpreted: Program | None = None
+        self._warned = {node.index for node in resolved.nodes if node.tolerated}
         # The program for the declared shapes, if all of them are known.
         self.static: Program | None = None
         if any(declared.shape is None for declared in self.graph.input_types):
@@ -68,13 +69,21 @@ class Executable:
         if self.static and None not in sources:
             return self.static
         key = tuple(source.shape if source else None for source in sources)
-        program = self._programs.pop(key, None) or self._prepare(
-            resolve_graph(self.graph, key), control
-        )
+        program = self._programs.pop(key, None) or self._prepare(self._resolve(key), control)
         self._programs[key] = program
         for stale in list(self._programs)[:-_CACHED_PROGRAMS]:
             self._programs.pop(stale, None)
         return program
+
+    def _resolve(self, shapes: ShapeKey) -> Resolved:
+        """Warn, once for each operation, of a mistake that only these shapes show."""
+        resolved = resolve_graph(self.graph, shapes)
+        new = [
+            n for n in resolved.nodes if n.tolerated and not n.error and n.index not in self._warned
+        ]
+        self._warned.update(node.index for node in new)
+        log.warnings("compute", [node.tolerated[0] for node in new], "operations hold a mistake")
+        return resolved
 
     def call(self, values: Sequence[Source | None], control: Control) -> Values:
         """Run once, as a referenced model."""

@@ -1,19 +1,18 @@
-"""The checks of `Model_finish`, and its warnings of what will fail later."""
+"""The checks of `Model_finish`, and its warnings of mistakes and of what a phone does otherwise."""
 
 from nnapi_py.ir.enums import FeatureLevel, Type
 from nnapi_py.ir.errors import NamingOperand, bad_data
 from nnapi_py.ir.graph import Graph, Role
 from nnapi_py.ir.operand_type import check_scale_and_zero_point
+from nnapi_py.operations.android import quirks
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import validate, wire
 from nnapi_py.runtime import log, settings
 
-_MOST_WARNINGS = 10
 
-
-def finish(graph: Graph, level: FeatureLevel) -> Resolved:
+def finish(graph: Graph, level: FeatureLevel, warn_of_quirks: bool) -> Resolved:
     if not graph.operations:
         raise bad_data("the model has no operations; it needs at least one")
     _check_operands(graph)
@@ -23,17 +22,18 @@ def finish(graph: Graph, level: FeatureLevel) -> Resolved:
     for node in resolved.nodes if level < FeatureLevel.L8 else ():
         need = node_need(node)
         settings.require_level(need.level, level, f"{node}: {need.cause}")
-    found = warnings(resolved)
-    for warning in found[:_MOST_WARNINGS]:
-        log.warning(f"Model_finish: {warning}")
-    if len(found) > _MOST_WARNINGS:
-        log.warning(f"Model_finish: {len(found) - _MOST_WARNINGS} more operations will fail")
+    log.warnings("Model_finish", warnings(resolved), "operations will fail or hold a mistake")
+    if warn_of_quirks:
+        found = [warning for node in resolved.nodes for warning in quirks.warnings(node)]
+        log.warnings("Model_finish", found, "differences from a phone's CPU")
     return resolved
 
 
 def warnings(resolved: Resolved) -> list[str]:
-    """The mistakes that Android accepts now, only to fail at compute."""
-    return [f"{node.error}; compute will give OP_FAILED" for node in resolved.nodes if node.error]
+    """The mistakes that Android accepts now: those that fail at compute, then those that pass."""
+    errors = [node.error for node in resolved.nodes if node.error]
+    failing = [f"{error}; compute will give {error.code.name}" for error in errors]
+    return [*failing, *resolved.tolerated()]
 
 
 def _check_operands(graph: Graph) -> None:

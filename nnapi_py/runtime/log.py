@@ -3,11 +3,13 @@
 import contextlib
 import os
 import select
+from collections.abc import Sequence
 
 from nnapi_py import settings
 from nnapi_py.ir.errors import NnapiError
 
 _LEVELS = ("off", "error", "warning", "info")
+_MOST_WARNINGS = 10
 
 
 def refusal(call_name: str, message: str) -> str:
@@ -19,6 +21,14 @@ def refusal(call_name: str, message: str) -> str:
 
 def warning(message: str) -> None:
     _write("warning", f"warning: {_one_line(message)}")
+
+
+def warnings(call_name: str, messages: Sequence[str], noun: str) -> None:
+    """The first few, and a count of the rest, which `noun` names."""
+    for message in messages[:_MOST_WARNINGS]:
+        warning(f"{call_name}: {message}")
+    if len(messages) > _MOST_WARNINGS:
+        warning(f"{call_name}: {len(messages) - _MOST_WARNINGS} more {noun}")
 
 
 def info(message: str) -> None:

@@ -12,7 +12,7 @@ from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.dtypes import ELEMENTS, Array, as_float32
 from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.ir.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
-from nnapi_py.ir.graph import Graph, Operand, Operation, Role, name_operation
+from nnapi_py.ir.graph import Dialect, Graph, Operand, Operation, Role, name_operation
 from nnapi_py.ir.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
 from nnapi_py.ir.operand_type import OperandType, check_operand_type
 from nnapi_py.operations.levels import declared_need
@@ -56,8 +56,9 @@ def _modifies(
 
 
 class Model:
-    def __init__(self) -> None:
+    def __init__(self, dialect: Dialect = Dialect.ANDROID) -> None:
         settings.check()
+        self._dialect = dialect
         self._level = FEATURE_LEVEL.read()
         self._operands: list[Operand] = []
         self._operations: list[Operation] = []
@@ -72,7 +73,7 @@ class Model:
     @classmethod
     def from_graph(cls, graph: Graph, _built: dict[Graph, Model] | None = None) -> Model:
         """A finished model, built by the calls that a client would make."""
-        built, model = {} if _built is None else _built, cls()
+        built, model = {} if _built is None else _built, cls(graph.dialect)
         for operand in graph.operands:
             index = model.add_operand(operand.type)
             if operand.model is not None:
@@ -85,7 +86,7 @@ class Model:
             model.add_operation(*operation)
         model.identify(graph.inputs, graph.outputs)
         model.relax(graph.relaxed)
-        model.finish()
+        model.finish(warn_of_quirks=False)
         return model
 
     @property
@@ -218,14 +219,19 @@ class Model:
         self._relaxed = allow
 
     @_modifies("Model_finish")
-    def finish(self) -> None:
-        """As on Android, a model that fails to finish cannot be mended."""
+    def finish(self, *, warn_of_quirks: bool = True) -> None:
+        """As on Android, a model that fails to finish cannot be mended.
+
+        The quirks of a phone's CPU concern only those who call NNAPI itself.
+        """
         self._closed = True
-        self._resolved = finishing.finish(self._snapshot(), self._level)
+        self._resolved = finishing.finish(self._snapshot(), self._level, warn_of_quirks)
 
     def _snapshot(self) -> Graph:
         operands, operations = tuple(self._operands), tuple(self._operations)
-        return Graph(operands, operations, self._inputs, self._outputs, self._relaxed)
+        return Graph(
+            operands, operations, self._inputs, self._outputs, self._relaxed, self._dialect
+        )
 
     def _tensors(self, indices: Sequence[int], side: str) -> list[Tensor]:
         count = len(self._operands)

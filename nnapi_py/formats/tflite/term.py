@@ -19,6 +19,7 @@ from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
 from nnapi_py.formats.value import Out, Value, constant
 from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Array, Shape
 from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.validation import definition_of
 
@@ -106,7 +107,7 @@ class Scope:
     """One NNAPI model under construction: the main one, a branch or a part of a loop."""
 
     def __init__(self, budget: Budget) -> None:
-        self.builder = Builder(folding=True)
+        self.builder = Builder(folding=True, dialect=Dialect.LITERT)
         self.budget = budget
 
     def input(self, elements: OperandType, shape: Shape) -> Term:

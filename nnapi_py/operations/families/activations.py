@@ -104,4 +104,5 @@ class Elu(Elementwise):
     @staticmethod
     def run(input: Tensor, alpha: float) -> Array:
         values = input.real
-        return np.asarray(np.maximum(values, 0) + np.minimum(alpha * np.expm1(values), 0))
+        # `fmin` drops the NaN of an alpha of 0 times an exponential that has overflowed.
+        return np.asarray(np.maximum(values, 0) + np.fmin(alpha * np.expm1(values), 0))

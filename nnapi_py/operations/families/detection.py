@@ -7,7 +7,9 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import (
+    Tolerate,
     check_if_constant,
     require_elements,
     require_positive,
@@ -22,6 +24,7 @@ from nnapi_py.operations.helpers.boxes import (
     Decay,
     by_falling_score,
     coordinates,
+    first_few,
     read_batch_indices,
     read_boxes,
     read_image_sizes,
@@ -140,10 +143,11 @@ class BoxWithNmsLimit:
         require_shape(batch_indices, (count,), ", one for each row of scores")
         check_if_constant(read_boxes, boxes)
         check_if_constant(read_batch_indices, batch_indices)
+        # Two empty boxes have an overlap of NaN, and suppress each other.
         if kernel is NmsKernel.GAUSSIAN:
-            return lambda iou: np.exp(-iou * iou / sigma)
+            return lambda iou: np.nan_to_num(np.exp(-iou * iou / sigma))
         if kernel is NmsKernel.LINEAR:
-            return lambda iou: np.where(iou < iou_threshold, 1, 1 - iou)
+            return lambda iou: np.nan_to_num(np.where(iou < iou_threshold, 1, 1 - iou))
         return lambda iou: iou < iou_threshold
 
     @staticmethod
@@ -165,10 +169,12 @@ class BoxWithNmsLimit:
         kept = [np.empty(0, np.intp)]
         for start, end in itertools.pairwise(bounds):
             image = np.arange(start * classes, end * classes).reshape(-1, classes)
-            pending = (column[values[column] >= score_threshold] for column in image.T[1:])
+            pending = (column[values[column] > score_threshold] for column in image.T[1:])
             chosen = np.concatenate(
                 [
-                    suppress_softly(corners, values, column, params, nms_score_threshold, limit)
+                    first_few(
+                        suppress_softly(corners, values, column, params, nms_score_threshold), limit
+                    )
                     for column in pending
                 ]
             )
@@ -205,7 +211,17 @@ class GenerateProposals:
         require_positive(stride_height=stride_height, stride_width=stride_width)
 
     @staticmethod
-    def decode(scores: Tensor, deltas: Tensor, anchors: Tensor, image_sizes: Tensor) -> None:
+    def decode(
+        scores: Tensor,
+        deltas: Tensor,
+        anchors: Tensor,
+        image_sizes: Tensor,
+        max_proposals: int,
+        tolerate: Tolerate,
+    ) -> None:
+        if max_proposals == 0:
+            problem = "is 0; it must be positive, or negative for no limit"
+            tolerate("max_proposals", problem, "there are no proposals")
         batches, height, width, count = scores.shape
         require_shape(deltas, (batches, height, width, 4 * count), " (as NHWC), 4 for each score")
         require_shape(anchors, (count, 4), ", one for each channel of the scores")
@@ -234,12 +250,16 @@ class GenerateProposals:
         all_deltas = deltas.real.reshape(batches, -1, 4)
         found = []
         for batch, size in enumerate(read_image_sizes(image_sizes)):
-            best = by_falling_score(all_scores[batch])
-            best = best[:max_candidates] if max_candidates > 0 else best
+            values = all_scores[batch]
+            best = np.arange(len(values))
+            if 0 < max_candidates < len(values):
+                best = by_falling_score(values)[:max_candidates]
             boxes = refine_boxes(placed[best], all_deltas[batch, best], size)
-            large = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= min_size).all(1))
-            chosen = suppress(boxes, large, iou_threshold, max_proposals or -1)
-            found.append(
-                (all_scores[batch, best[chosen]], boxes[chosen], np.full(len(chosen), batch))
+            sides = boxes[:, 2:] - boxes[:, :2]
+            usable = ((sides > min_size) & (boxes[:, :2] + sides / 2 < size)).all(1)
+            order = suppress(
+                boxes, values[best], np.flatnonzero(usable), iou_threshold, Dialect.ANDROID
             )
+            chosen = first_few(order, max_proposals)
+            found.append((values[best[chosen]], boxes[chosen], np.full(len(chosen), batch)))
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py.ir.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.ir.enums import FeatureLevel, Op, Result, Type
+from nnapi_py.operations.checks import OperandError, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (
     NUMBERS,
@@ -98,19 +98,23 @@ class Split:
     signatures = (
         Signature(
             NUMBERS,
-            [Data("input"), _AXIS, Scalar("num_splits", Type.INT32, minimum=1)],
+            [Data("input"), _AXIS, Scalar("num_splits", Type.INT32)],
             [Many("outputs", quantized_like="input")],
         ),
     )
+
+    @staticmethod
+    def check(num_splits: int | None, outputs: list[Tensor]) -> None:
+        if num_splits not in (None, len(outputs)):
+            problem = f"is {num_splits}; it must be the number of outputs, {len(outputs)}"
+            raise OperandError("num_splits", problem, Result.BAD_DATA)
 
     @staticmethod
     def decode(input: Tensor, axis: int) -> Along:
         return along(axis, input)
 
     @staticmethod
-    def shape(input: Tensor, num_splits: int, outputs: list[Tensor], params: Along) -> list[Shape]:
-        problem = f"is {num_splits}; it must be the number of outputs, {len(outputs)}"
-        require(num_splits == len(outputs), "num_splits", problem)
+    def shape(input: Tensor, num_splits: int, params: Along) -> list[Shape]:
         size = input.shape[params.axis]
         require_divisor("num_splits", num_splits, num_splits, size, f"size on axis {params.axis}")
         return [resized(input.shape, params.axis, size // num_splits)] * num_splits

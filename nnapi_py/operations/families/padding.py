@@ -8,7 +8,7 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.checks import require, require_shape
+from nnapi_py.operations.checks import Tolerate, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (
     INPUT_UP_TO_4D,
@@ -63,13 +63,16 @@ def zero_padding_level(input: Tensor) -> FeatureLevel | None:
 
 class _ConstantPad:
     @staticmethod
-    def decode(input: Tensor, paddings: Tensor, value: float | None) -> Border:
+    def decode(input: Tensor, paddings: Tensor, value: float | None, tolerate: Tolerate) -> Border:
         if value is None:
             value = input.zero_point
         elif input.quantized:
             low, high = np.iinfo(input.dtype).min, np.iinfo(input.dtype).max
-            problem = f"is {value}; as an element of {input.type.name} it must be {low} to {high}"
-            require(low <= value <= high, "value", problem)
+            if not low <= value <= high:
+                rule = f"as an element of {input.type.name} it must be {low} to {high}"
+                wrapped = (value - low) % 256 + low
+                tolerate("value", f"is {value}; {rule}", f"its lowest byte is used, {wrapped}")
+                value = wrapped
         return Border(read_widths(paddings, input.rank), value)
 
     @staticmethod

@@ -1,19 +1,22 @@
 """The last stage of a single-shot detector, such as SSD."""
 
-from collections.abc import Mapping
+import heapq
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import check_if_constant, require_positive, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.boxes import (
     OUTPUT_CLASSES,
     by_falling_score,
+    first_few,
     move_boxes,
-    overlaps,
     require_classes,
     require_rows,
     suppress,
@@ -40,6 +43,7 @@ class Postprocessing(NamedTuple):
     score_threshold: float
     iou_threshold: float
     rows: int  # Of the outputs, for each image.
+    dialect: Dialect  # Decides ties: between two scores, and with either threshold.
 
 
 @operation(Op.DETECTION_POSTPROCESSING, since=FeatureLevel.L3)
@@ -93,6 +97,7 @@ class DetectionPostprocessing:
             args["score_threshold"],
             args["iou_threshold"],
             rows=max_detections * (1 if regular_nms or declared else max_classes),
+            dialect=args["dialect"],
         )
 
     @staticmethod
@@ -139,30 +144,30 @@ def _read_anchors(anchors: Tensor) -> tuple[Array, Array]:
     return centers, sizes
 
 
+def _choose(boxes: Array, scores: Array, params: Postprocessing) -> Iterator[int]:
+    passes = np.greater if params.dialect is Dialect.ANDROID else np.greater_equal
+    candidates = np.flatnonzero(passes(scores, params.score_threshold))
+    return suppress(boxes, scores, candidates, params.iou_threshold, params.dialect)
+
+
 def _choose_by_class(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
     """Suppress within each class. The result is the box and the class of each detection.
 
     The class with the best pending score goes next, so no box is chosen only to be dropped.
     """
-    pending = np.where(scores >= params.score_threshold, scores, -np.inf).T.copy()
-    best, counts = pending.max(1), np.zeros(len(pending), int)
-    chosen: list[tuple[np.intp, np.intp]] = []
-    while len(chosen) < params.max_detections and best[label := best.argmax()] > -np.inf:
-        row = pending[label].argmax()
-        chosen.append((row, label))
-        counts[label] += 1
-        pending[label, row] = -np.inf
-        pending[label, overlaps(boxes[row], boxes) >= params.iou_threshold] = -np.inf
-        best[label] = pending[label].max() if counts[label] < params.max_per_class else -np.inf
+
+    def detections(label: int) -> Iterator[tuple[int, int]]:
+        rows = _choose(boxes, scores[:, label], params)
+        return ((row, label) for row in islice(rows, params.max_per_class))
+
+    merged = heapq.merge(*map(detections, range(scores.shape[1])), key=lambda at: -scores[at])
+    chosen = list(islice(merged, params.max_detections))
     rows, classes = np.array(chosen, np.intp).reshape(-1, 2).T
     return rows, classes
 
 
 def _choose_by_box(boxes: Array, scores: Array, params: Postprocessing) -> tuple[Array, Array]:
     """Suppress once, by the best score of each box, and then list its best classes."""
-    best = scores.max(1)
-    candidates = np.flatnonzero(best >= params.score_threshold)
-    ranked = candidates[by_falling_score(best[candidates])]
-    rows = suppress(boxes, ranked, params.iou_threshold, params.max_detections)
+    rows = first_few(_choose(boxes, scores.max(1), params), params.max_detections)
     classes = by_falling_score(scores[rows])[:, : params.max_classes]
     return np.repeat(rows, classes.shape[1]), classes.ravel()

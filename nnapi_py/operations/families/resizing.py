@@ -1,5 +1,6 @@
 """Operations that resample an image. The `params` of each is a Resize."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.piecewise import Piece, piecewise
@@ -51,11 +53,18 @@ class Sampling(NamedTuple):
 
     def neighbours(self, outputs: slice = _ALL) -> tuple[Array, Array, Array]:
         """The inputs before and after each output, and the weight of the latter."""
-        positions = np.maximum(
-            self._positions(outputs) - np.float32(self.half_pixel_centers / 2), 0
-        )
+        positions = np.maximum(self._centers(outputs), 0)
         before = np.floor(positions)
         return self._inside(before), self._inside(np.ceil(positions)), positions - before
+
+    def taps(self, outputs: slice) -> list[tuple[Array, Array]]:
+        """The two neighbours with their weights, which as on Android go past 0 and 1 at an edge."""
+        before, after, _ = self.neighbours(outputs)
+        weights = self._centers(outputs) - before.astype(np.float32)
+        return [(before, 1 - weights), (after, weights)]
+
+    def _centers(self, outputs: slice) -> Array:
+        return self._positions(outputs) - np.float32(self.half_pixel_centers / 2)
 
     def _positions(self, outputs: slice) -> Array:
         ends = int(self.align_corners and self.output > 1)
@@ -70,6 +79,7 @@ class Sampling(NamedTuple):
 class Resize(NamedTuple):
     height: Sampling
     width: Sampling
+    dialect: Dialect  # Decides how a blend of quantised pixels is rounded.
 
 
 def _signatures(last: Sequence[Slot], optional: Sequence[Sequence[Slot]]) -> list[Signature]:
@@ -114,11 +124,21 @@ class _Resize:
             Sampling(size, _output_size(args, axis, size), align_corners, half_pixel_centers)
             for axis, size in zip(("height", "width"), image_size(input), strict=True)
         )
-        return Resize(height, width)
+        return Resize(height, width, args["dialect"])
 
     @staticmethod
     def shape(input: Tensor, params: Resize) -> Shape:
         return (input.shape[0], params.height.output, params.width.output, input.shape[3])
+
+
+def _blend_like_android(image: Array, params: Resize, piece: Piece) -> Array:
+    """To the bit. Adding a half and truncating rounds a negative int8 one step too high."""
+    total = np.zeros((), np.float32)
+    corners = itertools.product(params.width.taps(piece[2]), params.height.taps(piece[1]))
+    for (columns, across), (rows, down) in corners:
+        pixels = image[piece[0], rows[:, None], columns, piece[3]]
+        total = total + pixels * down[:, None, None] * across[:, None]
+    return (total + np.float32(0.5)).astype(np.int32)
 
 
 @operation(Op.RESIZE_BILINEAR, zero_sized=True)
@@ -129,8 +149,11 @@ class ResizeBilinear(_Resize):
 
     @staticmethod
     def run(input: Tensor, output: Tensor, params: Resize) -> Array:
+        if input.quantized and params.dialect is Dialect.ANDROID:
+            return piecewise(output, lambda piece: _blend_like_android(input.data, params, piece))
+
         def compute(piece: Piece) -> Array:
-            taps = [params[axis - 1].neighbours(piece[axis]) for axis in (1, 2)]
+            taps = [params.height.neighbours(piece[1]), params.width.neighbours(piece[2])]
             spans = [slice(before[0], after[-1] + 1) for before, after, _ in taps]
             image = input.data[piece[0], *spans, piece[3]]
             for axis, _ in growth_order(params.height, params.width):

@@ -3,13 +3,15 @@
 A box is its two corners, (x1, y1, x2, y2), along the last axis of an array.
 """
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import Type
 from nnapi_py.ir.errors import show_shape
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.signature import FLOAT_FOR_T, FLOATS, QUANT8, Data, Scalar, Types
 from nnapi_py.operations.tensor import Tensor
@@ -100,7 +102,7 @@ def by_falling_score(scores: Array) -> Array:
 
 
 def overlaps(box: Array, others: Array) -> Array:
-    """Intersection over union. Boxes without area overlap nothing."""
+    """Intersection over union. It is NaN for two boxes without area."""
 
     def area(sides: Array) -> Array:
         product: Array = sides[..., 0] * sides[..., 1]
@@ -109,28 +111,55 @@ def overlaps(box: Array, others: Array) -> Array:
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     shared = area(np.maximum(sides, 0))
     union = area(box[2:] - box[:2]) + area(others[:, 2:] - others[:, :2]) - shared
-    return np.where(union > 0, shared / union, 0)
+    return np.asarray(shared / union)
 
 
-def suppress(boxes: Array, ranked: Array, iou_threshold: float, limit: int) -> Array:
-    """Choose from `ranked`, best first, the boxes that overlap no chosen one. -1 is no limit."""
-    chosen: list[int] = []
-    while ranked.size and len(chosen) != limit:
-        best, ranked = ranked[0], ranked[1:]
-        chosen.append(best)
-        ranked = ranked[overlaps(boxes[best], boxes[ranked]) < iou_threshold]
-    return np.array(chosen, np.intp)
+def suppress(
+    boxes: Array, scores: Array, pending: Array, iou_threshold: float, dialect: Dialect
+) -> Iterator[int]:
+    """Choose from `pending`, best first, the boxes that overlap no chosen one."""
+    while pending.size:
+        best, pending = _take_best(pending, scores, dialect)
+        yield best
+        iou = overlaps(boxes[best], boxes[pending])
+        dropped = iou >= iou_threshold if dialect is Dialect.ANDROID else iou > iou_threshold
+        pending = _without(pending, dropped, dialect)
 
 
 def suppress_softly(
-    boxes: Array, scores: Array, pending: Array, decay: Decay, min_score: float, limit: int
-) -> Array:
-    """Choose from `pending` as `suppress` does, but let an overlap lower `scores`, in place."""
-    chosen: list[int] = []
-    while pending.size and len(chosen) != limit:
-        best = pending[np.argmax(scores[pending])]
-        chosen.append(best)
-        pending = pending[pending != best]
+    boxes: Array, scores: Array, pending: Array, decay: Decay, min_score: float
+) -> Iterator[int]:
+    """Choose as `suppress` does on Android, but let an overlap lower `scores`, in place."""
+    while pending.size:
+        best, pending = _take_best(pending, scores, Dialect.ANDROID)
+        yield best
         scores[pending] *= decay(overlaps(boxes[best], boxes[pending]))
-        pending = pending[scores[pending] >= min_score]
-    return np.array(chosen, np.intp)
+        pending = _without(pending, ~(scores[pending] >= min_score), Dialect.ANDROID)
+
+
+def first_few(chosen: Iterator[int], limit: int) -> Array:
+    """A negative limit is none."""
+    return np.fromiter(itertools.islice(chosen, limit if limit >= 0 else None), np.intp)
+
+
+# Of equal scores, the box that stands first among the pending ones wins. LiteRT keeps them in their
+# order. Android removes a box by swapping another into its place, which the next two follow.
+
+
+def _take_best(pending: Array, scores: Array, dialect: Dialect) -> tuple[int, Array]:
+    position = np.fmax(scores[pending], -np.inf).argmax()  # NaN comes last.
+    if dialect is not Dialect.ANDROID:
+        return int(pending[position]), np.delete(pending, position)
+    rest = pending.copy()
+    rest[position] = pending[0]
+    return int(pending[position]), rest[1:]
+
+
+def _without(pending: Array, dropped: Array, dialect: Dialect) -> Array:
+    kept: Array = pending[~dropped]
+    if dialect is not Dialect.ANDROID:
+        return kept
+    # The last boxes fill the gaps, the very last one first.
+    result, gaps = pending[: len(kept)].copy(), np.flatnonzero(dropped[: len(kept)])
+    result[gaps] = kept[::-1][: len(gaps)]
+    return result

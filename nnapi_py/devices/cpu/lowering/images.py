@@ -5,12 +5,15 @@ import numpy as np
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.lowering.windows import window_of
-from nnapi_py.devices.cpu.steps import planes
+from nnapi_py.devices.cpu.passes.tables import all_values, as_table
+from nnapi_py.devices.cpu.steps import elementwise, planes
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.ir.dtypes import Array
-from nnapi_py.ir.enums import Op
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.families.resizing import Sampling
+from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import FLOATS
 from nnapi_py_native.cpu import lib
 
@@ -37,12 +40,26 @@ def _samples(sampling: Sampling, blend: bool) -> Array:
     return samples
 
 
-@lowers([Op.RESIZE_BILINEAR, Op.RESIZE_NEAREST_NEIGHBOR])
+def _blend_limitation(node: Node) -> str | None:
+    """The kernel may round a step away from Android, which the reference follows to the bit."""
+    return "its output is declared with another scale than its input" if node.tolerated else None
+
+
+@lowers(Op.RESIZE_BILINEAR, unless=_blend_limitation)
+def resize_bilinear(values: Values, unit: Unit) -> View:
+    image, output = resize(values, unit), unit.output
+    if output.type is not Type.TENSOR_QUANT8_ASYMM_SIGNED or unit.params.dialect is Dialect.LITERT:
+        return image
+    steps = all_values(output)  # Android rounds a negative int8 one step too high.
+    return elementwise.lookup(values.program, image, as_table(steps + (steps < 0), output))
+
+
+@lowers(Op.RESIZE_NEAREST_NEIGHBOR)
 def resize(values: Values, unit: Unit) -> View:
-    image = values.image(unit)
-    if all(axis.input == axis.output for axis in unit.params):
+    image, axes = values.image(unit), (unit.params.height, unit.params.width)
+    if all(axis.input == axis.output for axis in axes):
         return image
     blend = unit.op is Op.RESIZE_BILINEAR and image.shape[1:3] != (1, 1)
-    rows, columns = (_samples(axis, blend) for axis in unit.params)
+    rows, columns = (_samples(axis, blend) for axis in axes)
     kernel = planes.BILINEAR if blend else planes.NEAREST
     return planes.resize(values.program, kernel, image, rows, columns)

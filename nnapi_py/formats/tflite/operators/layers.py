@@ -135,9 +135,21 @@ def _transposed_convolution(call: Call) -> Term:
     shape = call.input(0)
     result = call.declared_shape if shape.data is None else None
     op, window = Op.TRANSPOSE_CONV_2D, _window(call)
-    return call.finish(
-        call.scope.apply(op, x, filter, bias, shape, out=out, result=result, **window)
-    )
+    strides = window["stride_height"], window["stride_width"]
+    if window["padding"] is Padding.VALID and max(strides) > 1:
+        # LiteRT lengthens the output to the requested size; NNAPI does so only if told how far.
+        wanted = call.declared_shape if shape.data is None else shape.data.ravel().tolist()
+        if not wanted or len(wanted) != 4 or UNKNOWN in wanted[1:3]:
+            raise Unsupported("the height and width of its output must be known in advance")
+        bottom, right = (
+            (x.size_of(axis) - 1) * stride + filter.size_of(axis) - wanted[axis]
+            for axis, stride in enumerate(strides, 1)
+        )
+        del window["padding"]
+        window |= {"padding_bottom": bottom, "padding_right": right}
+    else:
+        window["output_shape"] = shape
+    return call.finish(call.scope.apply(op, x, filter, bias, out=out, result=result, **window))
 
 
 @converts("Convolution2DTransposeBias", table=CUSTOM)

@@ -1,0 +1,1 @@
+"""Where Android's runtime departs from its specification. Only NNAPI's callers meet these rules."""
