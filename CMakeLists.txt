@@ -26,5 +26,6 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 include(cmake/CffiModule.cmake)
 include(cmake/Package.cmake)
 
+add_subdirectory(nnapi_py/capi/ndk)
 add_subdirectory(nnapi_py/capi/shim)
 add_subdirectory(nnapi_py/devices/cpu)

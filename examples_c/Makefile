@@ -2,7 +2,7 @@
 # make run                   read some handwritten digits
 # make run DRAWING=mine.txt  read a drawing of your own
 #
-# For Android: make CC=aarch64-linux-android31-clang NNAPI_FLAGS=-lneuralnetworks
+# For Android: make CC=aarch64-linux-android31-clang NNAPI_FLAGS="-lneuralnetworks -landroid -llog"
 
 NNAPI_PY ?= nnapi-py
 NNAPI_FLAGS ?= $(or $(shell "$(NNAPI_PY)" config --cflags --libs), \
@@ -17,7 +17,7 @@ export DRAWING_PATH := $(if $(filter /%,$(firstword $(DRAWING))),,$(PWD)/)$(DRAW
 
 .PHONY: all run clean
 
-all: build/minimal build/mask build/digits
+all: build/minimal build/mask build/digits build/ndk_style
 
 run: build/digits
 	@build/digits digits/weights.bin $(if $(DRAWING),"$$DRAWING_PATH",$(SAMPLES))
@@ -26,6 +26,9 @@ build/minimal: minimal.c | build
 	$(LINK)
 
 build/mask: mask.c builder.h | build
+	$(LINK)
+
+build/ndk_style: ndk_style.c builder.h | build
 	$(LINK)
 
 build/digits: digits/digits.c digits/drawing.c digits/drawing.h builder.h | build

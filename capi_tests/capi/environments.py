@@ -13,7 +13,7 @@ import nnapi_py_native
 
 CHECKOUT = Path(__file__).parents[2]
 HOSTS = Path(__file__).parent / "hosts"
-PYTHON_NAME = f"python{sysconfig.get_python_version()}"
+PYTHON_NAME = f"python{sysconfig.get_python_version()}{sys.abiflags}"
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 
 

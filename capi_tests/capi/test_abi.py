@@ -14,6 +14,7 @@ from nnapi_py.ir import enums
 from nnapi_py.version import VERSION
 
 HEADERS = sorted(installation.include_dir().rglob("*.h"))
+NNAPI_HEADERS = [header for header in HEADERS if re.match("Neural|nnapi_py", header.name)]
 EVERYTHING = "".join(f'#include "{header}"\n' for header in HEADERS)
 
 # Each C enum, its Python twin, and the prefix that the twin's members leave out.
@@ -40,8 +41,10 @@ def header_enums():
 
 
 def exported_symbols():
+    """But for those of the version NNAPI_PY_2, which capi_tests/ndk covers."""
     table = succeed("readelf", "--dyn-syms", "--wide", installation.library_path())
-    return dict(re.findall(r" FUNC +\w+ +DEFAULT +\d+ (\w+)(?:@@(\w+))?", table))
+    found = re.findall(r" FUNC +\w+ +DEFAULT +\d+ (\w+)(?:@@(\w+))?", table)
+    return {name: version for name, version in found if version != "NNAPI_PY_2"}
 
 
 @pytest.fixture
@@ -69,7 +72,7 @@ def test_exports_the_api_and_nothing_else():
     symbols = exported_symbols()
     declared = {
         name
-        for header in HEADERS
+        for header in NNAPI_HEADERS
         for name in re.findall(r"^\w.* (\w+)\(", header.read_text(), re.MULTILINE)
     }
     assert set(symbols) == declared
@@ -97,13 +100,12 @@ def test_a_function_without_a_body_is_noticed(monkeypatch):
 
 
 @pytest.mark.parametrize("standard", ["c99", "c17", "c++11", "c++20"])
-@pytest.mark.parametrize("header", HEADERS, ids=lambda header: header.name)
-def test_header_stands_alone(header, standard):
+def test_each_header_stands_alone(standard):
     compiler, language = ("c++", "c++") if "++" in standard else ("cc", "c")
     if not shutil.which(compiler):
         pytest.skip(f"there is no {compiler}")
     options = [f"-std={standard}", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
-    succeed(compiler, *options, "-x", language, header)
+    succeed(compiler, *options, "-x", language, *HEADERS)
 
 
 def test_native_module_declares_every_function():

@@ -13,11 +13,15 @@ from nnapi_py.version import VERSION
 
 PROGRAM = """
 #include <android/NeuralNetworks.h>
+#include <android/log.h>
+#include <android/sharedmem.h>
 #include <nnapi_py.h>
 #include <stdio.h>
 #include "NeuralNetworks.h"
 
 int main(void) {
+    if (ASharedMemory_getSize(-1) || AHardwareBuffer_isSupported(NULL)) return 1;
+    __android_log_set_minimum_priority(ANDROID_LOG_INFO);
     printf("%s %ld", nnapi_py_version(), (long)ANeuralNetworks_getRuntimeFeatureLevel());
 }
 """

@@ -54,6 +54,15 @@ def test_mask(examples):
     ]
 
 
+def test_ndk_style(examples):
+    env = {"NNAPI_PY_ASSETS": examples / "assets"}
+    assert run(examples / "build/ndk_style", env=env, check=True).stderr.splitlines() == [
+        "I/ndk_style: Android 13, API level 33",
+        "D/ndk_style: executions are reusable",
+        "I/ndk_style: result: 10 40 1.5 -4",
+    ]
+
+
 def test_ctypes_client():
     softmax, refusal = run(sys.executable, SOURCE / "ctypes_client.py").stdout.splitlines()
     assert softmax == "softmax of 1 2 3: 0.090 0.245 0.665"

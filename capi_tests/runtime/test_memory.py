@@ -81,7 +81,7 @@ def test_what_cannot_be_mapped_is_refused(client, tmp_path):
     os.close(reader)
     os.close(writer)
     error = refused(client.create, "Memory_createFromAHardwareBuffer", 64)
-    assert "needs Android" in error.message
+    assert "is not from nnapi-py's AHardwareBuffer_allocate" in error.message
 
 
 def test_a_mapping_ends_with_its_last_user(tmp_path):

@@ -16,7 +16,8 @@ def _declarations(header: Path) -> str:
     return re.sub(r"^#.*", "", text, flags=re.MULTILINE)
 
 
-TYPES = _declarations(_HEADERS / "NeuralNetworksTypes.h")
+_HARDWARE_BUFFER = "typedef struct AHardwareBuffer AHardwareBuffer;"  # From hardware_buffer.h.
+TYPES = _HARDWARE_BUFFER + _declarations(_HEADERS / "NeuralNetworksTypes.h")
 BRIDGE = _declarations(_ROOT / "nnapi_py" / "capi" / "shim" / "bridge.h")
 _OPAQUE = re.findall(r"typedef struct (\w+) \1;", TYPES)
 

@@ -1,4 +1,4 @@
-"""Writes the front library's forwarding functions, table and export list into a directory."""
+"""Writes the front library's forwarding functions, tables and export list into a directory."""
 
 import sys
 from pathlib import Path
@@ -10,6 +10,19 @@ _WAITING = {
     "ANeuralNetworksEvent_wait",
     "ANeuralNetworksEvent_free",
     "ANeuralNetworksExecution_free",
+}
+
+# The functions that a support library's table leaves out, up to feature level 7.
+_NOT_IN_SUPPORT_LIBRARY = {
+    "ANeuralNetworksCompilation_addExtensionAttribute",
+    "ANeuralNetworksCompilation_create",
+    "ANeuralNetworksExecution_addExtensionAttribute",
+    "ANeuralNetworksExecution_startCompute",
+}
+
+# Exports that NNAPI's headers do not declare: support_library.c and ndk/properties.c have them.
+_OTHER_EXPORTS = {
+    "NNAPI_PY_2": ["ANeuralNetworks_getSLDriverImpl", "__system_property_*", "android_get_*"]
 }
 
 
@@ -38,8 +51,14 @@ def export_list() -> str:
         versions.setdefault(function.symbol_version, []).append(function.name)
     return "".join(
         f"{version} {{ global: {'; '.join(names)}; local: *; }};\n"
-        for version, names in versions.items()
+        for version, names in (versions | _OTHER_EXPORTS).items()
     )
+
+
+def support_library_functions() -> str:
+    """A macro that lists them in the table's order, which is that of their names."""
+    names = sorted({function.name for function in FUNCTIONS} - _NOT_IN_SUPPORT_LIBRARY)
+    return f"#define NN_SUPPORT_LIBRARY_FUNCTIONS(X) {' '.join(f'X({name})' for name in names)}\n"
 
 
 if __name__ == "__main__":
@@ -47,4 +66,5 @@ if __name__ == "__main__":
     forwarders = "".join(map(forwarder, FUNCTIONS))
     (directory / "forward.c").write_text(f'#include "call.h"\n#include "table.h"\n{forwarders}')
     (directory / "table.h").write_text(TABLE)
+    (directory / "support_library_functions.h").write_text(support_library_functions())
     (directory / "exports.map").write_text(export_list())

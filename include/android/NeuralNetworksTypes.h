@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "api-level.h"
+#include "hardware_buffer.h"
+
 /* The type of an operand. Tensors are dense and row-major. A quantised integer q stands for (q -
  * zeroPoint) * scale. */
 typedef enum {
@@ -258,9 +261,6 @@ typedef struct ANeuralNetworksMemory ANeuralNetworksMemory;
 
 /* The uses that a memory will have, from which the runtime chooses where to allocate it. */
 typedef struct ANeuralNetworksMemoryDesc ANeuralNetworksMemoryDesc;
-
-/* Android's shared graphics buffer, which Linux does not have. */
-typedef struct AHardwareBuffer AHardwareBuffer;
 
 /* The scales of a TENSOR_QUANT8_SYMM_PER_CHANNEL operand. */
 typedef struct ANeuralNetworksSymmPerChannelQuantParams {

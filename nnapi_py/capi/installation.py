@@ -1,10 +1,11 @@
-"""Where the library, its headers and its build-system files are installed."""
+"""Where the libraries, their headers and their build-system files are installed."""
 
 from pathlib import Path
 
 import nnapi_py_native
 
 _ROOT = Path(nnapi_py_native.__file__).parent
+_LIBRARIES = ("neuralnetworks", "android", "log", "nativewindow")
 
 
 def library_path() -> Path:
@@ -28,11 +29,16 @@ def cmake_dir() -> Path:
 
 
 def compile_flags() -> list[str]:
-    """Return the flags that find <android/NeuralNetworks.h> and "NeuralNetworks.h"."""
-    return [f"-I{include_dir()}", f"-I{include_dir() / 'android'}"]
+    """Return the flags that find the headers."""
+    return [f"-I{include_dir()}"]
+
+
+def android_flags() -> list[str]:
+    """Return the flags that define, in every source file, what the NDK's compiler defines."""
+    return ["-D__ANDROID__", "-DANDROID", f"-include{include_dir() / 'android' / 'api-level.h'}"]
 
 
 def link_flags() -> list[str]:
-    """Return the flags that link the library and let the program find it when it runs."""
+    """Return the flags that link the libraries and let the program find them when it runs."""
     directory = library_path().parent
-    return [f"-L{directory}", f"-Wl,-rpath,{directory}", "-lneuralnetworks"]
+    return [f"-L{directory}", f"-Wl,-rpath,{directory}", *(f"-l{name}" for name in _LIBRARIES)]

@@ -13,6 +13,7 @@ _HELP_WIDTH = 78
 _MODEL_SUFFIXES = (".nnapi", ".tflite", ".circle")
 _CONFIG_ANSWERS = {
     "--cflags": "the compiler flags that find the headers",
+    "--android": "the compiler flags that define __ANDROID__ and the API levels",
     "--libs": "the linker flags, rpath included",
     "--library": "the path of libneuralnetworks.so",
     "--include-dir": "the directory of the headers",

@@ -3,8 +3,8 @@
 from nnapi_py.capi.functions import handles
 from nnapi_py.capi.functions.compilation import find_compilation
 from nnapi_py.capi.functions.entries import entry
+from nnapi_py.capi.functions.hardware_buffer import map_hardware_buffer
 from nnapi_py.capi.functions.pointers import Pointer, read_dims, require
-from nnapi_py.ir.errors import bad_data
 from nnapi_py.runtime.memory import MappedMemory, Memory, copy
 from nnapi_py.runtime.memory_desc import MemoryDesc
 
@@ -35,7 +35,7 @@ def ANeuralNetworksMemory_createFromDesc(desc: int, result: Pointer) -> None:
 def ANeuralNetworksMemory_createFromAHardwareBuffer(buffer: int, result: Pointer) -> None:
     handles.clear(result, "memory")
     require(buffer, "the AHardwareBuffer")
-    raise bad_data("an AHardwareBuffer needs Android; on Linux, use Memory_createFromFd")
+    result[0] = handles.issue(map_hardware_buffer(buffer))
 
 
 @entry

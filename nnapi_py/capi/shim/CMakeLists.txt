@@ -5,7 +5,7 @@ set(abi ${headers} ${generators}/abi.py bridge.h)
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 
 add_custom_command(
-    OUTPUT forward.c table.h exports.map
+    OUTPUT forward.c table.h support_library_functions.h exports.map
     COMMAND Python::Interpreter -B ${generators}/generate_front.py ${generated}
     DEPENDS ${generators}/generate_front.py ${abi}
     VERBATIM)
@@ -13,18 +13,21 @@ add_custom_command(
 execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import os, sys; print(os.path.realpath(sys._base_executable))"
     OUTPUT_VARIABLE build_python OUTPUT_STRIP_TRAILING_WHITESPACE)
+execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.abiflags)"
+    OUTPUT_VARIABLE abi_flags OUTPUT_STRIP_TRAILING_WHITESPACE)
 
 find_package(Threads REQUIRED)
 add_library(neuralnetworks SHARED
     ${generated}/forward.c attach.c call.c cpython.c errors.c gate.c interruption.c load.c locate.c
-    process.c)
+    process.c support_library.c)
 target_include_directories(neuralnetworks PRIVATE . ${generated} ${PROJECT_SOURCE_DIR}/include)
 # Python's types only: its functions come from dlsym.
 target_include_directories(neuralnetworks SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(neuralnetworks PRIVATE
     _GNU_SOURCE=1 NNAPI_PY_VERSION="${PROJECT_VERSION}" BUILD_PYTHON="${build_python}"
-    MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
-target_link_libraries(neuralnetworks PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+    ABI_FLAGS="${abi_flags}" MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
+target_link_libraries(neuralnetworks PRIVATE ndk_common Threads::Threads ${CMAKE_DL_LIBS} m)
 # nodelete: Python cannot be started twice, so dlclose must leave the library loaded.
 target_link_options(neuralnetworks PRIVATE
     LINKER:--version-script=${generated}/exports.map LINKER:-z,nodelete LINKER:-z,defs)

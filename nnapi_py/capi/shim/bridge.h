@@ -5,6 +5,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How an AHardwareBuffer begins. The magic number tells a live one from other memory. */
+enum { NN_HARDWARE_BUFFER_MAGIC = 0x41484231 };
+struct nn_hardware_buffer {
+    uint32_t magic;
+    uint32_t size;
+    int fd;
+};
+
 struct nn_table;
 
 struct nn_bridge {

@@ -3,6 +3,12 @@
 #include <dlfcn.h>
 #include <signal.h>
 
+#ifdef Py_GIL_DISABLED
+#define FREE_THREADED true
+#else
+#define FREE_THREADED false
+#endif
+
 struct nn_cpython py;
 
 static bool ask(void* library, const char* name) {
@@ -32,6 +38,13 @@ bool nn_cpython_bind(void* library, struct nn_refusal* refusal) {
                          " but the process has Python %.*s; install nnapi-py in that Python",
                          (int)strcspn(version, " "), version);
     }
+    /* The two builds of one version lay their objects out differently. */
+    if ((strstr(version, "free-threading") != NULL) != FREE_THREADED) {
+        return nn_refuse(refusal,
+                         "this library is for Python " NN_PYTHON_VERSION
+                         " %s the GIL, unlike the process's; install nnapi-py in that Python",
+                         FREE_THREADED ? "without" : "with");
+    }
 #define BIND(name) \
     if (!(py.name = dlsym(library, #name))) return nn_refuse(refusal, "Python lacks " #name);
     NN_CPYTHON_SYMBOLS(BIND)
@@ -47,6 +60,9 @@ static PyStatus initialize(const struct nn_path* python) {
 
     PyConfig config;
     py.PyConfig_InitIsolatedConfig(&config);
+#ifdef Py_GIL_DISABLED
+    config.enable_gil = 1; /* process.c stops other threads at exit by holding it. */
+#endif
     status = py.PyConfig_SetBytesString(&config, &config.program_name, python->text);
     if (!py.PyStatus_Exception(status)) status = py.Py_InitializeFromConfig(&config);
     py.PyConfig_Clear(&config);

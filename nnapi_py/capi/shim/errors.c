@@ -2,14 +2,12 @@
 
 #include <android/NeuralNetworks.h>
 #include <nnapi_py.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
+
+#include "stderr.h"
 
 static _Thread_local char last_error[NN_MESSAGE_SIZE];
 
@@ -38,11 +36,7 @@ void nn_report(const char* function, const struct nn_refusal* refusal) {
     if (refusal->code == ANEURALNETWORKS_DEAD_OBJECT && atomic_exchange(&told_of_shutdown, true)) {
         return;
     }
-    const char* level = getenv("NNAPI_PY_LOG");
-    if (level && strcasecmp(level, "off") == 0) return;
-    /* A write to a pipe that has lost its reader would kill the host with SIGPIPE. */
-    if (poll(&(struct pollfd){.fd = STDERR_FILENO}, 1, 0) > 0) return;
-    dprintf(STDERR_FILENO, "nnapi-py: %s\n", last_error);
+    nn_log_error("%s", last_error);
 }
 
 bool nn_refuse(struct nn_refusal* refusal, const char* format, ...) {

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PYTHON "python" NN_PYTHON_VERSION
+/* ABI_FLAGS is "t" for a free-threaded Python, and usually empty. */
+#define PYTHON "python" NN_PYTHON_VERSION ABI_FLAGS
 #define LIBPYTHON "lib" PYTHON ".so.1.0"
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 

@@ -5,7 +5,11 @@ from argparse import Namespace
 
 from nnapi_py.capi import installation
 
-_FLAGS = {"--cflags": installation.compile_flags, "--libs": installation.link_flags}
+_FLAGS = {
+    "--cflags": installation.compile_flags,
+    "--android": installation.android_flags,
+    "--libs": installation.link_flags,
+}
 _PATHS = {
     "--library": installation.library_path,
     "--include-dir": installation.include_dir,
