@@ -108,5 +108,5 @@ def test_an_omitted_state_warns(client, capfd):
 def test_the_builder_does_not_warn(capfd):
     builder = Builder()
     model = builder.finish(builder.add(Op.LOGISTIC, builder.input(np.int8, (1,), scale=8.0)))
-    assert np.ravel(model.run(np.int8([0]))).tolist() == [0]
+    assert np.ravel(model.compile()(np.int8([0]))).tolist() == [0]
     assert not capfd.readouterr().err
