@@ -1,5 +1,6 @@
 """The exception that carries a result code, and the wording that messages share."""
 
+import errno
 from collections.abc import Iterable
 
 from nnapi_py.ir.enums import Result
@@ -46,11 +47,16 @@ class NamingOperand:
             raise NnapiError(error.code, f"operand {self._index}: {error}") from None
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """A failed mmap raises OSError, not MemoryError."""
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
 def as_nnapi_error(error: BaseException) -> NnapiError:
     """The code and the message that a C caller gets for any exception."""
     if isinstance(error, NnapiError):
         return error
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return NnapiError(Result.OUT_OF_MEMORY, str(error) or "out of memory")
     return op_failed(f"internal error: {error!r}")
 
