@@ -64,6 +64,9 @@ def limitation(node: Node, tuning: Tuning) -> str | None:
     for tensor in tensors:
         if problem := _tensor_limitation(tensor, tuning):
             return problem
+    if node.tolerated and node.op in (Op.AVERAGE_POOL_2D, Op.MEAN) and node.outputs[0].quantized:
+        # A mean often lies on a tie, which the kernels may round otherwise than Android does.
+        return "it leaves a quantised mean that holds a mistake to the other devices"
     if isinstance(node.params, Window):
         for sweep in node.params:
             if sweep.before + sweep.input + sweep.after + 4 * sweep.stride > MAX_ELEMENTS:
