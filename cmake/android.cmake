@@ -4,7 +4,7 @@ get_filename_component(_nnapi_py_root "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOL
 
 # The flags of `nnapi-py config --android`.
 set(_nnapi_py_flags
-    "-D__ANDROID__ -DANDROID \"-include${_nnapi_py_root}/include/android/api-level.h\"")
+    "-D__ANDROID__ -DANDROID \"-include${_nnapi_py_root}/include/android/ndk_prelude.h\"")
 
 # The NDK has jni.h among its system headers. Here it comes from a JDK, if there is one.
 set(_nnapi_py_includes "${_nnapi_py_root}/include")

@@ -55,6 +55,14 @@ def test_android_flags_define_what_the_ndk_does(tmp_path):
     assert run(compile_c(tmp_path / "hidden", "-U_GNU_SOURCE", *flags, source)).returncode == 29
 
 
+def test_android_flags_supply_the_float_functions_of_the_ndks_cmath(tmp_path):
+    source = tmp_path / "math.cpp"
+    source.write_text("#include <cmath>\nint main() { return std::powf(std::fabsf(-3), 2); }\n")
+    flags = ["-Wall", "-Wextra", "-Werror", *installation.android_flags()]
+    succeed("c++", *flags, source, "-o", tmp_path / "math")
+    assert run(tmp_path / "math").returncode == 9
+
+
 def test_a_programs_own_headers_are_not_hidden(tmp_path):
     (tmp_path / "own").mkdir()
     (tmp_path / "own" / "log.h").write_text("#define MINE 7\n")

@@ -1,6 +1,4 @@
-/* Android's API levels. In the NDK every system header brings this one in, so `nnapi-py config
- * --android` puts it before each source file. It must therefore include no header of the C library,
- * which would settle _GNU_SOURCE and the like before the file could define them. */
+/* Android's API levels. It includes no header of the C library; ndk_prelude.h says why. */
 #ifndef ANDROID_API_LEVEL_H
 #define ANDROID_API_LEVEL_H
 

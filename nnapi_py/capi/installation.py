@@ -35,7 +35,7 @@ def compile_flags() -> list[str]:
 
 def android_flags() -> list[str]:
     """Return the flags that define, in every source file, what the NDK's compiler defines."""
-    return ["-D__ANDROID__", "-DANDROID", f"-include{include_dir() / 'android' / 'api-level.h'}"]
+    return ["-D__ANDROID__", "-DANDROID", f"-include{include_dir() / 'android' / 'ndk_prelude.h'}"]
 
 
 def link_flags() -> list[str]:
