@@ -86,5 +86,5 @@ class Environment:
 
     def libpython(self):
         """The path of this Python's shared library, which need not exist."""
-        script = "import sysconfig as s; print(*s.get_config_vars('LIBDIR', 'INSTSONAME'), sep='/')"
-        return Path(succeed(self.python, "-c", script).strip())
+        script = "import sysconfig as s; print(s.get_config_var('LIBDIR'))"
+        return Path(succeed(self.python, "-c", script).strip()) / f"lib{PYTHON_NAME}.so.1.0"
