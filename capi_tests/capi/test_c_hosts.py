@@ -76,7 +76,7 @@ def test_works_during_exit(environment, scenario):
 @pytest.mark.parametrize(
     ("scenario", "cause"),
     [
-        ("before_the_first_call", "Cannot allocate memory"),
+        ("before_the_first_call", "Model_create: out of memory"),
         ("before_the_first_product", "the loop was still running"),
         ("while_building", "Model_addOperand: out of memory"),
     ],

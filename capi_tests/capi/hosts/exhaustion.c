@@ -15,7 +15,9 @@ static void leave_megabytes(rlim_t room) {
 static void before_the_first_call(void) {
     ANeuralNetworksModel* model;
     leave_megabytes(64);
-    CHECK(ANeuralNetworksModel_create(&model) == ANEURALNETWORKS_OP_FAILED);
+    CHECK(ANeuralNetworksModel_create(&model) == ANEURALNETWORKS_OUT_OF_MEMORY);
+    leave_megabytes(146);
+    check_new_sum(0);
 }
 
 static void before_the_first_product(void) {

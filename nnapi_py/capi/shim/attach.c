@@ -1,14 +1,16 @@
 #include "cpython.h" /* first, as Python.h demands */
 
+#include <android/NeuralNetworks.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "attach.h"
 #include "load.h"
 
-enum { START_PATIENCE_SECONDS = 10 };
+enum { START_PATIENCE_SECONDS = 10, MIB_TO_START = 144 };
 
 static const struct nn_table* _Atomic table;
 static atomic_bool owns_python;
@@ -59,9 +61,22 @@ static void start_python(struct nn_refusal* refusal) {
     table = loaded;
 }
 
+/* OpenBLAS ends the process if it cannot map its buffer while NumPy loads. */
+static bool has_room_to_start(struct nn_refusal* refusal) {
+    const size_t size = (size_t)MIB_TO_START << 20;
+    void* room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) return munmap(room, size) == 0;
+    nn_refuse(refusal, "out of memory: Python needs %d MiB of address space to start",
+              MIB_TO_START);
+    refusal->code = ANEURALNETWORKS_OUT_OF_MEMORY;
+    return false;
+}
+
 static void start_python_once(struct nn_refusal* refusal) {
     pthread_mutex_lock(&start_lock);
-    if (!atomic_exchange(&start_tried, true)) {
+    /* Without room nothing has been tried, so a later call may succeed. */
+    if (!start_tried && has_room_to_start(&start_failure)) {
+        start_tried = true;
         nn_refuse(&start_failure, "the process forked while Python was starting");
         start_python(&start_failure);
     }

@@ -76,14 +76,10 @@ static bool import_numpy_without_threads(PyObject* scope) {
     return imported;
 }
 
-/* OpenBLAS ends the process if it cannot map its buffer while it loads. */
-static const char CHECK_ROOM_FOR_NUMPY[] = "import mmap; mmap.mmap(-1, 128 << 20).close()";
-
 /* What the imports create lives for ever, so the garbage collector need never look at it. */
 static bool attach_as_owner(PyObject* scope) {
-    return run("import gc; gc.disable()", scope) && run(CHECK_ROOM_FOR_NUMPY, scope) &&
-           import_numpy_without_threads(scope) && run(ATTACH, scope) &&
-           run("gc.freeze(); gc.enable()", scope);
+    return run("import gc; gc.disable()", scope) && import_numpy_without_threads(scope) &&
+           run(ATTACH, scope) && run("gc.freeze(); gc.enable()", scope);
 }
 
 static const struct nn_table* load(const struct nn_path* site, bool owner,
