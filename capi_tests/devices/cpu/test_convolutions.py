@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, each_kind, ints, networks
-from capi_tests.harness import REFERENCE, constant
+from capi_tests.harness import constant
 from nnapi_py.devices.cpu.steps import expansion
 from nnapi_py.ir.enums import Op
 
@@ -156,18 +156,6 @@ def test_a_separate_pad_and_activation(kind):
         options = {"op": Op.DEPTHWISE_CONV_2D, "channel_axis": 3}
         each = convolve(net, image, (1, 3, 3, 20), *sliding, 1, 0, nchw, **options)
         net.check(net.add(Op.RELU6, dense), net.add(Op.RELU1, each), tolerance=1e-4)
-
-
-@pytest.mark.parametrize("op", [Op.CONV_2D, Op.DEPTHWISE_CONV_2D])
-def test_a_relu_layer_rounds_as_the_reference_does(op):
-    net, dense = Network("uint8"), op is Op.CONV_2D
-    image = net.input((1, 100, 100, 16))
-    shape, axis = ((16, 1, 1, 16), 0) if dense else ((1, 3, 3, 16), 3)
-    weights, bias, scaling = net.weights(image, shape, axis, per_channel=False)
-    multiplier = () if dense else (1,)
-    result = net.add(op, image, weights, bias, SAME, 1, 1, *multiplier, 1, **scaling)
-    (actual,), (expected,) = net.run(CPU, result), net.run(REFERENCE, result)
-    assert np.count_nonzero(actual != expected) <= 8  # Rounding once gets hundreds wrong.
 
 
 def test_float16_is_computed_in_float32():

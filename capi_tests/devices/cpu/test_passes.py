@@ -154,21 +154,3 @@ def test_operations_share_the_constants_that_they_have_in_common(g):
     steps = g.program(x).instructions[2:]  # The first product reads another layout.
     for name in ("weights", "second"):
         assert len({step.operands[name] for step in steps if name in step.operands}) == 1
-
-
-@pytest.mark.parametrize(
-    ("activations", "offsets"),
-    [
-        ((Fuse.RELU, Fuse.RELU6, Fuse.NONE), [1 / 16, 1 / 16, 0]),
-        ((Fuse.RELU, Fuse.NONE, Fuse.RELU), [0, 0, 0]),
-    ],
-)
-def test_layers_round_like_android_only_if_all_before_the_last_can(g, activations, offsets):
-    x = g.input(tensor_type(U8, (1, 4), 1.0, 128))
-    weights = g.constant(np.ones((4, 4), U8), tensor_type(U8, (), 0.1))  # 0.1 is 0.8 shifted by 3.
-    bias = g.constant(np.zeros(4, np.int32), tensor_type(np.int32, (), 0.1))
-    for activation in activations:
-        x = g.add(
-            Op.FULLY_CONNECTED, x, weights, bias, activation, out=Out(scale=1, zero_point=128)
-        )
-    assert [unit.rounding_offset for unit in g.units(x)] == offsets

@@ -33,7 +33,6 @@ class Unit:
     covers: tuple[int, ...]
     limits: Range  # Of the result, as it is stored.
     addend: Tensor | None = None  # Added before the limits apply. It may have fewer channels.
-    rounding_offset: float = 0  # Added to a quantised product before it is rounded, in steps.
 
     @classmethod
     def of(cls, node: Node) -> "Unit":

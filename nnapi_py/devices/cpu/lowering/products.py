@@ -25,8 +25,7 @@ def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
         return Filters(weights.real, offsets, unit.limits, operand=weights.index)
     multipliers = np.empty(channels, FLOAT)
     multipliers[:] = output_multipliers(image, weights, output)
-    offset = zero_point(output) + unit.rounding_offset
-    scaling = Requantization(zero_point(image), weights.zero_point, multipliers, offset)
+    scaling = Requantization(zero_point(image), weights.zero_point, multipliers, zero_point(output))
     offsets = bias.data if bias else np.zeros(channels, np.int32)
     return Filters(weights.data, offsets, unit.limits, scaling, weights.index)
 

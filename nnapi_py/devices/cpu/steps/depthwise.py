@@ -26,7 +26,7 @@ def convolve(program: Program, image: View, window: Window, filters: Filters) ->
     if scaling := filters.requantization:
         fields["scales"] = program.pointer(padded(scaling.scales, lanes))
         fields["input_zero_point"] = scaling.input_zero_point
-        fields["output_offset"] = scaling.output_offset
+        fields["output_offset"] = scaling.output_zero_point
         blank_row = np.full(x.input * lanes, scaling.input_zero_point, np.uint8)
         if program.target.has_byte_products and _suits_byte_products(window):
             parts = int8_parts(weights)

@@ -11,12 +11,12 @@ from nnapi_py.ir.dtypes import Array, Shape
 
 
 class Requantization(NamedTuple):
-    """The input's zero point and the output's offset are those of unsigned bytes."""
+    """The zero points of the input and the output are those of unsigned bytes."""
 
     input_zero_point: int
     weights_zero_point: int
     scales: Array  # For each output channel, from a sum to the output's steps.
-    output_offset: float  # Added after the scales.
+    output_zero_point: int
 
 
 class Filters(NamedTuple):

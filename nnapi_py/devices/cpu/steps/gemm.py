@@ -74,7 +74,7 @@ def convolve(
     if scaling := filters.requantization:
         low, high = (int(limit) * 0x01010101 for limit in filters.limits)
         fields |= {
-            "output_offset": scaling.output_offset,
+            "output_offset": scaling.output_zero_point,
             "lowest_bytes": low,
             "highest_bytes": high,
         }
