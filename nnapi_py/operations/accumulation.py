@@ -1,11 +1,12 @@
 """Sums of products, as in convolutions and matrix products: their types, scales and results.
 
-Quantised factors are whole numbers held in floats that are wide enough for every partial sum. BLAS
-then adds them exactly, in whatever order, and far faster than NumPy adds integers.
+BLAS adds runs of products in float32, and the runs of a long sum are added up in float64. Quantised
+factors are whole numbers held in floats. Their sums are then exact, in whatever order, and come far
+faster than NumPy adds integers.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -15,14 +16,15 @@ from nnapi_py.operations.activation import activate, activate_steps
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.fixed_point import Multiplier, rescale
 from nnapi_py.operations.signature import FLOATS, QUANT8, Types
-from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.tensor import Tensor, round_half_away
 
 BIAS_FOR_T: Mapping[Type, Types] = {
     code: code if code in FLOATS else Type.TENSOR_INT32 for code in FLOATS | QUANT8
 }
 
 _BIAS_SCALE_TOLERANCE = 1e-6
-_MAX_FLOAT32_TERMS = 2**24 // 255**2
+_RUN_TERMS = 160  # In float32, this many reals lose under 1e-5, and products of bytes nothing.
+_LARGEST_INT32 = 2**31 - 1
 _BLOCK_ELEMENTS = 2**15  # Requantising makes many passes, which are faster within the cache.
 
 
@@ -69,12 +71,35 @@ def centered(tensor: Tensor, dtype: type[np.number] = np.int64) -> Array:
     return values
 
 
-def factors(input: Tensor, weights: Tensor, terms: int) -> tuple[Array, Array]:
-    """Both operands as floats, ready for sums of up to `terms` products."""
+def factors(input: Tensor, weights: Tensor) -> tuple[Array, Array]:
+    """Both operands as float32, unless they are int32."""
     if not input.quantized:
         return input.real, weights.real
-    dtype = np.float32 if terms <= _MAX_FLOAT32_TERMS else np.float64
-    return centered(input, dtype), centered(weights, dtype)
+    return centered(input, np.float32), centered(weights, np.float32)
+
+
+def sum_type(terms: int) -> type[np.floating]:
+    return np.float32 if terms <= _RUN_TERMS else np.float64
+
+
+def sum_in_runs(terms: int, sum_of: Callable[[slice], Array]) -> Array:
+    """Sums of `sum_type(terms)`, given a function that adds up a slice of their terms."""
+    total = sum_of(slice(_RUN_TERMS)).astype(sum_type(terms), copy=False)
+    for start in range(_RUN_TERMS, terms, _RUN_TERMS):
+        total += sum_of(slice(start, start + _RUN_TERMS))
+    return total
+
+
+def matrix_sums(left: Array, right: Array) -> Array:
+    """`left @ right`, with sums of their `sum_type`. Those of int32 are exact as they are."""
+    if left.dtype == np.int32:
+        return np.asarray(left @ right)
+    return sum_in_runs(left.shape[-1], lambda run: left[..., run] @ right[..., run, :])
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """`left @ right` as float32, accurate at any length."""
+    return matrix_sums(left, right).astype(np.float32, copy=False)
 
 
 def finish_sums(
@@ -90,7 +115,8 @@ def finish_sums(
         if bias is not None:
             sums += bias.real
         return activate(sums, activation)
-    multiplier = Multiplier.of(output_multipliers(input, weights, output))
+    scales = output_multipliers(input, weights, output)
+    multiplier = Multiplier.of(scales)
     rows = sums.reshape(-1, sums.shape[-1])
     result = np.empty(rows.shape, output.dtype)
     step = max(1, _BLOCK_ELEMENTS // rows.shape[1])
@@ -98,7 +124,9 @@ def finish_sums(
         block = rows[start : start + step].astype(np.int64)
         if bias is not None:
             block += bias.data
-        result[start : start + step] = activate_steps(
-            rescale(block, multiplier), activation, output
-        )
+        steps = rescale(block, multiplier)
+        if max(block.max(), -block.min()) > _LARGEST_INT32:  # Fixed point saturates these sums.
+            scaled = round_half_away((block * scales).clip(-_LARGEST_INT32, _LARGEST_INT32))
+            steps = np.where(np.abs(block) > _LARGEST_INT32, scaled.astype(np.int64), steps)
+        result[start : start + step] = activate_steps(steps, activation, output)
     return result.reshape(sums.shape)

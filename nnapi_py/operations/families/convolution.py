@@ -12,7 +12,10 @@ from nnapi_py.operations.accumulation import (
     check_scales,
     factors,
     finish_sums,
+    matrix_sums,
     scales_level,
+    sum_in_runs,
+    sum_type,
 )
 from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
@@ -111,9 +114,12 @@ def _finish(args: Mapping[str, Any], sums_of: Callable[[Piece], Array]) -> Array
 def _slide(
     args: Mapping[str, Any], image: Array, window: Window, combine: Callable[[Array], Array]
 ) -> Array:
+    depth = args["output"].shape[3]
+    dtype = sum_type(args["filter"].size // depth)
+
     def sums_of(piece: Piece) -> Array:
         part, moved = crop(image, window, (*piece[:3], slice(None)))
-        return map_patches(part, moved, args["output"].shape[3], combine)
+        return map_patches(part, moved, depth, dtype, combine)
 
     return _finish(args, sums_of)
 
@@ -153,13 +159,13 @@ class Conv(_Convolution):
     @staticmethod
     def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         depth, groups = filter.shape[0], args.get("groups", 1)
-        image, weights = factors(input, filter, filter.size // depth)
+        image, weights = factors(input, filter)
         matrices = weights.reshape(groups, depth // groups, -1).transpose(0, 2, 1)
 
         def combine(patches: Array) -> Array:
             pixels, taps, _ = patches.shape
             grouped = patches.reshape(pixels, taps, groups, -1).transpose(2, 0, 1, 3)
-            sums: Array = grouped.reshape(groups, pixels, -1) @ matrices
+            sums = matrix_sums(grouped.reshape(groups, pixels, -1), matrices)
             return sums.transpose(1, 0, 2).reshape(pixels, depth)
 
         return _slide(args, image, params, combine)
@@ -216,11 +222,13 @@ class DepthwiseConv:
     @staticmethod
     def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         _, height, width, depth = filter.shape
-        image, weights = factors(input, filter, height * width)
+        image, weights = factors(input, filter)
         weights = weights.reshape(height * width, input.shape[3], -1)
 
         def combine(patches: Array) -> Array:
-            sums: Array = np.einsum("ptc,tcm->pcm", patches, weights)
+            sums = sum_in_runs(
+                len(weights), lambda run: np.einsum("ptc,tcm->pcm", patches[:, run], weights[run])
+            )
             return sums.reshape(-1, depth)
 
         return _slide(args, image, params, combine)
@@ -242,14 +250,16 @@ class TransposeConv(_Convolution):
 
     @staticmethod
     def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
-        image, weights = factors(input, filter, filter.size // filter.shape[0])
+        image, weights = factors(input, filter)
+        dtype = sum_type(filter.size // filter.shape[0])
 
         def sums_of(piece: Piece) -> Array:
-            sums = np.zeros([cut.stop - cut.start for cut in piece], image.dtype)
+            sums = np.zeros([cut.stop - cut.start for cut in piece], dtype)
             for y, rows, output_rows in _spread(params.height, piece[1]):
                 for x, columns, output_columns in _spread(params.width, piece[2]):
-                    tap = np.tensordot(image[piece[0], rows, columns], weights[:, y, x], (3, 1))
-                    sums[:, output_rows, output_columns] += tap
+                    pixels = image[piece[0], rows, columns]
+                    tap = matrix_sums(pixels.reshape(-1, pixels.shape[3]), weights[:, y, x].T)
+                    sums[:, output_rows, output_columns] += tap.reshape(*pixels.shape[:3], -1)
             return sums
 
         return _finish(args, sums_of)

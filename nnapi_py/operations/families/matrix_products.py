@@ -10,6 +10,7 @@ from nnapi_py.operations.accumulation import (
     check_scales,
     factors,
     finish_sums,
+    matrix_sums,
     require_finite_scales,
     scales_level,
 )
@@ -80,12 +81,12 @@ class FullyConnected:
     def run(
         input: Tensor, weights: Tensor, bias: Tensor, activation: Fuse, output: Tensor
     ) -> Array:
-        terms = weights.shape[1]
-        values, matrix = factors(input, weights, terms)
-        rows = values.reshape(-1, terms)
+        values, matrix = factors(input, weights)
+        rows = values.reshape(-1, weights.shape[1])
 
         def compute(piece: Piece) -> Array:
-            return finish_sums(rows[piece[0]] @ matrix.T, input, weights, bias, activation, output)
+            sums = matrix_sums(rows[piece[0]], matrix.T)
+            return finish_sums(sums, input, weights, bias, activation, output)
 
         return piecewise(output, compute, whole_rows=True)
 
@@ -125,12 +126,12 @@ class BatchMatmul:
     def run(
         input: Tensor, other: Tensor, transpose_input: bool, transpose_other: bool, output: Tensor
     ) -> Array:
-        left, right = factors(input, other, input.shape[-2 if transpose_input else -1])
+        left, right = factors(input, other)
         left = left.swapaxes(-1, -2) if transpose_input else left
         right = right.swapaxes(-1, -2) if transpose_other else right
 
         def compute(piece: Piece) -> Array:
-            sums = left[piece[:-1]] @ right[piece[:-2]]
+            sums = matrix_sums(left[piece[:-1]], right[piece[:-2]])
             return finish_sums(sums, input, other, None, Fuse.NONE, output)
 
         return piecewise(output, compute, whole_rows=True)

@@ -8,6 +8,7 @@ import numpy as np
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.ir.errors import show_shape
+from nnapi_py.operations.accumulation import sum_in_runs
 from nnapi_py.operations.checks import (
     check_if_constant,
     require,
@@ -130,8 +131,12 @@ class RoiAlign(_RegionOperation):
             return _bilinear_taps(start, end, params.bins[axis], samples, input.shape[1 + axis])
 
         def average(values: Array, weights: Array) -> Array:
-            total: Array = np.einsum("bt...,bt->b...", values, weights)
-            return total
+            values[weights == 0] = 0  # No sample reads these pixels, and they may be NaN.
+            total = sum_in_runs(
+                weights.shape[1],
+                lambda run: np.einsum("bt...,bt->b...", values[:, run], weights[:, run]),
+            )
+            return total.astype(np.float32, copy=False)
 
         return _pool_regions(input, boxes, batch_indices, output, params, taps, average)
 

@@ -54,8 +54,9 @@ class Sampling(NamedTuple):
     def neighbours(self, outputs: slice = _ALL) -> tuple[Array, Array, Array]:
         """The inputs before and after each output, and the weight of the latter."""
         positions = np.maximum(self._centers(outputs), 0)
-        before = np.floor(positions)
-        return self._inside(before), self._inside(np.ceil(positions)), positions - before
+        before, after = self._inside(np.floor(positions)), self._inside(np.ceil(positions))
+        # Where the two are one input, a weight of zero would turn an infinity into NaN.
+        return before, after, np.where(before == after, np.float32(0.5), positions % 1)
 
     def taps(self, outputs: slice) -> list[tuple[Array, Array]]:
         """The two neighbours with their weights, which as on Android go past 0 and 1 at an edge."""

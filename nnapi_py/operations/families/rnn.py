@@ -8,6 +8,7 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.operations.accumulation import matmul
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.recurrence import (
@@ -61,13 +62,14 @@ class _Cell:
         return [self._real["state"]]
 
     def weigh(self, inputs: Array, aux_inputs: Array | None) -> Array:
-        weighed: Array = inputs @ self._real["weights"].T + self._real["bias"]
+        weighed: Array = matmul(inputs, self._real["weights"].T) + self._real["bias"]
         if aux_inputs is not None:
-            weighed += aux_inputs @ self._real["aux_weights"].T
+            weighed += matmul(aux_inputs, self._real["aux_weights"].T)
         return weighed
 
     def step(self, weighed: Array, states: list[Array]) -> list[Array]:
-        return [self._activation.apply(weighed + states[0] @ self._real["recurrent_weights"].T)]
+        recurrent = matmul(states[0], self._real["recurrent_weights"].T)
+        return [self._activation.apply(weighed + recurrent)]
 
 
 @operation(Op.RNN)
@@ -189,7 +191,7 @@ class Svdf:
     ) -> list[Array]:
         batches = input.shape[0]
         frames = state.real.reshape(batches, *time_weights.shape).copy()
-        frames[..., -1] = input.real @ feature_weights.real.T
+        frames[..., -1] = matmul(input.real, feature_weights.real.T)
         output = (frames * time_weights.real).sum(2).reshape(batches, -1, rank).sum(2)
         if bias:
             output += bias.real

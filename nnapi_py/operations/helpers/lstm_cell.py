@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
+from nnapi_py.operations.accumulation import matmul
 from nnapi_py.operations.helpers.recurrence import (
     Args,
     CellActivation,
@@ -114,14 +115,15 @@ class LstmCell:
         return [self._real["output_state"], self._real["cell_state"]]
 
     def weigh(self, inputs: Array, aux_inputs: Array | None) -> Array:
-        weighed: Array = inputs @ self._stack(INPUT_WEIGHTS)
+        weighed = matmul(inputs, self._stack(INPUT_WEIGHTS))
         if aux_inputs is not None:
-            weighed += aux_inputs @ self._stack(AUX_WEIGHTS)
+            weighed += matmul(aux_inputs, self._stack(AUX_WEIGHTS))
         return weighed
 
     def step(self, weighed: Array, states: list[Array]) -> list[Array]:
         output, cell = states
-        total = (weighed + output @ self._recurrent_weights).reshape(len(cell), -1, cell.shape[1])
+        total = weighed + matmul(output, self._recurrent_weights)
+        total = total.reshape(len(cell), -1, cell.shape[1])
         sums = dict(zip(self._gates, total.swapaxes(0, 1), strict=True))
 
         def gate(name: str, cell: Array) -> Array:
@@ -133,7 +135,7 @@ class LstmCell:
         cell = _clip(forget * cell + admit * gate("cell", cell), self._cell_clip)
         output = gate("output", cell) * self._activation.apply(cell)
         if (projection := self._real.get("projection_weights")) is not None:
-            output = output @ projection.T + self._real.get("projection_bias", 0)
+            output = matmul(output, projection.T) + self._real.get("projection_bias", 0)
             output = _clip(output, self._projection_clip)
         return [output, cell]
 

@@ -12,7 +12,11 @@ _BLOCK_ELEMENTS = 2**17
 
 
 def map_patches(
-    image: Array, window: Window, depth: int, combine: Callable[[Array], Array]
+    image: Array,
+    window: Window,
+    depth: int,
+    dtype: type[np.floating],
+    combine: Callable[[Array], Array],
 ) -> Array:
     """Compute an image of this depth from what lies under the filter, with zeros for padding.
 
@@ -23,7 +27,7 @@ def map_patches(
     if all(sweep.filter == sweep.stride == 1 for sweep in window):
         return combine(pixels[:, None]).reshape(shape)
     pixels = np.concatenate([pixels, np.zeros_like(pixels[:1])])
-    result = np.empty((shape[0] * shape[1] * shape[2], depth), image.dtype)
+    result = np.empty((shape[0] * shape[1] * shape[2], depth), dtype)
     taps = window.height.filter * window.width.filter
     step = max(1, _BLOCK_ELEMENTS // (taps * pixels.shape[1]))
     for start in range(0, len(result), step):
