@@ -36,6 +36,16 @@ static inline void add_term(floatv sums[PIXELS][VECTORS], float values[PIXELS][L
     }
 }
 
+static inline void carry_tile(floatv carried[PIXELS][VECTORS], floatv sums[PIXELS][VECTORS]) {
+#pragma unroll
+    for (int p = 0; p < PIXELS; ++p) {
+#pragma unroll
+        for (int v = 0; v < VECTORS; ++v) {
+            carry(&carried[p][v], &sums[p][v]);
+        }
+    }
+}
+
 kernel void convolution(int count, global const IN* restrict input,
                         global const WEIGHT* restrict weights, global const Bias* restrict biases,
                         global const float* restrict multipliers, global OUT* restrict output,
@@ -45,7 +55,7 @@ kernel void convolution(int count, global const IN* restrict input,
     const int panel = item % job.panels;
     const int first_pixel = item / job.panels * PIXELS;
 
-    floatv sums[PIXELS][VECTORS];
+    floatv sums[PIXELS][VECTORS], carried[PIXELS][VECTORS];
     int image_row[PIXELS], out_y[PIXELS], out_x[PIXELS];
     int x = first_pixel % job.x.out_size;
     int y = first_pixel / job.x.out_size % job.y.out_size;
@@ -54,7 +64,7 @@ kernel void convolution(int count, global const IN* restrict input,
     for (int p = 0; p < PIXELS; ++p) {
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) {
-            sums[p][v] = 0.0f;
+            sums[p][v] = carried[p][v] = 0.0f;
         }
         image_row[p] = image * job.y.in_size;
         out_y[p] = y;
@@ -70,6 +80,7 @@ kernel void convolution(int count, global const IN* restrict input,
     }
 
     global const WEIGHT* term = weights + panel * job.panel_stride;
+    int run = 0; /* terms since the last carry */
     for (int tap_y = 0; tap_y < job.y.taps; ++tap_y) {
         for (int tap_x = 0; tap_x < job.x.taps; ++tap_x) {
             int source[PIXELS]; /* -1 in the padding */
@@ -82,6 +93,10 @@ kernel void convolution(int count, global const IN* restrict input,
                                 : -1;
             }
             for (int channel = 0; channel < job.depth; channel += LANES) {
+                if (run > RUN_TERMS - LANES) {
+                    carry_tile(carried, sums);
+                    run = 0;
+                }
                 float values[PIXELS][LANES];
 #pragma unroll
                 for (int p = 0; p < PIXELS; ++p) {
@@ -105,6 +120,7 @@ kernel void convolution(int count, global const IN* restrict input,
                 }
 #endif
                 term += lanes * job.term_stride;
+                run += lanes;
             }
         }
     }
@@ -115,8 +131,8 @@ kernel void convolution(int count, global const IN* restrict input,
 #pragma unroll
         for (int p = 0; p < PIXELS; ++p) {
             if (channel < job.out_pitch && first_pixel + p < job.pixels) {
-                store_sum(output + (first_pixel + p) * job.out_pitch, channel, sums[p][v], biases,
-                          multipliers, job.encoding);
+                store_sum(output + (first_pixel + p) * job.out_pitch, channel,
+                          carried[p][v] + sums[p][v], biases, multipliers, job.encoding);
             }
         }
     }

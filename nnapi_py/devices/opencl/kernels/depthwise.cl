@@ -26,10 +26,11 @@ kernel void depthwise(int count, global const IN* restrict input,
     const int out_row = item / vectors / tiles_in_row;
     const int image_row = out_row / job.y.out_size * job.y.in_size;
 
-    floatv sums[PIXELS];
+    floatv sums[PIXELS], carried[PIXELS];
+    int run = 0; /* terms since the last carry */
 #pragma unroll
     for (int p = 0; p < PIXELS; ++p) {
-        sums[p] = 0.0f;
+        sums[p] = carried[p] = 0.0f;
     }
     for (int tap_y = 0; tap_y < job.y.taps; ++tap_y) {
         const int in_y = tap_at(job.y, out_row % job.y.out_size, tap_y);
@@ -45,13 +46,20 @@ kernel void depthwise(int count, global const IN* restrict input,
                     sums[p] += weight * load_steps(line + in_x * job.pitch, job.in_zero);
                 }
             }
+            if (++run == RUN_TERMS) {
+                run = 0;
+#pragma unroll
+                for (int p = 0; p < PIXELS; ++p) {
+                    carry(&carried[p], &sums[p]);
+                }
+            }
         }
     }
 #pragma unroll
     for (int p = 0; p < PIXELS; ++p) {
         if (first_x + p < job.x.out_size) {
             store_sum(output + (out_row * job.x.out_size + first_x + p) * job.pitch, channel,
-                      sums[p], biases, multipliers, job.encoding);
+                      carried[p] + sums[p], biases, multipliers, job.encoding);
         }
     }
 }

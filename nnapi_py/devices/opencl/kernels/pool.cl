@@ -37,19 +37,21 @@ kernel void pool(int count, global const IN* restrict input, global OUT* restric
     const int first_y = max(top, 0), end_y = min(top + job.y.taps, job.y.in_size);
     const int first_x = max(left, 0), end_x = min(left + job.x.taps, job.x.in_size);
 
-    const floatv nothing = FORMULA == MAX_POOL_2D ? -INFINITY : 0.0f;
-    floatv result = nothing;
+    floatv result = FORMULA == MAX_POOL_2D ? -INFINITY : 0.0f, carried = 0.0f;
+    int run = 0; /* terms since the last carry */
     for (int y = first_y; y < end_y; ++y) {
         global const IN* line = input + (image_row + y) * job.x.in_size * job.pitch + channel;
-        floatv of_line = nothing; /* Summing line by line keeps a large window accurate. */
         for (int x = first_x; x < end_x; ++x) {
             const floatv steps = load_steps(line + x * job.pitch, job.decoding.zero);
-            of_line = merge(of_line, FORMULA == L2_POOL_2D ? steps * steps : steps);
+            result = merge(result, FORMULA == L2_POOL_2D ? steps * steps : steps);
+            if (FORMULA != MAX_POOL_2D && ++run == RUN_TERMS) {
+                carry(&carried, &result);
+                run = 0;
+            }
         }
-        result = merge(result, of_line);
     }
 #if FORMULA != MAX_POOL_2D
-    result /= (float)((end_x - first_x) * (end_y - first_y));
+    result = (carried + result) / (float)((end_x - first_x) * (end_y - first_y));
 #endif
 #if FORMULA == L2_POOL_2D
     result = sqrt(result);
