@@ -6,7 +6,8 @@ import pytest
 from nnapi_py.devices.cpu.compiler import compile_partition
 from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.devices.cpu.passes import optimize
-from nnapi_py.devices.cpu.target import make_target
+from nnapi_py.devices.cpu.steps.panels import Panels
+from nnapi_py.devices.cpu.target import instruction_sets, make_target
 from nnapi_py.devices.cpu.units import Fused, Unit
 from nnapi_py.devices.interface import Control
 from nnapi_py.formats.builder import Builder, Out, tensor_type
@@ -154,3 +155,11 @@ def test_operations_share_the_constants_that_they_have_in_common(g):
     steps = g.program(x).instructions[2:]  # The first product reads another layout.
     for name in ("weights", "second"):
         assert len({step.operands[name] for step in steps if name in step.operands}) == 1
+
+
+@pytest.mark.parametrize(
+    ("panels", "halves"), [(Panels(1, 4, 1), 0), (Panels(2, 1, 1), 0), (Panels(1, 2, 1), 4)]
+)
+def test_a_tile_that_the_kernel_lacks_is_refused(panels, halves):
+    with pytest.raises(NotImplementedError, match="no tile"):
+        panels.fields(make_target(instruction_sets()[0], 1), halves)

@@ -6,8 +6,8 @@ target_link_libraries(nnapi_cpu_kernels PUBLIC Threads::Threads m)
 function(add_instruction_set name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FLAGS;SOURCES")
     set(sources
-        binary.c convert.c copy.c depthwise.c expansion.c gemm.c kernels.c lstm.c pool.c resize.c
-        rows.c unary.c winograd.c ${arg_SOURCES})
+        binary.c convert.c copy.c depthwise.c expansion.c gemm.c groups.c kernels.c lstm.c pool.c
+        resize.c rows.c unary.c winograd.c winograd_outliers.c ${arg_SOURCES})
     list(TRANSFORM sources PREPEND kernels/simd/)
     add_library(nnapi_cpu_${name} OBJECT ${sources})
     string(TOUPPER ${name} upper)

@@ -17,11 +17,17 @@ def compile_partition(partition: Partition, target: Target, control: Control) ->
     program = Program(target, sum(constants.values()))
     values = Values(program, partition.inputs)
     units = [Unit.of(node) for node in partition.nodes]
-    for unit in optimize(units, {tensor.index for tensor in partition.outputs}):
+    units = optimize(units, {tensor.index for tensor in partition.outputs})
+    read = {index for unit in units for index in unit.reads}
+    for unit in units:
         control.check_deadline()
         program.covers = unit.covers
-        result = RULES[unit.op].lower(values, unit)
-        values.define(unit, result if isinstance(result, list) else [result])
+        rule = RULES[unit.op]
+        result = rule.lower(values, unit)
+        views = result if isinstance(result, list) else [result]
+        if rule.computes and unit.output.index in read:  # Delivery rounds the others.
+            views[0] = values.rounded(views[0], unit.output)
+        values.define(unit, views)
     program.covers = ()
     for tensor in partition.outputs:
         values.deliver(tensor)

@@ -15,13 +15,16 @@ class Target(NamedTuple):
     lanes: int  # The channels in a block.
     tile_pixels: int
     tile_blocks: int
-    tile_halves: int
+    paired_tiles: int  # Bit n is set if a tile of n half blocks can take its words in pairs.
     product_element: int  # The type in which quantised products take their operands.
     threads: int
 
     @property
     def has_byte_products(self) -> bool:
         return bool(self.product_element == lib.ELEMENT_U8)
+
+    def has_paired_tile(self, halves: int) -> bool:
+        return bool(self.paired_tiles >> halves & 1)
 
     def blocks(self, channels: int) -> int:
         return -(-channels // self.lanes)
@@ -34,7 +37,7 @@ def instruction_sets() -> list[str]:
 
 def make_target(isa: str, threads: int) -> Target:
     traits = lib.cpu_isa_traits(_CODES[isa])
-    tile = (traits.tile_pixels, traits.tile_blocks, traits.tile_halves)
+    tile = (traits.tile_pixels, traits.tile_blocks, traits.paired_tiles)
     return Target(_CODES[isa], traits.lanes, *tile, traits.product_element, threads)
 
 

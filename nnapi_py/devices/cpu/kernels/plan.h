@@ -9,7 +9,7 @@ enum isa { ISA_PORTABLE, ISA_AVX2, ISA_AVX512VNNI, ISA_COUNT };
 struct isa_traits {
     int32_t lanes;                    /* 32-bit lanes in a vector: the channels in a block */
     int32_t tile_pixels, tile_blocks; /* the largest tile of a matrix product */
-    int32_t tile_halves;              /* the most vectors in a tile that takes words in pairs */
+    int32_t paired_tiles;             /* bit n: a tile of n vectors can take words in pairs */
     enum element product_element;     /* in which quantised products take their operands */
 };
 

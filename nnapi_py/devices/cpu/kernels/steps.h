@@ -90,6 +90,7 @@ enum unary_function {
     UNARY_SQRT,
     UNARY_RSQRT,
     UNARY_ABS,
+    UNARY_ROUND_TO_HALF,
     UNARY_NEG
 };
 
@@ -97,6 +98,15 @@ enum unary_function {
 struct epilogue {
     enum unary_function function; /* for floats */
     const uint8_t* table;         /* for bytes */
+};
+
+/* The groups of a float convolution that share one GEMM, without the zeros between them. */
+struct groups {
+    const int32_t* offsets; /* [group][term], like the depth offsets */
+    const float* weights;   /* [output channel][term] */
+    const float* bias;
+    int32_t terms;             /* 0 if there is only one group */
+    int32_t outputs, channels; /* of one group, and of all */
 };
 
 /* output[pixel][channel] = bias[channel] + the sum over the depth of input times weights. */
@@ -117,6 +127,7 @@ struct gemm {
     float output_offset;
     uint32_t lowest_bytes, highest_bytes; /* the limits of a quantised one, each four times over */
     struct epilogue epilogue;
+    struct groups groups;
 };
 
 struct window_axis {
@@ -135,8 +146,11 @@ struct planes {
 /* A 3x3 float convolution. A task is some of the panels of one chunk of output tiles. */
 struct winograd {
     struct gemm product;  /* of one position in a tile; its pixels are the tiles of a chunk */
+    struct gemm direct;   /* of one window in a copy of a tile's input, for tiles with outliers */
     struct planes planes; /* its blocks are those of the input */
-    int32_t tile;         /* 2 or 4 output pixels each way */
+    const char* direct_weights;
+    const float* gains; /* per input channel, the size of its weights; 0 for an unused lane */
+    int32_t tile;       /* 2 or 4 output pixels each way */
     int32_t tiles, splits;
     int32_t prefetch;        /* whether the images are too large to be in cache */
     int64_t position_stride; /* of the transformed input */

@@ -133,6 +133,6 @@ def cast(values: Values, unit: Unit) -> View:
         return view
     if view.dtype != FLOAT:
         view = elementwise.convert(program, view, FLOAT)
-    if wanted != FLOAT:
-        view = elementwise.convert(program, view, wanted, truncate=True)
-    return elementwise.convert(program, view, FLOAT) if wanted == HALF else view
+    if wanted in (FLOAT, HALF):
+        return view
+    return elementwise.convert(program, view, wanted, truncate=True)

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from nnapi_py.devices.cpu.lowering.matrices import convolve_variable
 from nnapi_py.devices.cpu.lowering.products import are_constant, filters_of, product_limitation
 from nnapi_py.devices.cpu.lowering.rules import lowers
@@ -79,7 +77,7 @@ def _in_groups(program: Program, image: View, window: Window, filters: Filters) 
             program,
             image.sliced(3, first * group_inputs, count * group_inputs),
             window,
-            _as_one_group(part, count),
+            part,
             output.sliced(3, first * group_outputs, count * group_outputs),
         )
     return output
@@ -94,13 +92,3 @@ def _repeated(program: Program, image: View, times: int) -> View:
     return layouts.reshaped(
         program, single.broadcast((*image.shape, times)), (*pixels, channels * times)
     )
-
-
-def _as_one_group(filters: Filters, groups: int) -> Filters:
-    """With weights of zero for the inputs of other groups."""
-    outputs, height, width, inputs = filters.weights.shape
-    weights = filters.zeros((groups, outputs // groups, height, width, groups, inputs))
-    diagonal = np.arange(groups)
-    own = filters.weights.reshape(groups, -1, height, width, inputs)
-    weights[diagonal, :, :, :, diagonal] = own
-    return filters.with_weights(weights.reshape(outputs, height, width, -1))

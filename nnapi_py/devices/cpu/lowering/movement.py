@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers
+from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers_movement
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.passes.tables import all_values, as_table
 from nnapi_py.devices.cpu.program import Program
@@ -21,12 +21,12 @@ from nnapi_py.operations.tensor import Tensor
 from nnapi_py_native.cpu import lib
 
 
-@lowers([Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS], NUMBERS)
+@lowers_movement([Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS], NUMBERS)
 def reshape(values: Values, unit: Unit) -> View:
     return values[unit.args["input"]]  # Every result is given its operand's shape.
 
 
-@lowers(Op.TRANSPOSE)
+@lowers_movement(Op.TRANSPOSE)
 def transpose(values: Values, unit: Unit) -> View:
     return values[unit.args["input"]].transposed(unit.params.axes)
 
@@ -37,7 +37,7 @@ def _sliced(program: Program, view: View, axis: int, start: int, size: int, step
     return view.sliced(axis, start, size, step)
 
 
-@lowers([Op.SLICE, Op.STRIDED_SLICE, Op.REVERSE], NUMBERS)
+@lowers_movement([Op.SLICE, Op.STRIDED_SLICE, Op.REVERSE], NUMBERS)
 def select(values: Values, unit: Unit) -> View:
     view = values[unit.args["input"]]
     for axis, (start, step, size) in enumerate(zip(*unit.params, strict=True)):
@@ -45,7 +45,7 @@ def select(values: Values, unit: Unit) -> View:
     return view
 
 
-@lowers(Op.SPLIT, NUMBERS)
+@lowers_movement(Op.SPLIT, NUMBERS)
 def split(values: Values, unit: Unit) -> list[View]:
     view, axis = values[unit.args["input"]], unit.params.axis
     size = unit.output.shape[axis]
@@ -60,7 +60,7 @@ def _in_units_of(values: Values, tensor: Tensor, output: Tensor) -> View:
     return elementwise.lookup(values.program, values[tensor], table)
 
 
-@lowers([Op.CONCATENATION, Op.PACK], NUMBERS)
+@lowers_movement([Op.CONCATENATION, Op.PACK], NUMBERS)
 def join(values: Values, unit: Unit) -> View:
     program, axis, shape = values.program, unit.params.axis, unit.output.shape
     parts = [_in_units_of(values, tensor, unit.output) for tensor in unit.args["values"]]
@@ -104,7 +104,7 @@ def _too_many_loops(node: Node) -> str | None:
     return None
 
 
-@lowers(Op.TILE, NUMBERS, unless=_too_many_loops)
+@lowers_movement(Op.TILE, NUMBERS, unless=_too_many_loops)
 def tile(values: Values, unit: Unit) -> View:
     program, view = values.program, values[unit.args["input"]]
     single = tuple(size for own in view.shape for size in (1, own))
@@ -127,13 +127,13 @@ def _padded(program: Program, view: View, border: Border, shift: int) -> View:
     return result
 
 
-@lowers([Op.PAD, Op.PAD_V2])
+@lowers_movement([Op.PAD, Op.PAD_V2])
 def pad(values: Values, unit: Unit) -> View:
     view = values[unit.args["input"]]
     return _padded(values.program, view, unit.params, unsigned_shift(unit.output))
 
 
-@lowers(Op.MIRROR_PAD, NUMBERS)
+@lowers_movement(Op.MIRROR_PAD, NUMBERS)
 def mirror_pad(values: Values, unit: Unit) -> View:
     """Each axis in turn mirrors all that has been written so far."""
     program, view, widths = values.program, values[unit.args["input"]], unit.params.widths
@@ -167,7 +167,7 @@ def _shuffled(
     return layouts.reshaped(program, layouts.reshaped(program, view, split).transposed(axes), shape)
 
 
-@lowers(Op.CHANNEL_SHUFFLE)
+@lowers_movement(Op.CHANNEL_SHUFFLE)
 def channel_shuffle(values: Values, unit: Unit) -> View:
     view, axis, groups = values[unit.args["input"]], unit.params.axis, unit.args["groups"]
     split = put(view.shape, axis, groups, view.shape[axis] // groups)
@@ -175,7 +175,7 @@ def channel_shuffle(values: Values, unit: Unit) -> View:
     return _shuffled(values.program, view, split, put(axes, axis, axis + 1, axis), view.shape)
 
 
-@lowers([Op.DEPTH_TO_SPACE, Op.SPACE_TO_DEPTH])
+@lowers_movement([Op.DEPTH_TO_SPACE, Op.SPACE_TO_DEPTH])
 def exchange_depth_and_space(values: Values, unit: Unit) -> View:
     image, side, shape = values.image(unit), unit.args["block_size"], unit.args["output"].shape
     if unit.op is Op.DEPTH_TO_SPACE:
@@ -185,14 +185,14 @@ def exchange_depth_and_space(values: Values, unit: Unit) -> View:
     return _shuffled(values.program, image, split, (0, 1, 3, 2, 4, 5), shape)
 
 
-@lowers(Op.BATCH_TO_SPACE_ND)
+@lowers_movement(Op.BATCH_TO_SPACE_ND)
 def batch_to_space(values: Values, unit: Unit) -> View:
     image, shape = values.image(unit), unit.args["output"].shape
     split = (*unit.params, shape[0], *image.shape[1:])
     return _shuffled(values.program, image, split, (2, 3, 0, 4, 1, 5), shape)
 
 
-@lowers(Op.SPACE_TO_BATCH_ND)
+@lowers_movement(Op.SPACE_TO_BATCH_ND)
 def space_to_batch(values: Values, unit: Unit) -> View:
     (block, border), shape = unit.params, unit.args["output"].shape
     image = _padded(values.program, values.image(unit), border, unsigned_shift(unit.output))

@@ -39,7 +39,7 @@ def product_limitation(node: Node, weights: Tensor, terms: int) -> str | None:
     scale = max(weights.declared.channel_scales, default=weights.scale)
     multiplier = image.scale * scale / output.scale
     largest = terms * _LARGEST_PRODUCT
-    if multiplier > 1 and bias and bias.value is not None:
+    if bias and bias.value is not None:
         largest += int(np.abs(bias.value.astype(np.int64)).max())
     if largest * max(multiplier, 1) > _LARGEST_SUM and are_constant(weights, bias):
         return "its sums, or its results before they are clamped, might not fit 32 bits"

@@ -1,6 +1,7 @@
 """The table of what this device can lower, and the decorator that fills it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from nnapi_py.devices.cpu.lowering.values import Values
@@ -22,6 +23,7 @@ class Rule(NamedTuple):
     lower: Lowering
     types: frozenset[Type]
     limitation: Callable[[Node], str | None] | None
+    computes: bool  # Or it only moves elements, and a float16 result needs no rounding.
 
 
 RULES: dict[Op | Fused, Rule] = {}
@@ -31,10 +33,14 @@ def lowers(
     ops: Op | Fused | Sequence[Op],
     types: frozenset[Type] = REALS,
     unless: Callable[[Node], str | None] | None = None,
+    computes: bool = True,
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         for op in ops if isinstance(ops, Sequence) else [ops]:
-            RULES[op] = Rule(function, types, unless)
+            RULES[op] = Rule(function, types, unless, computes)
         return function
 
     return register
+
+
+lowers_movement = partial(lowers, computes=False)

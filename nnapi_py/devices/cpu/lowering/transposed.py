@@ -3,6 +3,8 @@ is an ordinary convolution, and no multiplication by an inserted zero is made.""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from nnapi_py.devices.cpu.lowering.convolutions import convolution_limitation
 from nnapi_py.devices.cpu.lowering.products import filters_of
 from nnapi_py.devices.cpu.lowering.rules import lowers
@@ -59,14 +61,16 @@ def transposed(values: Values, unit: Unit) -> View:
         window.output_shape(image.shape[0], channels), layouts.arena_dtype(image)
     )
     image = gemm.prepare_input(program, image, (padding_y, padding_x), filters.requantization)
+    zeros = program.constant(np.zeros((1, 1, 1, inputs), image.dtype)).broadcast(image.shape)
     for y in rows:
         for x in columns:
-            taps = filters.weights[:, y.taps][:, :, x.taps]
-            if not taps.size:
+            source, taps = image, filters.weights[:, y.taps][:, :, x.taps]
+            if not taps.size:  # The result is the bias, even beside an input that is NaN.
+                source = zeros
                 taps = filters.zeros((channels, y.axis.size, x.axis.size, inputs))
             target = output.sliced(1, y.first, y.axis.output, window.height.stride)
             target = target.sliced(2, x.first, x.axis.output, window.width.stride)
             result = program.blocked(target.shape, target.dtype)
-            gemm.convolve(program, image, (y.axis, x.axis), filters.with_weights(taps), result)
+            gemm.convolve(program, source, (y.axis, x.axis), filters.with_weights(taps), result)
             copy(program, result, target)
     return output

@@ -19,7 +19,10 @@ _NHWC_FROM_NCHW = tuple(NCHW_FROM_NHWC.index(axis) for axis in range(4))
 
 
 class Values:
-    """float16 operands are held as float32. int8 ones may be held as they are, or as uint8."""
+    """float16 operands are held as float32, rounded to the values that float16 has.
+
+    int8 ones may be held as they are, or as uint8.
+    """
 
     def __init__(self, program: Program, inputs: Sequence[Tensor]) -> None:
         self.program = program
@@ -63,6 +66,12 @@ class Values:
             return view
         scaling = Affine(1 / tensor.scale, zero_point(tensor))
         return elementwise.convert(self.program, view, BYTE, result=scaling)
+
+    def rounded(self, view: View, tensor: Tensor) -> View:
+        """For the result of arithmetic, which has been done in float32."""
+        if tensor.dtype != HALF:
+            return view
+        return elementwise.unary(self.program, lib.UNARY_ROUND_TO_HALF, view)
 
     def define(self, unit: Unit, views: Sequence[View]) -> None:
         for tensor, view in zip(unit.outputs, views, strict=True):

@@ -1,4 +1,4 @@
-"""Lets a float convolution add the other branch of a residual block as it stores its result."""
+"""Lets a float32 convolution add the other branch of a residual block as it stores its result."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from nnapi_py.devices.cpu.passes.padding import zero_padding
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
 from nnapi_py.devices.cpu.units import Unit, Uses
-from nnapi_py.ir.enums import Op
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.tensor import Tensor
 
 
@@ -17,7 +17,9 @@ def fuse_additions(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
 
 def _fused(add: Unit, uses: Uses) -> Unit:
     terms: tuple[Tensor, Tensor] = (add.args["input"], add.args["other"])
-    if add.output.quantized or len(add.reads) < 2 or terms[0].shape != terms[1].shape:
+    if add.output.type is not Type.TENSOR_FLOAT32:  # Others round the sum before the addition.
+        return add
+    if len(add.reads) < 2 or terms[0].shape != terms[1].shape:
         return add
     for result, addend in (terms, terms[::-1]):
         conv = uses.private_writer(result)

@@ -1,11 +1,11 @@
-"""Turns x * LOGISTIC(x) on floats into one pass over x."""
+"""Turns x * LOGISTIC(x) on float32 into one pass over x."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
 from nnapi_py.devices.cpu.units import Fused, Unit, Uses
-from nnapi_py.ir.enums import Op
+from nnapi_py.ir.enums import Op, Type
 
 
 def fuse_swish(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
@@ -17,7 +17,7 @@ def fuse_swish(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
 
 
 def _fused(product: Unit, uses: Uses) -> Unit:
-    if product.output.quantized:
+    if product.output.type is not Type.TENSOR_FLOAT32:  # Others round between the two.
         return product
     factors = (product.args["input"], product.args["other"])
     for x, gate in (factors, factors[::-1]):

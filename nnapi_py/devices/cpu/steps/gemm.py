@@ -9,6 +9,7 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.border import with_border
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization, padded
+from nnapi_py.devices.cpu.steps.groups import as_one_group, group_fields
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.steps.packing import pack_weights
 from nnapi_py.devices.cpu.steps.pairs import pair_bias
@@ -69,7 +70,10 @@ def convolve(
     output: View,
     addend: View | None = None,
 ) -> None:
-    """The image comes from `prepare_input`. The output and the addend are blocked."""
+    """The image comes from `prepare_input`. The output and the addend are blocked.
+
+    If the filters have fewer input channels than the image, the convolution is a grouped one.
+    """
     target, fields = program.target, dict[str, Any](range=filters.limits)
     if scaling := filters.requantization:
         low, high = (int(limit) * 0x01010101 for limit in filters.limits)
@@ -80,6 +84,10 @@ def convolve(
         }
         fields["scales"] = program.pointer(padded(scaling.scales, target.lanes))
     offsets, runs = depth_offsets(image, window)
+    if (groups := image.shape[3] // filters.weights.shape[3]) > 1:
+        if not scaling:
+            fields["groups"] = group_fields(program, filters, groups, offsets)
+        filters = as_one_group(filters, groups)
     weights, offsets, fields["halves"] = program.once(
         filters.key(image.dtype, runs, offsets.tobytes()),
         lambda: pack_weights(program, filters, image.dtype, offsets, runs),
@@ -128,7 +136,7 @@ def multiply(
         "chunks": chunks,
         "panel_major": panel_major,
         "output_block_stride": output.block_stride,
-        **panels._asdict(),
+        **panels.fields(target, fields.get("halves", 0)),
         **fields,
     }
     vectors = fields.get("halves") or target.blocks(output.shape[-1])

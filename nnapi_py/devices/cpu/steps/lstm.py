@@ -58,7 +58,7 @@ def unroll(
         "pixels": 1,
         "depth": units,
         "range": UNLIMITED,
-        **Panels.of(target, len(bias))._asdict(),
+        **Panels.of(target, len(bias)).fields(target),
     }
     fields = {
         "product": product,

@@ -22,11 +22,12 @@ def pack_weights(
         stored = _in_words(filters.weights, runs, per_word, filters.zero)
         elements, offsets = _as_int8(stored, filters.zero, offsets)
     words = elements.view(f"u{per_word * elements.itemsize}")[..., 0]
-    few = 2 * channels <= target.tile_halves * target.lanes
+    few = target.has_paired_tile(target.blocks(2 * channels))
     found = pairs.find_pairs(offsets.tolist(), dtype == FLOAT) if few else None
     if found and (halves := pairs.halves_worth_using(target, channels, len(offsets), len(found))):
         table = np.array(found, np.int32)
-        return program.constant(pairs.pack_pairs(target, words, table[:, 1:])), table[:, 0], halves
+        packed = pairs.pack_pairs(target, words, table[:, 1:], dtype == FLOAT)
+        return program.constant(packed), table[:, 0], halves
     return pack_panels(program, words), offsets, 0
 
 

@@ -13,8 +13,8 @@ _FOLDING_COST = 2.5  # For each block, in multiplications.
 
 def halves_worth_using(target: Target, channels: int, words: int, pairs: int) -> int:
     """The number of half blocks, or 0 if single words are as fast."""
-    halves, blocks = -(-2 * channels // target.lanes), target.blocks(channels)
-    if halves > target.tile_halves:
+    halves, blocks = target.blocks(2 * channels), target.blocks(channels)
+    if not target.has_paired_tile(halves):
         return 0
     paired = max(halves, _LONE_VECTOR_COST) * pairs + _FOLDING_COST * blocks
     return halves if paired < max(blocks, _LONE_VECTOR_COST) * words else 0
@@ -23,8 +23,8 @@ def halves_worth_using(target: Target, channels: int, words: int, pairs: int) ->
 def find_pairs(offsets: list[int], is_float: bool) -> list[tuple[int, int, int]] | None:
     """The offset of each pair, and the indices of its words, with -1 for a word that is unwanted.
 
-    An unwanted word gets weights of zero. As a float it could be NaN, so it must be a word that the
-    window holds anyway.
+    An unwanted word gets weights of zero. A float might be infinite, and zero times that is NaN,
+    so an odd one is paired with the word before it, which is then taken twice.
     """
     pairs, index = [], 0
     while index < len(offsets):
@@ -35,15 +35,17 @@ def find_pairs(offsets: list[int], is_float: bool) -> list[tuple[int, int, int]]
         elif not is_float:
             pairs.append((offset, index, -1))
         elif index and offsets[index - 1] == offset - _WORD:
-            pairs.append((offset - _WORD, -1, index))
+            pairs.append((offset - _WORD, index - 1, index))
         else:
             return None
         index += 1
     return pairs
 
 
-def pack_pairs(target: Target, words: Array, indices: Array) -> Array:
+def pack_pairs(target: Target, words: Array, indices: Array, is_float: bool) -> Array:
     """From [channel, word] to [pair, channel, 2]."""
+    if is_float:  # A word that is taken twice gets half of its weight each time.
+        words = words.view(np.float32) / np.bincount(indices.ravel()).astype(np.float32)
     with_zeros = np.hstack([words, np.zeros_like(words[:, :1])])
     return padded(with_zeros, target.lanes // 2)[:, indices].swapaxes(0, 1)
 

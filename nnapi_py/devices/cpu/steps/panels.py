@@ -23,6 +23,17 @@ class Panels(NamedTuple):
         width = -(-blocks // count)
         return cls(count, width, blocks - count * (width - 1))
 
+    def fields(self, target: Target, halves: int = 0) -> dict[str, int]:
+        """Those of `struct gemm` that select its tile. A missing tile would compute nothing."""
+        if halves:
+            exists = self.panels == 1 and target.has_paired_tile(halves)
+        else:
+            narrowest = self.panel_blocks - (self.wide_panels < self.panels)
+            exists = narrowest >= 1 and self.panel_blocks <= target.tile_blocks
+        if not exists:
+            raise NotImplementedError(f"the GEMM kernel has no tile for {self} and {halves} halves")
+        return {**self._asdict(), "halves": halves}
+
     def groups(self, lanes: int) -> Iterator[tuple[int, int, int]]:
         """The first channel, the number of panels and the channels in each, for both widths."""
         width = self.panel_blocks * lanes

@@ -71,7 +71,7 @@ def pool(program: Program, reduction: int, image: View, window: Window, limits: 
     bias = 0 if image.dtype == FLOAT else TIE_BREAKER
     fields = {"reduction": reduction, "bias": bias, "range": limits}
     cycles = min(y.size, y.input) * x.input / x.output + min(x.size, x.input)
-    cost = Work(0, cycles, scratch=(x.input + 1) * 4 * program.target.lanes)
+    cost = Work(0, cycles, scratch=(2 * x.input + 1) * 4 * program.target.lanes)
     return emit_on_planes(program, POOL, image, window, fields, cost)
 
 

@@ -1,5 +1,7 @@
 """3x3 float convolution by Winograd's minimal filtering, where it is the faster way."""
 
+from typing import Any
+
 import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
@@ -8,7 +10,7 @@ from nnapi_py.devices.cpu.steps.filters import Filters, padded
 from nnapi_py.devices.cpu.steps.gemm import addend_fields, grid
 from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Window, WindowAxis
 from nnapi_py.devices.cpu.steps.pairs import halves_worth_using
-from nnapi_py.devices.cpu.steps.panels import Panels
+from nnapi_py.devices.cpu.steps.panels import Panels, pack_panels
 from nnapi_py.devices.cpu.steps.planes import plane_fields
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import FLOAT, View
@@ -29,6 +31,7 @@ _FILTER_TRANSFORMS = {
     ],
 }
 _FEWEST_CHANNELS = 8
+_LEAST_GAIN = 1e-6  # Of a channel whose weights are tiny or zero. Its NaNs must still be seen.
 _TRANSFORM_CYCLES = 3  # For each vector that is transformed, either way.
 _WEIGHT_BYTES_PER_CYCLE = 12  # Weights come from the last cache at best.
 _CACHED_IMAGE_BYTES = 2 * 1024 * 1024
@@ -91,10 +94,9 @@ def convolve(
         "pixel_offsets": program.pointer(grid((chunk,), (vector,))),
         "depth_offsets": program.pointer(depth_offsets),
         "depth": len(channels),
-        "halves": halves,
         "chunk": chunk,
         "range": UNLIMITED,
-        **panels._asdict(),
+        **panels.fields(target, halves),
         **(addend_fields(addend) if addend else {}),
     }
     fields = {
@@ -106,15 +108,43 @@ def convolve(
         "prefetch": image.storage.size + output.storage.size > _CACHED_IMAGE_BYTES,
         "position_stride": (blocks * chunk + 1) * vector,
         "range": filters.limits,
+        **program.once(
+            filters.key(_outlier_fields, tile),
+            lambda: _outlier_fields(program, filters.weights, tile),
+        ),
     }
     cycles = _cycles(target, filters.weights.shape, positions, tiles, True)
-    work = Work(-(-tiles // chunk) * splits, cycles, chunk * tile_bytes + 2 * positions * vector)
+    scratch = chunk * (tile_bytes + vector) + 2 * positions * vector
+    work = Work(-(-tiles // chunk) * splits, cycles, scratch)
     bias = program.constant(padded(filters.bias, target.lanes))
     extra = {"second": addend} if addend else {}
     program.emit(
         WINOGRAD, fields, work, input=image, output=output, weights=weights, bias=bias, **extra
     )
     return output
+
+
+def _outlier_fields(program: Program, weights: Array, tile: int) -> dict[str, Any]:
+    """What the kernel needs to find the outputs near an outlier, and to compute them directly."""
+    target, side, (outputs, _, _, inputs) = program.target, tile + 2, weights.shape
+    vector = 4 * target.lanes
+    channels = grid((target.blocks(inputs), target.lanes), (side * side * vector, 4))[:inputs]
+    offsets = grid((3, 3), (side * vector, vector))[:, None] + channels
+    packed = pack_panels(program, weights.reshape(outputs, -1)).array()
+    taps = weights.reshape(-1, inputs)
+    with np.errstate(all="ignore"):  # A weight that is not finite makes every tile an outlier.
+        squares = np.einsum("tc,tc->c", taps, taps) + np.finfo(FLOAT).tiny
+        gains = np.maximum(squares / squares.max(), _LEAST_GAIN)
+    return {
+        "direct": {
+            "depth_offsets": program.pointer(offsets),
+            "depth": offsets.size,
+            "range": UNLIMITED,
+            **Panels.of(target, outputs).fields(target),
+        },
+        "direct_weights": program.pointer(packed),
+        "gains": program.pointer(padded(gains, target.lanes)),
+    }
 
 
 def _divide(

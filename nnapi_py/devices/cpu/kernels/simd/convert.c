@@ -58,8 +58,8 @@ SPECIALIZED void convert_group(const struct convert* job, char* to, const char* 
         vfloat value = load_element(from + part * LANES * size_of(source), source);
         if (source == ELEMENT_U8)
             value = (value - job->zero_point) * job->result.scale;
-        else if (target == ELEMENT_U8)
-            value = apply_affine(value, job->result);
+        else if (target == ELEMENT_U8) /* NaN counts as zero */
+            value = apply_affine(choose(is_nan(value), splat(0), value), job->result);
         char* output = to + part * LANES * size_of(target);
         if (target == ELEMENT_U8) {
             value = minimum(maximum(value, splat(0)), splat(255));

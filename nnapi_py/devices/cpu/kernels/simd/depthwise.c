@@ -9,6 +9,7 @@
 #include "depthwise.h"
 
 #include "kernels.h"
+#include "summation.h"
 
 enum { MAX_SIZE = 7, MAX_ROWS = 2, MAX_INPUT_ROWS = 7, SIDE_BY_SIDE = 4 };
 
@@ -112,10 +113,11 @@ SPECIALIZED void sweep_band(const struct call* call, const struct band* band, in
 /* `count` neighbouring windows. If there are several, none reaches past either side. */
 SPECIALIZED void sum_windows(const struct planes* planes, const struct filter* filter,
                              const struct band* band, int row, int column, int count,
-                             bool quantized) {
+                             bool quantized, bool carries) {
     const struct window_axis *y = &planes->y, *x = &planes->x;
     const ptrdiff_t pixel = pixel_bytes(quantized);
-    vfloat sums[SIDE_BY_SIDE];
+    vfloat sums[SIDE_BY_SIDE], carried[SIDE_BY_SIDE] = {0};
+    int terms = 0;
     UNROLLED for (int index = 0; index < count; index++) sums[index] = filter->bias;
     for (int tap_y = 0; tap_y < y->size; tap_y++) {
         int at_y = window_start(y, row) + tap_y * y->dilation;
@@ -129,15 +131,22 @@ SPECIALIZED void sum_windows(const struct planes* planes, const struct filter* f
                 sums[index] +=
                     load_input(filter, input + index * pixel * x->stride, quantized) * weight;
             }
+            if (carries && ++terms % PRODUCTS_PER_RUN == 0) {
+                UNROLLED for (int index = 0; index < count; index++) {
+                    carry(&carried[index], &sums[index]);
+                }
+            }
         }
     }
     char* output = band->output + (row * x->output + column) * pixel;
     UNROLLED for (int index = 0; index < count; index++) {
+        if (carries) sums[index] += carried[index];
         store_sum(filter, output + index * pixel, sums[index], quantized);
     }
 }
 
-SPECIALIZED void any_band(const struct call* call, const struct band* band, bool quantized) {
+SPECIALIZED void any_band(const struct call* call, const struct band* band, bool quantized,
+                          bool carries) {
     const struct planes* planes = &((const struct depthwise*)call->parameters)->planes;
     const struct window_axis* x = &planes->x;
     const struct filter filter = filter_of(call, band->block, quantized);
@@ -146,10 +155,10 @@ SPECIALIZED void any_band(const struct call* call, const struct band* band, bool
         for (int column = 0; column < x->output;) {
             int start = window_start(x, column);
             if (column + SIDE_BY_SIDE <= x->output && start >= 0 && start + reach < x->input) {
-                sum_windows(planes, &filter, band, row, column, SIDE_BY_SIDE, quantized);
+                sum_windows(planes, &filter, band, row, column, SIDE_BY_SIDE, quantized, carries);
                 column += SIDE_BY_SIDE;
             } else {
-                sum_windows(planes, &filter, band, row, column++, 1, quantized);
+                sum_windows(planes, &filter, band, row, column++, 1, quantized, carries);
             }
         }
     }
@@ -171,8 +180,10 @@ SPECIALIZED void choose_band(const struct call* call, const struct band* band, b
         sweep_band(call, band, 5, 2, quantized);
     else if (x->size == 7 && unit_stride)
         sweep_band(call, band, 7, 1, quantized);
+    else if (y->size * x->size <= PRODUCTS_PER_RUN)
+        any_band(call, band, quantized, false);
     else
-        any_band(call, band, quantized);
+        any_band(call, band, quantized, true);
 }
 
 static void convolve_band(const struct call* call, const struct band* band) {

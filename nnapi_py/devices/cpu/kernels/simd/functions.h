@@ -39,3 +39,12 @@ SPECIALIZED vfloat hyperbolic_tangent(vfloat x) {
 SPECIALIZED vfloat hard_swish(vfloat x) {
     return x * (1.0f / 6) * clamp(x + 3, (struct range){0, 6});
 }
+
+/* The nearest float16, as a float. */
+SPECIALIZED vfloat round_to_half(vfloat x) {
+    /* Adding 2^13 times its power of two leaves a number the 11 bits that a float16 has. */
+    const vfloat power = clamp((vfloat)((vint)x & 0x7f800000), (struct range){0x1p-14f, 0x1p15f});
+    const vfloat shifter = power * 0x1p13f, rounded = (absolute(x) + shifter) - shifter;
+    const vfloat limited = rounded * 0x1p112f * 0x1p-112f; /* from 2^16 on, it overflows */
+    return (vfloat)((vint)limited | ((vint)x & INT32_MIN));
+}

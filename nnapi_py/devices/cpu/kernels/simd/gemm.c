@@ -14,6 +14,7 @@
 #include "gemm.h"
 
 #include "kernels.h"
+#include "summation.h"
 
 enum { MAX_VECTORS = TILE_HALVES ? TILE_HALVES : TILE_BLOCKS };
 
@@ -26,7 +27,13 @@ struct sums {
 struct tile {
     int pixels, blocks; /* with pairs, until they are folded, the blocks are halves */
     bool quantized, paired;
+    bool carries; /* whether its sums are float, and longer than a run; see summation.h */
 };
+
+SPECIALIZED struct tile with_pixels(struct tile tile, int pixels) {
+    tile.pixels = pixels;
+    return tile;
+}
 
 SPECIALIZED bool has_whole_sums(struct tile tile) {
     return tile.quantized && PRODUCT_ELEMENT != ELEMENT_F32;
@@ -137,6 +144,33 @@ SPECIALIZED void store_sums(const struct gemm* gemm, const struct panel* panel, 
         store_real(gemm, panel, sums, first, tile);
 }
 
+/* The totals of the runs of a long sum. */
+typedef vfloat carried_sums[MAX_VECTORS][TILE_PIXELS];
+
+SPECIALIZED void carry_sums(carried_sums carried, struct sums* sums, bool first_run,
+                            struct tile tile) {
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            if (first_run) {
+                carried[block][pixel] = sums->real[block][pixel];
+                sums->real[block][pixel] = splat(0);
+            } else {
+                carry(&carried[block][pixel], &sums->real[block][pixel]);
+            }
+        }
+    }
+    /* Keeps the totals in memory, since the partial sums need all the registers. */
+    __asm__("" : : "r"(carried) : "memory");
+}
+
+SPECIALIZED void add_carried(struct sums* sums, carried_sums carried, struct tile tile) {
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            sums->real[block][pixel] += carried[block][pixel];
+        }
+    }
+}
+
 SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* panel, int first,
                                uintptr_t* ahead, struct tile tile) {
     const char* inputs[TILE_PIXELS];
@@ -151,16 +185,27 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
 
     const char* weights = panel->weights;
     const int32_t *offset = gemm->depth_offsets, *end = offset + gemm->depth;
-    do {
-        if (!tile.paired && tile.blocks > 1) {
-            __builtin_prefetch((const void*)*ahead, 0, 2);
-            *ahead += panel->prefetch_step;
-        }
-        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
-            accumulate(&sums, pixel, inputs[pixel] + *offset, weights, tile);
-        }
-        weights += tile.blocks * weight_vector_bytes(tile.quantized);
-    } while (++offset < end);
+    carried_sums carried;
+    if (tile.carries) __asm__("" : "=m"(carried)); /* the first run sets it, which GCC cannot see */
+    for (const int32_t* stop = tile.carries ? offset + PRODUCTS_PER_RUN : end;;) {
+        do {
+            if (!tile.paired && tile.blocks > 1) {
+                __builtin_prefetch((const void*)*ahead, 0, 2);
+                *ahead += panel->prefetch_step;
+            }
+            UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+                accumulate(&sums, pixel, inputs[pixel] + *offset, weights, tile);
+            }
+            weights += tile.blocks * weight_vector_bytes(tile.quantized);
+        } while (++offset != stop);
+        if (!tile.carries || offset == end) break;
+        if (offset == gemm->depth_offsets + PRODUCTS_PER_RUN)
+            carry_sums(carried, &sums, true, tile);
+        else
+            carry_sums(carried, &sums, false, tile);
+        stop = end - offset > PRODUCTS_PER_RUN ? offset + PRODUCTS_PER_RUN : end;
+    }
+    if (tile.carries) add_carried(&sums, carried, tile);
 
     if (tile.paired) {
         fold_pairs(&sums, tile);
@@ -171,23 +216,26 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
 
 /* The product of a single pixel has too few sums to keep the multipliers busy, so it keeps several
  * for each block. Only a whole product may do that: it changes the order of the additions. */
-SPECIALIZED void multiply_vector(const struct gemm* gemm, const struct panel* panel, int blocks,
-                                 bool quantized) {
+SPECIALIZED void multiply_vector(const struct gemm* gemm, const struct panel* panel,
+                                 struct tile tile) {
     enum { CHAINS = 4 };
-    const struct tile tile = {1, blocks, quantized, false};
+    const struct tile chains = with_pixels(tile, CHAINS);
     const char *input = panel->input + panel->pixel_offsets[0], *weights = panel->weights;
     const int32_t *offset = gemm->depth_offsets, *end = offset + gemm->depth;
-    const int word_bytes = blocks * weight_vector_bytes(quantized);
+    const int word_bytes = tile.blocks * weight_vector_bytes(tile.quantized);
     struct sums sums = {0};
     start_sums(&sums, 0, panel, tile);
-    while (end - offset >= CHAINS) {
+    carried_sums carried = {0};
+    for (int turn = 1; end - offset >= CHAINS; turn++) {
         UNROLLED for (int chain = 0; chain < CHAINS; chain++, weights += word_bytes) {
             accumulate(&sums, chain, input + *offset++, weights, tile);
         }
+        if (tile.carries && turn % TERMS_PER_RUN == 0) carry_sums(carried, &sums, false, chains);
     }
+    if (tile.carries) add_carried(&sums, carried, chains);
     for (; offset < end; weights += word_bytes)
         accumulate(&sums, 0, input + *offset++, weights, tile);
-    UNROLLED for (int block = 0; block < blocks; block++) {
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
         UNROLLED for (int chain = 1; chain < CHAINS; chain++) {
             sums.real[block][0] += sums.real[block][chain];
             sums.whole[block][0] =
@@ -198,44 +246,56 @@ SPECIALIZED void multiply_vector(const struct gemm* gemm, const struct panel* pa
 }
 
 /* A tile of very few pixels would wait on its own sums, so the last two share what is left. */
-SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel, int blocks,
-                                bool quantized, bool paired) {
-    const int most = blocks > TILE_BLOCKS ? TILE_PIXELS / 2 : TILE_PIXELS, fewest = most / 2;
+SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel,
+                                struct tile tile) {
+    const int most = tile.blocks > TILE_BLOCKS ? TILE_PIXELS / 2 : TILE_PIXELS, fewest = most / 2;
     uintptr_t ahead = (uintptr_t)panel->weights + weight_bytes(gemm, panel);
     int first = 0, left = panel->pixels;
     for (; left == most || left >= most + fewest; first += most, left -= most)
-        multiply_tile(gemm, panel, first, &ahead, (struct tile){most, blocks, quantized, paired});
+        multiply_tile(gemm, panel, first, &ahead, with_pixels(tile, most));
     if (!left) return;
     UNROLLED for (int pixels = most - 1; pixels > 0; pixels--) {
         if (pixels == (left > most ? left - fewest : left)) {
-            multiply_tile(gemm, panel, first, &ahead,
-                          (struct tile){pixels, blocks, quantized, paired});
+            multiply_tile(gemm, panel, first, &ahead, with_pixels(tile, pixels));
             first += pixels;
             left -= pixels;
         }
     }
 }
 
-SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel, bool quantized) {
+SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel, bool quantized,
+                             bool carries) {
     UNROLLED for (int halves = 1; halves <= TILE_HALVES; halves++) {
-        /* Four halves would be no better than two blocks. */
-        if (halves == gemm->halves && halves != 4)
-            multiply_tiles(gemm, panel, halves, quantized, true);
+        if (halves == gemm->halves && PAIRED_TILES >> halves & 1)
+            multiply_tiles(gemm, panel, (struct tile){1, halves, quantized, true, carries});
     }
     UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
         if (blocks != panel->blocks || gemm->halves) continue;
+        const struct tile tile = {1, blocks, quantized, false, carries};
         if (gemm->pixels == 1 && panel->pixels == 1)
-            multiply_vector(gemm, panel, blocks, quantized);
+            multiply_vector(gemm, panel, tile);
         else
-            multiply_tiles(gemm, panel, blocks, quantized, false);
+            multiply_tiles(gemm, panel, tile);
     }
 }
 
-void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel) {
-    if (gemm->scales)
-        choose_tile(gemm, panel, true);
+/* A function of its own, so that short sums pay nothing for its registers and its stack. */
+static __attribute__((noinline)) void multiply_long(const struct gemm* gemm,
+                                                    const struct panel* panel) {
+    if (PRODUCT_ELEMENT == ELEMENT_F32 && gemm->scales)
+        choose_tile(gemm, panel, true, true);
     else
-        choose_tile(gemm, panel, false);
+        choose_tile(gemm, panel, false, true);
+}
+
+void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel) {
+    if (gemm->depth > PRODUCTS_PER_RUN && (PRODUCT_ELEMENT == ELEMENT_F32 || !gemm->scales))
+        multiply_long(gemm, panel);
+    else if (gemm->scales)
+        choose_tile(gemm, panel, true, false);
+    else
+        choose_tile(gemm, panel, false, false);
+    if (gemm->groups.terms) FOR_ISA(separate_groups)(gemm, panel);
     for (int block = 0; has_work(&gemm->epilogue) && block < panel->blocks; block++) {
         char* pixels = panel->output + block * panel->output_block_stride;
         FOR_ISA(finish_pixels)(&gemm->epilogue, pixels, panel->pixels);

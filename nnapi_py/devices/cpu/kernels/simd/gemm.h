@@ -10,8 +10,13 @@ enum { TILE_PIXELS = 8, TILE_BLOCKS = 3 };
 enum { TILE_PIXELS = 6, TILE_BLOCKS = 2 };
 #endif
 
-/* Only wide vectors have enough unused lanes to be worth pairs of words. */
-enum { TILE_HALVES = LANES == 16 ? 5 : 0 };
+/* Only wide vectors have enough unused lanes to be worth pairs of words. Bit n of
+ * PAIRED_TILES stands for a tile of n half blocks. Four would be no better than two blocks. */
+#if LANES == 16
+enum { TILE_HALVES = 5, PAIRED_TILES = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 5 };
+#else
+enum { TILE_HALVES = 0, PAIRED_TILES = 0 };
+#endif
 
 /* Some neighbouring pixels of some neighbouring output blocks. */
 struct panel {
@@ -63,3 +68,6 @@ static inline size_t prefetch_step(const struct gemm* gemm, const struct panel* 
 }
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel);
+
+/* Recomputes each NaN among a panel's results from the inputs of its own group. */
+void FOR_ISA(separate_groups)(const struct gemm* gemm, const struct panel* panel);

@@ -6,7 +6,7 @@ const struct kernel_set FOR_ISA(kernels) = {
     .traits = {.lanes = LANES,
                .tile_pixels = TILE_PIXELS,
                .tile_blocks = TILE_BLOCKS,
-               .tile_halves = TILE_HALVES,
+               .paired_tiles = PAIRED_TILES,
                .product_element = PRODUCT_ELEMENT},
     .kernels = {[KERNEL_COPY] = FOR_ISA(copy),
                 [KERNEL_TRANSPOSE] = FOR_ISA(transpose),

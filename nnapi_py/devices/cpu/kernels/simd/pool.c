@@ -23,21 +23,42 @@ SPECIALIZED void reduce_rows(vfloat* columns, const char* input, int width, int 
                              struct method method) {
     const ptrdiff_t pixel = pixel_bytes(method.quantized);
     for (int column = 0; column < width; column++, input += pixel) {
-        vfloat total = start ? neutral_value(method.reduction) : columns[column];
+        vfloat total = start ? splat(0) : columns[column];
         UNROLLED for (int row = 0; row < rows; row++) {
             vfloat value = load_pixel(input + row * pixel * width, method.quantized);
-            total = combine(total, method.reduction == REDUCE_L2 ? value * value : value,
-                            method.reduction);
+            if (method.reduction == REDUCE_L2) value *= value;
+            total = start && row == 0 ? value : combine(total, value, method.reduction);
         }
         columns[column] = total;
     }
 }
 
+/* Reduces any number of rows into `columns`. A long sum also uses as much scratch after them. */
+SPECIALIZED void reduce_columns(vfloat* columns, const char* input, int width, int rows,
+                                struct method method) {
+    const ptrdiff_t row_bytes = (ptrdiff_t)pixel_bytes(method.quantized) * width;
+    const bool carries = is_sum(method.reduction) && rows > TERMS_PER_RUN;
+    vfloat* carried = columns + width;
+    if (carries) memset(carried, 0, width * sizeof *carried);
+    const int odd = (rows - 1) % 3 + 1;
+    UNROLLED for (int count = 1; count <= 3; count++) {
+        if (count == odd) reduce_rows(columns, input, width, count, true, method);
+    }
+    for (int done = odd; done < rows; done += 3) {
+        reduce_rows(columns, input + done * row_bytes, width, 3, false, method);
+        for (int column = 0; carries && done % TERMS_PER_RUN < 3 && column < width; column++)
+            carry(&carried[column], &columns[column]);
+    }
+    for (int column = 0; carries && column < width; column++)
+        columns[column] += carried[column];
+}
+
 SPECIALIZED void reduce_window(const struct pool* pool, char* output, const vfloat* columns,
                                int count, float share, struct method method) {
-    vfloat total = columns[0];
+    struct accumulator window = {.partial = columns[0]};
     for (int index = 1; index < count; index++)
-        total = combine(total, columns[index], method.reduction);
+        add_term(&window, columns[index], index, method.reduction);
+    vfloat total = count < TERMS_PER_RUN ? window.partial : total_of(window, method.reduction);
     if (method.reduction != REDUCE_MAX) total = total * share + pool->bias;
     if (method.reduction == REDUCE_L2) total = square_root(total);
     store_pixel(output, clamp(total, pool->range), method.quantized);
@@ -67,13 +88,7 @@ SPECIALIZED void pool_band(const struct pool* parameters, const struct band* ban
     const ptrdiff_t pixel = pixel_bytes(method.quantized), row_bytes = pixel * x->input;
     for (int row = band->first_row; row < band->end_row; row++) {
         const struct span rows = span_inside(&pool.planes.y, row);
-        const char* input = band->input + rows.first * row_bytes;
-        const int odd = (rows.count - 1) % 3 + 1;
-        UNROLLED for (int count = 1; count <= 3; count++) {
-            if (count == odd) reduce_rows(columns, input, x->input, count, true, method);
-        }
-        for (int done = odd; done < rows.count; done += 3)
-            reduce_rows(columns, input + done * row_bytes, x->input, 3, false, method);
+        reduce_columns(columns, band->input + rows.first * row_bytes, x->input, rows.count, method);
         char* output = band->output + pixel * row * x->output;
         if (x->size == 2)
             reduce_windows(&pool, output, columns, rows.count, 2, method);

@@ -8,6 +8,11 @@ struct stretched {
     int row;
 };
 
+/* The shorter form, first + (second - first) * weight, would turn an infinity into NaN. */
+SPECIALIZED vfloat blend(vfloat first, vfloat second, float weight) {
+    return first * (1 - weight) + second * weight;
+}
+
 SPECIALIZED void stretch(const struct resize* resize, const char* plane, struct stretched* line,
                          int row, bool quantized) {
     if (line->row == row) return;
@@ -18,7 +23,7 @@ SPECIALIZED void stretch(const struct resize* resize, const char* plane, struct 
         struct sample at = resize->columns[column];
         vfloat left = load_pixel(input + at.first * pixel, quantized);
         vfloat right = load_pixel(input + at.second * pixel, quantized);
-        line->pixels[column] = left + (right - left) * at.weight;
+        line->pixels[column] = blend(left, right, at.weight);
     }
 }
 
@@ -42,13 +47,12 @@ SPECIALIZED void interpolate_band(const struct resize* resize, const struct band
         for (; quantized && column + 4 <= width; column += 4) {
             vfloat values[4];
             UNROLLED for (int next = 0; next < 4; next++) {
-                vfloat above = top[column + next];
-                values[next] = above + (bottom[column + next] - above) * at.weight;
+                values[next] = blend(top[column + next], bottom[column + next], at.weight);
             }
             store_bytes(output + column * pixel, round_to_bytes(values));
         }
         for (; column < width; column++) {
-            vfloat value = top[column] + (bottom[column] - top[column]) * at.weight;
+            vfloat value = blend(top[column], bottom[column], at.weight);
             store_pixel(output + column * pixel, value, quantized);
         }
     }

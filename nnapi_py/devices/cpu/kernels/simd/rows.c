@@ -14,10 +14,11 @@ SPECIALIZED vfloat load_block(const struct rows* job, const char* row, int block
 SPECIALIZED vfloat reduce_row(const struct rows* job, const char* row, enum reduction reduction,
                               bool quantized) {
     const vfloat neutral = neutral_value(reduction);
-    vfloat total = neutral;
-    for (int block = 0; block * LANES < job->length; block++)
-        total = combine(total, load_block(job, row, block, neutral, quantized), reduction);
-    return combine_lanes(total, reduction);
+    const int last = (job->length - 1) / LANES;
+    struct accumulator total = {.partial = load_block(job, row, last, neutral, quantized)};
+    for (int block = 0; block < last; block++, row += job->input_block_stride)
+        add_term(&total, load_pixel(row, quantized), block, reduction);
+    return combine_lanes(total_of(total, reduction), reduction);
 }
 
 /* The rows of one task. */
@@ -64,15 +65,17 @@ SPECIALIZED void store_transposed(const struct rows* job, struct group group, co
 
 /* In place, down the vectors and, if they hold one row, across their lanes too. */
 SPECIALIZED void normalize(const struct rows* job, vint* values, int count, bool one_row) {
-    vfloat most = neutral_value(REDUCE_MAX), total = splat(0);
+    vfloat most = neutral_value(REDUCE_MAX);
     for (int index = 0; index < count; index++)
-        most = combine(most, (vfloat)values[index], REDUCE_MAX);
+        most = maximum((vfloat)values[index], most); /* a NaN shows in the sum instead */
     most = one_row ? combine_lanes(most, REDUCE_MAX) : most;
+    struct accumulator powers = {0};
     for (int index = 0; index < count; index++) {
         vfloat power = exponential(((vfloat)values[index] - most) * job->input_scale);
         values[index] = (vint)power;
-        total += power;
+        add_term(&powers, power, index, REDUCE_SUM);
     }
+    const vfloat total = total_of(powers, REDUCE_SUM);
     vfloat scale = job->result.scale / (one_row ? combine_lanes(total, REDUCE_SUM) : total);
     for (int index = 0; index < count; index++)
         values[index] = (vint)((vfloat)values[index] * scale + job->result.offset);
@@ -110,7 +113,7 @@ void FOR_ISA(softmax)(const struct call* call, int begin, int end, char* scratch
 }
 
 /* In each lane, the best value so far and the vector that held it. The first of equals wins, and a
- * NaN never does. */
+ * NaN beats any number. */
 struct leader {
     vfloat value;
     vint position;
@@ -118,9 +121,10 @@ struct leader {
 
 SPECIALIZED struct leader challenge(struct leader leader, vfloat value, int position,
                                     enum reduction reduction) {
-    vint better = reduction == REDUCE_MAX ? value > leader.value : value < leader.value;
+    vint no_better = reduction == REDUCE_MAX ? value <= leader.value : value >= leader.value;
+    vint stays = no_better | is_nan(leader.value);
     return (struct leader){combine(leader.value, value, reduction),
-                           choose_int(better, splat_int(position), leader.position)};
+                           choose_int(stays, leader.position, splat_int(position))};
 }
 
 /* Positions are compared as floats, which the compiler keeps exact. */
@@ -128,10 +132,13 @@ SPECIALIZED int32_t find_extreme(const struct rows* job, const char* row, enum r
                                  bool quantized) {
     const vfloat neutral = neutral_value(reduction);
     struct leader leader = {.value = neutral};
-    for (int block = 0; block * LANES < job->length; block++)
-        leader =
-            challenge(leader, load_block(job, row, block, neutral, quantized), block, reduction);
-    vint best = leader.value == combine_lanes(leader.value, reduction);
+    const int last = (job->length - 1) / LANES;
+    for (int block = 0; block < last; block++) {
+        vfloat value = load_pixel(row + block * job->input_block_stride, quantized);
+        leader = challenge(leader, value, block, reduction);
+    }
+    leader = challenge(leader, load_block(job, row, last, neutral, quantized), last, reduction);
+    vint best = (leader.value == combine_lanes(leader.value, reduction)) | is_nan(leader.value);
     vfloat positions = to_float(leader.position * LANES + lane_numbers());
     return (int32_t)combine_lanes(choose(best, positions, splat(0x1p24f)), REDUCE_MIN)[0];
 }

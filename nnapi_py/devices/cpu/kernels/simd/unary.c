@@ -24,6 +24,8 @@ SPECIALIZED vfloat evaluate(vfloat x, enum unary_function function, struct range
             return 1 / square_root(x);
         case UNARY_ABS:
             return absolute(x);
+        case UNARY_ROUND_TO_HALF:
+            return round_to_half(x);
         default:
             return -x;
     }

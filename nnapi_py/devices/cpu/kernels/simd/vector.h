@@ -130,6 +130,11 @@ SPECIALIZED vfloat minimum(vfloat a, vfloat b) {
 #endif
 }
 
+/* All ones in the lanes that are NaN. As a float, that is itself a NaN. */
+SPECIALIZED vint is_nan(vfloat value) {
+    return value != value;
+}
+
 SPECIALIZED vfloat clamp(vfloat value, struct range range) {
     return minimum(splat(range.high), maximum(splat(range.low), value));
 }

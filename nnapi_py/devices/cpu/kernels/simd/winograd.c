@@ -6,14 +6,14 @@
  *   weights            [panel][position][input channel][block][LANES]
  *   transformed input  [position][input block][tile][LANES]     in scratch
  *   products           [position][block of a panel][tile][LANES]  in scratch, after it
+ *   margins            [tile][LANES]                             in scratch, after those
  *
  * The interpolation points are 0, 1, -1 and infinity, and also 2 and -2 for the larger tile.
+ * winograd_outliers.c keeps a huge input from spoiling the rest of its tile.
  */
-#include "gemm.h"
-#include "kernels.h"
-#include "planes.h"
+#include "winograd.h"
 
-enum { MAX_SIDE = 6 };
+#include "kernels.h"
 
 SPECIALIZED void transform_input_line(vfloat* to, const vfloat* d, int tile) {
     if (tile == 2) {
@@ -47,52 +47,77 @@ SPECIALIZED void transform_output_line(vfloat* to, const vfloat* m, int tile) {
     to[3] = difference_one + 8 * difference_two + m[5];
 }
 
-/* The top left output pixel of a tile. */
-struct corner {
-    int image, row, column;
+/* Sums of the squares of a tile's input. Its inside falls into patches of 2x2 pixels, and every
+ * window holds a whole patch. */
+struct squares {
+    vfloat patches[2][2], rim[2];
 };
 
-SPECIALIZED struct corner corner_of(const struct planes* planes, int index, int tile) {
-    int across = divide_up(planes->x.output, tile), down = divide_up(planes->y.output, tile);
-    return (struct corner){index / across / down, index / across % down * tile,
-                           index % across * tile};
+SPECIALIZED void add_squares(struct squares* squares, const vfloat* line, int y, int tile) {
+    UNROLLED for (int x = 0; x < tile + 2; x++) {
+        if (is_inside(y - 1, tile) && is_inside(x - 1, tile))
+            squares->patches[(y - 1) / 2][(x - 1) / 2] += line[x] * line[x];
+        else
+            squares->rim[x % 2] += line[x] * line[x];
+    }
 }
 
-SPECIALIZED void advance(struct corner* corner, const struct planes* planes, int tile) {
-    if ((corner->column += tile) < planes->x.output) return;
-    corner->column = 0;
-    if ((corner->row += tile) < planes->y.output) return;
-    corner->row = 0;
-    corner->image++;
+/* By how much, at least, every window exceeds its least share. It clears nearly all tiles. */
+SPECIALIZED vfloat margin_of(const struct squares* squares, const struct planes* planes,
+                             struct corner at, int tile) {
+    vfloat total = squares->rim[0] + squares->rim[1], weakest = squares->patches[0][0];
+    UNROLLED for (int y = 0; y < tile / 2; y++) {
+        UNROLLED for (int x = 0; x < tile / 2; x++) {
+            total += squares->patches[y][x];
+            if ((y || x) && at.row + 2 * y < planes->y.output &&
+                at.column + 2 * x < planes->x.output)
+                weakest = minimum(weakest, squares->patches[y][x]);
+        }
+    }
+    return weakest - LEAST_SHARE * total;
 }
 
-SPECIALIZED void transform_input(const struct winograd* conv, const char* plane, struct corner at,
-                                 char* to, int tile) {
+/* Returns the tile's margin, before the gains. `inner` says that the tile holds no padding. */
+SPECIALIZED vfloat transform_input(const struct winograd* conv, const char* plane, struct corner at,
+                                   char* to, int tile, bool inner) {
+    static const vfloat blank_row[MAX_SIDE];
     const int side = tile + 2, height = conv->planes.y.input, width = conv->planes.x.input;
     const int top = at.row - conv->planes.y.padding, left = at.column - conv->planes.x.padding;
-    const bool whole_rows = left >= 0 && left + side <= width;
+    /* A column of padding is loaded from a real one and then masked, which needs no branch. */
+    const int first = inner ? left : max_int(0, min_int(left, width - 1));
+    int offsets[MAX_SIDE];
+    vint masks[MAX_SIDE];
+    UNROLLED for (int x = 0; x < side; x++) {
+        const int present = -(inner || is_inside(left + x, width));
+        offsets[x] = (left + x - first) & present;
+        masks[x] = splat_int(present);
+    }
     const ptrdiff_t position_stride = conv->position_stride;
     vfloat columns[MAX_SIDE][MAX_SIDE], line[MAX_SIDE], result[MAX_SIDE];
+    struct squares squares = {0};
     UNROLLED for (int y = 0; y < side; y++) {
-        ptrdiff_t start = ((ptrdiff_t)at.image * height + top + y) * width + left;
-        bool inside = is_inside(top + y, height);
-        if (inside && whole_rows) {
-            UNROLLED for (int x = 0; x < side; x++) {
-                line[x] = load_float(plane + (start + x) * VECTOR_BYTES);
-            }
-        } else {
-            UNROLLED for (int x = 0; x < side; x++) {
-                bool present = inside && is_inside(left + x, width);
-                line[x] = present ? load_float(plane + (start + x) * VECTOR_BYTES) : splat(0);
-            }
+        const ptrdiff_t start = ((ptrdiff_t)at.image * height + top + y) * width + first;
+        const char* row = inner || is_inside(top + y, height) ? plane + start * VECTOR_BYTES
+                                                              : (const char*)blank_row;
+        __asm__("" : "+r"(row)); /* or GCC would make a copy of what follows for blank rows */
+        UNROLLED for (int x = 0; x < side; x++) {
+            line[x] = (vfloat)(load_int(row + (ptrdiff_t)offsets[x] * VECTOR_BYTES) & masks[x]);
         }
+        add_squares(&squares, line, y, tile);
         transform_input_line(result, line, tile);
         UNROLLED for (int x = 0; x < side; x++) columns[x][y] = result[x];
     }
+    const vfloat margin = margin_of(&squares, &conv->planes, at, tile);
     UNROLLED for (int x = 0; x < side; x++) {
         transform_input_line(result, columns[x], tile);
         UNROLLED for (int y = 0; y < side; y++, to += position_stride) store_float(to, result[y]);
     }
+    return margin;
+}
+
+SPECIALIZED bool covers(const struct window_axis* axis, int first_output, int tile) {
+    const int start = first_output - axis->padding;
+    return start >= 0 && start + tile + 2 <= axis->input;
 }
 
 SPECIALIZED void prefetch_tile(const char* plane, int height, int width, struct corner at,
@@ -105,17 +130,10 @@ SPECIALIZED void prefetch_tile(const char* plane, int height, int width, struct 
     }
 }
 
-/* One block of the output, with what is added to it. */
-struct destination {
-    char* plane;
-    const char* addend;
-    vint addend_lanes;
-    vfloat bias;
-};
-
+/* `whole` says that the tile lies within the output. */
 SPECIALIZED void transform_output(const struct winograd* conv, const char* from,
                                   ptrdiff_t position_stride, struct corner at,
-                                  const struct destination* to, int tile) {
+                                  const struct destination* to, int tile, bool whole) {
     const int side = tile + 2, height = conv->planes.y.output, width = conv->planes.x.output;
     const struct range range = conv->range;
     vfloat rows[MAX_SIDE][MAX_SIDE], line[MAX_SIDE], result[MAX_SIDE];
@@ -125,22 +143,17 @@ SPECIALIZED void transform_output(const struct winograd* conv, const char* from,
         UNROLLED for (int y = 0; y < tile; y++) rows[y][x] = result[y];
     }
     UNROLLED for (int y = 0; y < tile; y++) {
-        if (at.row + y >= height) break;
+        if (!whole && at.row + y >= height) break;
         transform_output_line(result, rows[y], tile);
         ptrdiff_t start = ((ptrdiff_t)at.image * height + at.row + y) * width + at.column;
         UNROLLED for (int x = 0; x < tile; x++) {
-            if (at.column + x >= width) break;
-            vfloat value = result[x] + to->bias;
-            if (to->addend)
-                value +=
-                    (vfloat)(load_int(to->addend + (start + x) * VECTOR_BYTES) & to->addend_lanes);
-            store_float(to->plane + (start + x) * VECTOR_BYTES, clamp(value, range));
+            if (!whole && at.column + x >= width) break;
+            store_output(to, start + x, result[x], range);
         }
     }
 }
 
 SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch, int tile) {
-    static const vfloat no_bias[TILE_BLOCKS + TILE_HALVES];
     const struct winograd* conv = call->parameters;
     const struct gemm* gemm = &conv->product;
     const struct planes* planes = &conv->planes;
@@ -152,16 +165,25 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
     /* The extra vector keeps the positions out of each other's cache sets. */
     const ptrdiff_t product_stride = gemm->panel_blocks * block_stride + VECTOR_BYTES;
     char* products = scratch + positions * conv->position_stride;
+    vfloat* margins = (vfloat*)(products + positions * product_stride);
 
     for (int block = 0; block < planes->blocks; block++) {
+        const char* plane = call->input + block * planes->input_block_stride;
+        const vfloat gains = load_float(conv->gains + block * LANES);
         struct corner at = start;
-        for (int index = 0; index < count; index++, advance(&at, planes, tile))
-            transform_input(conv, call->input + block * planes->input_block_stride, at,
-                            scratch + block * block_stride + index * VECTOR_BYTES, tile);
+        for (int index = 0; index < count; index++, advance(&at, planes, tile)) {
+            char* to = scratch + block * block_stride + index * VECTOR_BYTES;
+            const bool inner =
+                covers(&planes->y, at.row, tile) && covers(&planes->x, at.column, tile);
+            const vfloat margin = inner ? transform_input(conv, plane, at, to, tile, true)
+                                        : transform_input(conv, plane, at, to, tile, false);
+            margins[index] = energy_of(margin, gains) + (block ? margins[index] : splat(0));
+        }
     }
 
+    const int first_panel = split * gemm->panels / conv->splits;
     const int end_panel = (split + 1) * gemm->panels / conv->splits;
-    for (int number = split * gemm->panels / conv->splits; number < end_panel; number++) {
+    for (int number = first_panel; number < end_panel; number++) {
         struct panel panel = panel_at(gemm, number);
         const ptrdiff_t filter_bytes = (ptrdiff_t)gemm->depth * VECTOR_BYTES;
         panel.pixels = count;
@@ -192,17 +214,21 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
             }
         }
         for (int part = 0; part < panel.blocks; part++) {
-            int block = panel.first_block + part;
-            struct destination to = {.plane = call->output + block * planes->output_block_stride,
-                                     .bias = load_float(call->bias + block * VECTOR_BYTES)};
-            to.addend_lanes = lane_numbers() < gemm->addend_channels - block * LANES;
-            if (block * LANES < gemm->addend_channels)
-                to.addend = call->second + block * gemm->addend_block_stride;
+            const struct destination to = destination_of(call, panel.first_block + part);
             struct corner at = start;
-            for (int index = 0; index < count; index++, advance(&at, planes, tile))
-                transform_output(conv, products + part * block_stride + index * VECTOR_BYTES,
-                                 product_stride, at, &to, tile);
+            for (int index = 0; index < count; index++, advance(&at, planes, tile)) {
+                const char* from = products + part * block_stride + index * VECTOR_BYTES;
+                if (at.row + tile <= planes->y.output && at.column + tile <= planes->x.output)
+                    transform_output(conv, from, product_stride, at, &to, tile, true);
+                else
+                    transform_output(conv, from, product_stride, at, &to, tile, false);
+            }
         }
+    }
+    for (int index = 0; index < count; index++) {
+        if (sum_of_lanes(margins[index]) >= 0) continue;
+        FOR_ISA(redo_outliers)(call, corner_of(planes, first + index, tile), first_panel, end_panel,
+                               (vfloat*)scratch);
     }
 }
 
