@@ -208,10 +208,9 @@ static inline Sum accumulate(Sum sum, float term) {
     return next;
 }
 
-/* The same for the inner loops, at less cost. They add up to RUN_TERMS terms plainly, which loses
- * under 1e-5, and then carry that partial sum into a total. The result is the sum of the two. */
-#define RUN_TERMS 160
-
+/* The same for the inner loops, at less cost. They add up to RUN_TERMS terms plainly, and then
+ * carry that partial sum into a total. The result is the sum of the two. The host sets RUN_TERMS,
+ * to 0 if the whole sum is that short. */
 static inline void carry(floatv* total, floatv* partial) {
     const floatv sum = *total + *partial;
     *partial = isfinite(sum) ? *partial - (sum - *total) : (floatv)(0.0f);

@@ -7,7 +7,7 @@
  * Quantised tensors are multiplied as floats, which is what GPUs do fastest. The products are
  * exact, and the rounding of their sum is far below a step of the output.
  *
- * Set by the host: PIXELS, VECTORS, and WEIGHT, the type that pack_filter.cl wrote.
+ * Set by the host: PIXELS, VECTORS, RUN_TERMS, and WEIGHT, the type that pack_filter.cl wrote.
  */
 
 typedef struct {
@@ -93,7 +93,7 @@ kernel void convolution(int count, global const IN* restrict input,
                                 : -1;
             }
             for (int channel = 0; channel < job.depth; channel += LANES) {
-                if (run > RUN_TERMS - LANES) {
+                if (RUN_TERMS && run > RUN_TERMS - LANES) {
                     carry_tile(carried, sums);
                     run = 0;
                 }

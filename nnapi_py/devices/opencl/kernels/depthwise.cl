@@ -1,7 +1,7 @@
 /* DEPTHWISE_CONV_2D with a multiplier of 1. An item computes PIXELS neighbours in a row of the
  * output, for one vector of channels. The filter [tap][channel] needs no packing.
  *
- * Set by the host: PIXELS, and WEIGHT, the filter's type.
+ * Set by the host: PIXELS, RUN_TERMS, and WEIGHT, the filter's type.
  */
 
 typedef struct {
@@ -46,7 +46,7 @@ kernel void depthwise(int count, global const IN* restrict input,
                     sums[p] += weight * load_steps(line + in_x * job.pitch, job.in_zero);
                 }
             }
-            if (++run == RUN_TERMS) {
+            if (RUN_TERMS && ++run == RUN_TERMS) {
                 run = 0;
 #pragma unroll
                 for (int p = 0; p < PIXELS; ++p) {

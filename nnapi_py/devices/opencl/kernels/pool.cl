@@ -1,7 +1,7 @@
 /* The three pools. An item computes one vector of channels of one output pixel, from the part of
  * its window that lies inside the image.
  *
- * Set by the host: FORMULA, the name of the operation.
+ * Set by the host: RUN_TERMS, and FORMULA, the name of the operation.
  */
 
 #define AVERAGE_POOL_2D 1
@@ -44,7 +44,7 @@ kernel void pool(int count, global const IN* restrict input, global OUT* restric
         for (int x = first_x; x < end_x; ++x) {
             const floatv steps = load_steps(line + x * job.pitch, job.decoding.zero);
             result = merge(result, FORMULA == L2_POOL_2D ? steps * steps : steps);
-            if (FORMULA != MAX_POOL_2D && ++run == RUN_TERMS) {
+            if (FORMULA != MAX_POOL_2D && RUN_TERMS && ++run == RUN_TERMS) {
                 carry(&carried, &result);
                 run = 0;
             }

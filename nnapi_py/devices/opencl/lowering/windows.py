@@ -19,6 +19,7 @@ from nnapi_py.operations.window import Sweep, Window
 
 _NHWC_FROM_NCHW = np.argsort(NCHW_FROM_NHWC).tolist()
 _DEPTHWISE_PIXELS = 4
+_RUN_TERMS = 160  # A plain float32 sum of this many loses under 1e-5.
 
 
 @contextlib.contextmanager
@@ -38,6 +39,12 @@ def _slides(window: Window) -> list[records.Record]:
     return [
         records.Slide(s.input, s.output, s.filter, s.stride, s.dilation, s.before) for s in window
     ]
+
+
+def _runs(window: Window, depth: int = 1) -> dict[str, int]:
+    """The macro that makes a kernel add up a long sum in runs."""
+    terms = window.height.filter * window.width.filter * depth
+    return {"RUN_TERMS": _RUN_TERMS if terms > _RUN_TERMS else 0}
 
 
 def _bias_and_multipliers(schedule: Schedule, node: Node, filter: Tensor) -> list[Value]:
@@ -91,6 +98,7 @@ def _multiply(
     )
     values = [source, weights, *_bias_and_multipliers(schedule, node, filter), result]
     macros = {"PIXELS": tile_pixels, "VECTORS": tile_vectors, "WEIGHT": weights.opencl_type}
+    macros |= _runs(window, source.layout.columns)
     schedule.launch("convolution", panels * divide_up(pixels, tile_pixels), values, job, macros)
 
 
@@ -134,7 +142,7 @@ def depthwise(schedule: Schedule, node: Node) -> None:
         )
         tiles = batches * height * divide_up(width, _DEPTHWISE_PIXELS)
         values = [source, weights, *_bias_and_multipliers(schedule, node, filter), result]
-        macros = {"PIXELS": _DEPTHWISE_PIXELS, "WEIGHT": weights.opencl_type}
+        macros = {"PIXELS": _DEPTHWISE_PIXELS, "WEIGHT": weights.opencl_type, **_runs(node.params)}
         items = tiles * divide_up(depth, result.layout.lanes)
         schedule.launch("depthwise", items, values, job, macros)
 
@@ -147,5 +155,5 @@ def pool(schedule: Schedule, node: Node) -> None:
             decoding=decoding(node.args["input"]),
             encoding=encoding(node.args["output"], node.args["activation"]),
         )
-        macros = {"FORMULA": node.op.name}
+        macros = {"FORMULA": node.op.name, **_runs(node.params)}
         schedule.launch("pool", result.layout.vectors, [source, result], job, macros)
