@@ -16,6 +16,7 @@ static inline struct span span_inside(const struct window_axis* axis, int output
 struct method {
     enum reduction reduction;
     bool quantized;
+    bool carries; /* whether a side of the window is longer than a run; see summation.h */
 };
 
 /* Reduces up to three rows into `columns`, or starts them. */
@@ -37,7 +38,7 @@ SPECIALIZED void reduce_rows(vfloat* columns, const char* input, int width, int 
 SPECIALIZED void reduce_columns(vfloat* columns, const char* input, int width, int rows,
                                 struct method method) {
     const ptrdiff_t row_bytes = (ptrdiff_t)pixel_bytes(method.quantized) * width;
-    const bool carries = is_sum(method.reduction) && rows > TERMS_PER_RUN;
+    const bool carries = method.carries && rows > TERMS_PER_RUN;
     vfloat* carried = columns + width;
     if (carries) memset(carried, 0, width * sizeof *carried);
     const int odd = (rows - 1) % 3 + 1;
@@ -56,9 +57,13 @@ SPECIALIZED void reduce_columns(vfloat* columns, const char* input, int width, i
 SPECIALIZED void reduce_window(const struct pool* pool, char* output, const vfloat* columns,
                                int count, float share, struct method method) {
     struct accumulator window = {.partial = columns[0]};
-    for (int index = 1; index < count; index++)
-        add_term(&window, columns[index], index, method.reduction);
-    vfloat total = count < TERMS_PER_RUN ? window.partial : total_of(window, method.reduction);
+    for (int index = 1; index < count; index++) {
+        if (method.carries)
+            add_term(&window, columns[index], index, method.reduction);
+        else
+            window.partial = combine(window.partial, columns[index], method.reduction);
+    }
+    vfloat total = method.carries ? total_of(window, method.reduction) : window.partial;
     if (method.reduction != REDUCE_MAX) total = total * share + pool->bias;
     if (method.reduction == REDUCE_L2) total = square_root(total);
     store_pixel(output, clamp(total, pool->range), method.quantized);
@@ -99,6 +104,14 @@ SPECIALIZED void pool_band(const struct pool* parameters, const struct band* ban
     }
 }
 
+SPECIALIZED void sum_band(const struct pool* pool, const struct band* band, vfloat* columns,
+                          enum reduction reduction, bool quantized) {
+    if (max_int(pool->planes.y.size, pool->planes.x.size) > TERMS_PER_RUN)
+        pool_band(pool, band, columns, (struct method){reduction, quantized, true});
+    else
+        pool_band(pool, band, columns, (struct method){reduction, quantized, false});
+}
+
 /* Bytes need no widening to be compared, so a vector takes four pixels. It reads past the row. */
 static void max_pool_band_of_bytes(const struct pool* pool, const struct band* band,
                                    char* columns) {
@@ -131,13 +144,13 @@ static void choose_band(const struct call* call, const struct band* band, char* 
     if (pool->planes.quantized && pool->reduction == REDUCE_MAX)
         max_pool_band_of_bytes(pool, band, scratch);
     else if (pool->planes.quantized)
-        pool_band(pool, band, columns, (struct method){REDUCE_MEAN, true});
+        sum_band(pool, band, columns, REDUCE_MEAN, true);
     else if (pool->reduction == REDUCE_MAX)
-        pool_band(pool, band, columns, (struct method){REDUCE_MAX, false});
+        pool_band(pool, band, columns, (struct method){REDUCE_MAX, false, false});
     else if (pool->reduction == REDUCE_L2)
-        pool_band(pool, band, columns, (struct method){REDUCE_L2, false});
+        sum_band(pool, band, columns, REDUCE_L2, false);
     else
-        pool_band(pool, band, columns, (struct method){REDUCE_MEAN, false});
+        sum_band(pool, band, columns, REDUCE_MEAN, false);
 }
 
 void FOR_ISA(pool)(const struct call* call, int begin, int end, char* scratch) {
