@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from nnapi_py.host import blas
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
 from nnapi_py.operations.activation import activate, activate_steps
@@ -93,8 +94,8 @@ def sum_in_runs(terms: int, sum_of: Callable[[slice], Array]) -> Array:
 def matrix_sums(left: Array, right: Array) -> Array:
     """`left @ right`, with sums of their `sum_type`. Those of int32 are exact as they are."""
     if left.dtype == np.int32:
-        return np.asarray(left @ right)
-    return sum_in_runs(left.shape[-1], lambda run: left[..., run] @ right[..., run, :])
+        return blas.matmul(left, right)
+    return sum_in_runs(left.shape[-1], lambda run: blas.matmul(left[..., run], right[..., run, :]))
 
 
 def matmul(left: Array, right: Array) -> Array:

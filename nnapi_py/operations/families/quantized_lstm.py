@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnapi_py.host import blas
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.operations.accumulation import centered, require_bias_scale, require_finite_scales
@@ -35,7 +36,7 @@ _GATE_SCALE = 2.0 ** (_GATE_BITS - 15)
 
 def _weigh(values: Array, weights: Array) -> Array:
     """Doubles hold these sums exactly, and NumPy multiplies them far faster than integers."""
-    return (values.astype(np.float64) @ weights.astype(np.float64).T).astype(np.int64)
+    return blas.matmul(values.astype(np.float64), weights.astype(np.float64).T).astype(np.int64)
 
 
 def _state_shapes(input: Tensor, args: Args) -> list[Shape]:

@@ -71,7 +71,7 @@ class LshProjection:
         if projection is Projection.DENSE:
             return signs
         functions, bits = seeds.shape
-        numbers: Array = signs.reshape(functions, bits) @ (1 << np.arange(bits)[::-1])
+        numbers: Array = (signs.reshape(functions, bits) << np.arange(bits)[::-1]).sum(axis=1)
         if projection is Projection.SPARSE:
             numbers += np.arange(functions) << bits
         return numbers
