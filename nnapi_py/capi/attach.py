@@ -1,15 +1,10 @@
 """The front library's way in: it calls `attach` before it forwards its first call."""
 
-import contextlib
 import importlib
-import mmap
-
-import numpy as np
 
 from nnapi_py.capi import boundary, guest
 from nnapi_py_native.capi import ffi, lib
 
-_ROOM_FOR_BLAS = 64 << 20
 _attached: dict[int, object] = {}
 
 
@@ -23,12 +18,4 @@ def attach(bridge_address: int) -> int:
     # Several threads may make a first call at once, and setdefault picks one of them.
     if _attached.setdefault(bridge_address, bridge) is bridge:
         guest.install(bridge)
-        _give_blas_its_buffer()
     return int(ffi.cast("uintptr_t", lib.nn_table()))
-
-
-def _give_blas_its_buffer() -> None:
-    """OpenBLAS maps one at its first use and keeps it, but ends the process if there is no room."""
-    with contextlib.suppress(OSError):
-        mmap.mmap(-1, _ROOM_FOR_BLAS).close()
-        np.linalg.inv([[1.0]])

@@ -14,6 +14,7 @@ from nnapi_py.devices.cpu.steps.panels import Panels, pack_panels
 from nnapi_py.devices.cpu.steps.planes import plane_fields
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import FLOAT, View
+from nnapi_py.host import blas
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import lib
 
@@ -174,7 +175,7 @@ def _pack_pairs(program: Program, weights: Array, tile: int) -> View:
     """To [position][pair of input channels][output channel][2]."""
     weights = padded(weights, program.target.lanes // 2)
     taps = weights.reshape(len(weights), 9, -1, 2).transpose(1, 2, 0, 3).reshape(9, -1)
-    return program.constant(_filter_transform(tile) @ taps)
+    return program.constant(blas.matmul(_filter_transform(tile), taps))
 
 
 def _pack(program: Program, weights: Array, tile: int) -> View:
@@ -186,7 +187,7 @@ def _pack(program: Program, weights: Array, tile: int) -> View:
     for first, count, width in Panels.of(program.target, len(weights)).groups(lanes):
         for start in range(first, first + count * width, width):
             taps = np.ascontiguousarray(weights[start : start + width].T).reshape(9, -1)
-            np.matmul(
+            blas.matmul(
                 transform, taps, out=packed[start : start + width].reshape(len(transform), -1)
             )
     return view
