@@ -1,14 +1,16 @@
-# nnapi_py_add_cffi_module(<name> SCRIPT <file.py> [DEPENDS <file>...] [SOURCES <file.c>...])
+# nnapi_py_add_cffi_module(<name> SCRIPT <file.py> [ARGUMENTS <text>...] [DEPENDS <file>...]
+#                          [SOURCES <file.c>...])
 #
-# Makes the target <name>, installed as the module nnapi_py_native.<name>. `python SCRIPT OUT.c`
-# must write the module's source, and is run again when it or a DEPENDS file changes.
+# Makes the target <name>, installed as the module nnapi_py_native.<name>. The command
+# `python SCRIPT OUT.c ARGUMENTS` must write the module's source, and is run again when the script or
+# a DEPENDS file changes.
 function(nnapi_py_add_cffi_module name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "SCRIPT" "DEPENDS;SOURCES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "SCRIPT" "ARGUMENTS;DEPENDS;SOURCES")
     get_filename_component(script ${arg_SCRIPT} ABSOLUTE)
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}_module.c)
     add_custom_command(
         OUTPUT ${source}
-        COMMAND Python::Interpreter -B ${script} ${source}
+        COMMAND Python::Interpreter -B ${script} ${source} ${arg_ARGUMENTS}
         COMMAND ${CMAKE_COMMAND} -E touch ${source}
         DEPENDS ${script} ${arg_DEPENDS}
         VERBATIM)

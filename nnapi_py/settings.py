@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from nnapi_py.ir.enums import FeatureLevel, Result
 from nnapi_py.ir.errors import bad_data, one_of
+from nnapi_py_native import instruction_sets
 
 Value = TypeVar("Value")
 MAX_THREADS = 256
@@ -69,7 +70,7 @@ def _parse_failures(text: str) -> tuple[ForcedFailure, ...]:
 
 
 LOG = _choice("NNAPI_PY_LOG", ("off", "error", "warning", "info"), "warning")
-ISA = _choice("NNAPI_PY_ISA", ("auto", "portable", "avx2", "avx512vnni"), "auto")
+ISA = _choice("NNAPI_PY_ISA", ("auto", *instruction_sets.FLAGS), "auto")
 OPENCL = _choice("NNAPI_PY_OPENCL", ("gpu", "all", "off"), "gpu")
 THREADS: Setting[int | None] = Setting(
     "NNAPI_PY_THREADS", f"a number from 1 to {MAX_THREADS}", _parse_threads, None

@@ -65,12 +65,10 @@ def check(graph, arrays, device):
                 assert error <= limit, f"{node} on {device.name}: {node.params}"
 
 
-@pytest.fixture(params=["avx512vnni", "avx2", "portable", "opencl"])
+@pytest.fixture(params=[*instruction_sets(), "opencl"])
 def candidate(request, monkeypatch):
     if request.param == "opencl":
         return request.getfixturevalue("device")
-    if request.param not in instruction_sets():
-        pytest.skip(f"this CPU lacks {request.param}")
     monkeypatch.setenv("NNAPI_PY_ISA", request.param)
     return default_devices()[0]
 

@@ -1,28 +1,75 @@
-# The runner is compiled once, and the files in kernels/simd once per instruction set.
-add_library(nnapi_cpu_kernels STATIC kernels/plan.c kernels/threads.c)
+# The files in kernels/ are compiled once, and those in kernels/simd/ once per instruction set.
+# Sources, kernels and their parameters are all found where they lie: there is no list of them.
+include(CheckCCompilerFlag)
 find_package(Threads REQUIRED)
+
+set(NNAPI_PY_ISAS "" CACHE STRING "The instruction sets to build beside portable; empty for all")
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR})
+file(GLOB runner_sources CONFIGURE_DEPENDS kernels/*.c)
+file(GLOB simd_sources CONFIGURE_DEPENDS kernels/simd/*.c)
+file(GLOB parameter_headers CONFIGURE_DEPENDS kernels/parameters/*.h)
+
+add_library(nnapi_cpu_kernels STATIC ${runner_sources})
+target_include_directories(nnapi_cpu_kernels PUBLIC ${generated})
 target_link_libraries(nnapi_cpu_kernels PUBLIC Threads::Threads m)
 
-function(add_instruction_set name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FLAGS;SOURCES")
-    set(sources
-        binary.c convert.c copy.c depthwise.c expansion.c gemm.c groups.c kernels.c lstm.c pool.c
-        resize.c rows.c unary.c winograd.c winograd_outliers.c ${arg_SOURCES})
-    list(TRANSFORM sources PREPEND kernels/simd/)
-    add_library(nnapi_cpu_${name} OBJECT ${sources})
-    string(TOUPPER ${name} upper)
-    target_compile_definitions(nnapi_cpu_${name} PRIVATE TARGET_${upper})
-    target_compile_options(nnapi_cpu_${name} PRIVATE -ffp-contract=fast -fno-math-errno ${arg_FLAGS})
+# A kernel is a function FOR_ISA(name) of the type kernel_function. Its code is KERNEL_NAME.
+set(kernel_pattern "^void FOR_ISA\\(([a-z0-9_]+)\\)\\(const struct call\\* call, int begin.*")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${simd_sources})
+foreach(source ${simd_sources})
+    file(STRINGS ${source} definitions REGEX "${kernel_pattern}")
+    foreach(definition ${definitions})
+        string(REGEX REPLACE "${kernel_pattern}" "\\1" kernel "${definition}")
+        string(TOUPPER "KERNEL_${kernel}" code)
+        string(APPEND kernel_codes "    ${code},\n")
+        string(APPEND kernel_rows "KERNEL(${code}, ${kernel})\n")
+    endforeach()
+endforeach()
+file(CONFIGURE OUTPUT kernel_codes.h CONTENT "enum kernel {\n${kernel_codes}    KERNEL_COUNT\n};\n")
+file(CONFIGURE OUTPUT kernel_rows.h CONTENT "${kernel_rows}")
+
+function(add_kernels name)
+    add_library(nnapi_cpu_${name} OBJECT ${simd_sources})
+    target_include_directories(nnapi_cpu_${name} PRIVATE ${generated})
+    target_compile_definitions(nnapi_cpu_${name} PRIVATE ISA=${name})
+    target_compile_options(nnapi_cpu_${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN}
+        $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>) # UNROLLED loops whose count is not constant
     target_sources(nnapi_cpu_kernels PRIVATE $<TARGET_OBJECTS:nnapi_cpu_${name}>)
 endfunction()
 
-add_instruction_set(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    add_instruction_set(avx2 FLAGS -mavx2 -mfma)
-    add_instruction_set(avx512vnni
-        FLAGS -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
-        SOURCES depthwise_vnni.c)
-endif()
+# A row keeps its number in every build, also where it is for another processor, is not wanted, or
+# is newer than the compiler.
+set(isa_count 0)
+macro(instruction_set name processor)
+    cmake_parse_arguments(row "" "" "FLAGS;WHEN" ${ARGN})
+    list(JOIN row_FLAGS " " flags)
+    set(built FALSE)
+    if("${processor}" STREQUAL "any")
+        set(built TRUE)
+    elseif("${processor}" STREQUAL CMAKE_SYSTEM_PROCESSOR
+           AND (NOT NNAPI_PY_ISAS OR "${name}" IN_LIST NNAPI_PY_ISAS))
+        check_c_compiler_flag("${flags}" COMPILER_HAS_${name})
+        set(built ${COMPILER_HAS_${name}})
+    endif()
+    if(built)
+        add_kernels(${name} ${row_FLAGS})
+        list(APPEND row_WHEN true)
+        list(JOIN row_WHEN ") && (" condition)
+        string(APPEND isa_rows "INSTRUCTION_SET(${isa_count}, ${name}, (${condition}))\n")
+    endif()
+    string(APPEND isa_flags "    \"${name}\": \"${flags}\",\n")
+    math(EXPR isa_count "${isa_count} + 1")
+endmacro()
+include(instruction_sets.cmake)
 
-nnapi_py_add_cffi_module(cpu SCRIPT build_ffi.py DEPENDS kernels/steps.h kernels/plan.h)
+file(CONFIGURE OUTPUT isa_rows.h CONTENT "${isa_rows}")
+file(CONFIGURE OUTPUT instruction_sets.py CONTENT
+    "\"\"\"Every instruction set, best first, with its compiler flags.\"\"\"\n\nFLAGS = {\n${isa_flags}}\n")
+install(FILES ${generated}/instruction_sets.py DESTINATION nnapi_py_native)
+
+set(declarations ${generated}/kernel_codes.h kernels/steps.h ${parameter_headers} kernels/isa.h
+    kernels/plan.h)
+list(TRANSFORM declarations REPLACE "^kernels/" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
+nnapi_py_add_cffi_module(cpu SCRIPT build_ffi.py ARGUMENTS ${declarations} DEPENDS ${declarations})
 target_link_libraries(cpu PRIVATE nnapi_cpu_kernels)

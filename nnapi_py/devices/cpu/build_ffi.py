@@ -1,4 +1,7 @@
-"""Run by the build: writes the C source of the module nnapi_py_native.cpu."""
+"""Run by the build: writes the C source of the module nnapi_py_native.cpu.
+
+The arguments are the file to write, and the headers to declare, each after those that it needs.
+"""
 
 import sys
 from pathlib import Path
@@ -6,8 +9,7 @@ from pathlib import Path
 from cffi import FFI
 
 if __name__ == "__main__":
-    ffi = FFI()
-    for header in ("steps.h", "plan.h"):
-        ffi.cdef((Path(__file__).parent / "kernels" / header).read_text())
-    ffi.set_source("nnapi_py_native.cpu", '#include "kernels/kernel.h"')
+    ffi, declarations = FFI(), "".join(Path(header).read_text() for header in sys.argv[2:])
+    ffi.cdef(declarations)
+    ffi.set_source("nnapi_py_native.cpu", f"#include <stdint.h>\n{declarations}")
     ffi.emit_c_code(sys.argv[1])

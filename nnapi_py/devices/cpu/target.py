@@ -2,26 +2,39 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from nnapi_py import settings
 from nnapi_py.host.cpus import usable_cpus
 from nnapi_py.ir.errors import bad_data, one_of
 from nnapi_py_native.cpu import lib
+from nnapi_py_native.instruction_sets import FLAGS
 
-_CODES = {"avx512vnni": lib.ISA_AVX512VNNI, "avx2": lib.ISA_AVX2, "portable": lib.ISA_PORTABLE}
+_CODES: dict[str, int] = {name: code for code, name in enumerate(FLAGS)}
+_DOT_TYPES = {lib.ELEMENT_U8: "uint8", lib.ELEMENT_I8: "int8", lib.ELEMENT_I16: "int16"}
 
 
 class Target(NamedTuple):
+    """All but the first two fields are those of `struct isa_traits`."""
+
     isa: int
+    threads: int
+    has_byte_depthwise: bool
     lanes: int  # The channels in a block.
     tile_pixels: int
     tile_blocks: int
     paired_tiles: int  # Bit n is set if a tile of n half blocks can take its words in pairs.
-    product_element: int  # The type in which quantised products take their operands.
-    threads: int
+    # The shape of the integer dot products, which kernels/simd/dot.h explains.
+    dot_element: int
+    dot_depth: int
+    dot_rows: int
+    dot_tile_pixels: int
+    int4_depth: int
 
     @property
-    def has_byte_products(self) -> bool:
-        return bool(self.product_element == lib.ELEMENT_U8)
+    def dot_dtype(self) -> np.dtype[np.integer]:
+        """The type in which a GEMM with int8 weights takes its input."""
+        return np.dtype(_DOT_TYPES[self.dot_element])
 
     def has_paired_tile(self, halves: int) -> bool:
         return bool(self.paired_tiles >> halves & 1)
@@ -37,8 +50,7 @@ def instruction_sets() -> list[str]:
 
 def make_target(isa: str, threads: int) -> Target:
     traits = lib.cpu_isa_traits(_CODES[isa])
-    tile = (traits.tile_pixels, traits.tile_blocks, traits.paired_tiles)
-    return Target(_CODES[isa], traits.lanes, *tile, traits.product_element, threads)
+    return Target(_CODES[isa], threads, *(getattr(traits, name) for name in Target._fields[2:]))
 
 
 def current_target() -> Target:

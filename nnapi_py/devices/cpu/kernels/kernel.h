@@ -8,8 +8,6 @@
 
 #include "steps.h"
 
-#include "plan.h"
-
 /* A step with its addresses resolved for one run. */
 struct call {
     const void* parameters;
@@ -20,11 +18,6 @@ struct call {
 /* Does the tasks from `begin` up to `end`. The scratch area is the calling thread's own. A task's
  * result never depends on which others are done with it. */
 typedef void kernel_function(const struct call* call, int begin, int end, char* scratch);
-
-struct kernel_set {
-    struct isa_traits traits;
-    kernel_function* kernels[KERNEL_COUNT];
-};
 
 static inline int min_int(int a, int b) {
     return a < b ? a : b;

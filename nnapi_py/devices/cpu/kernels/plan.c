@@ -3,32 +3,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "kernel.h"
+#include "kernel_set.h"
 #include "threads.h"
 
-extern const struct kernel_set kernels_portable, kernels_avx2, kernels_avx512vnni;
-
-static const struct kernel_set* const kernel_sets[ISA_COUNT] = {
-    [ISA_PORTABLE] = &kernels_portable,
-#ifdef __x86_64__
-    [ISA_AVX2] = &kernels_avx2,
-    [ISA_AVX512VNNI] = &kernels_avx512vnni,
-#endif
-};
-
-static bool cpu_has(enum isa isa) {
-#ifdef __x86_64__
-    if (isa == ISA_AVX2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (isa == ISA_AVX512VNNI)
-        return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-#endif
-    return isa == ISA_PORTABLE;
-}
-
-const struct isa_traits* cpu_isa_traits(enum isa isa) {
-    return cpu_has(isa) ? &kernel_sets[isa]->traits : NULL;
-}
+#include "plan.h"
 
 /* The spare arenas change hands by atomic exchange, so a fork cannot catch a lock held. */
 static char* take_spare_arena(struct plan* plan) {
@@ -74,7 +52,7 @@ static inline char* resolve(struct address address, char* arena, const uintptr_t
 static bool run_step(const struct plan* plan, const struct step* step, char* arena,
                      const uintptr_t* buffers, int threads, uint64_t deadline_ns) {
     struct job job = {
-        .kernel = kernel_sets[plan->isa]->kernels[step->kernel],
+        .kernel = kernel_set_of(plan->isa)->kernels[step->kernel],
         .call = {.parameters = step->parameters,
                  .input = resolve(step->input, arena, buffers),
                  .second = resolve(step->second, arena, buffers),

@@ -3,19 +3,6 @@
  * cffi reads this file at build time, after steps.h, so it holds plain declarations only.
  */
 
-enum isa { ISA_PORTABLE, ISA_AVX2, ISA_AVX512VNNI, ISA_COUNT };
-
-/* What the compiler must know to lay data out for an instruction set. */
-struct isa_traits {
-    int32_t lanes;                    /* 32-bit lanes in a vector: the channels in a block */
-    int32_t tile_pixels, tile_blocks; /* the largest tile of a matrix product */
-    int32_t paired_tiles;             /* bit n: a tile of n vectors can take words in pairs */
-    enum element product_element;     /* in which quantised products take their operands */
-};
-
-/* NULL if this build or this CPU lacks the instruction set. */
-const struct isa_traits* cpu_isa_traits(enum isa isa);
-
 /* Caller's buffer n has the base BASE_CALLER + n. */
 enum { BASE_ABSOLUTE, BASE_ARENA, BASE_CALLER };
 
@@ -38,7 +25,7 @@ enum { SPARE_ARENAS = 16 };
 
 /* An arena is the tensors, then one scratch area per thread. */
 struct plan {
-    enum isa isa;
+    int32_t isa;
     int32_t step_count;
     const struct step* steps;
     int32_t threads;      /* the most that any step uses */

@@ -1,33 +1,12 @@
-/* The parameters of each kernel, as the Python compiler fills them in.
+/* The parameters of kernels, as the Python compiler fills them in. Every kernel includes this file.
+ * Those that only a few need are in parameters/.
  *
  * cffi reads this file at build time, so it holds plain declarations only. Strides and offsets are
  * in bytes. A "blocked" image is [channels / LANES][image][row][column][LANES]: one vector holds
  * one pixel of one block. Quantised values are always unsigned inside the arena.
  */
 
-enum kernel {
-    KERNEL_COPY,
-    KERNEL_TRANSPOSE,
-    KERNEL_BORDER,
-    KERNEL_GEMM,
-    KERNEL_WINOGRAD,
-    KERNEL_DEPTHWISE,
-    KERNEL_EXPANSION,
-    KERNEL_POOL,
-    KERNEL_RESIZE_BILINEAR,
-    KERNEL_RESIZE_NEAREST,
-    KERNEL_BINARY,
-    KERNEL_UNARY,
-    KERNEL_CONVERT,
-    KERNEL_LOOKUP,
-    KERNEL_SOFTMAX,
-    KERNEL_ARG_EXTREME,
-    KERNEL_REDUCE_ROWS,
-    KERNEL_LSTM,
-    KERNEL_COUNT
-};
-
-enum element { ELEMENT_F32, ELEMENT_U8, ELEMENT_I16, ELEMENT_I32, ELEMENT_F16 };
+enum element { ELEMENT_F32, ELEMENT_U8, ELEMENT_I16, ELEMENT_I32, ELEMENT_F16, ELEMENT_I8 };
 
 /* value * scale + offset. */
 struct affine {

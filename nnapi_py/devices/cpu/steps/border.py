@@ -6,7 +6,7 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.copying import sign_flip
 from nnapi_py.devices.cpu.steps.numbers import WindowAxis
-from nnapi_py.devices.cpu.views import FLOAT, View, is_packed
+from nnapi_py.devices.cpu.views import FLOAT, DType, View, is_packed
 from nnapi_py_native.cpu import lib
 
 BORDER = Kernel("border", lib.KERNEL_BORDER, "struct border *", exact=True)
@@ -14,17 +14,27 @@ BORDER = Kernel("border", lib.KERNEL_BORDER, "struct border *", exact=True)
 _PLANAR = (0, 3, 1, 2)
 
 
-def with_border(program: Program, image: View, y: WindowAxis, x: WindowAxis, fill: int) -> View:
-    """`fill` is the value of every byte of the border."""
+def with_border(
+    program: Program,
+    image: View,
+    y: WindowAxis,
+    x: WindowAxis,
+    fill: int,
+    dtype: DType | None = None,
+) -> View:
+    """`fill` is every byte of the border. With a `dtype` of int8, the values are shifted to it."""
     if (y.padded, x.padded) == image.shape[1:3]:
-        return image
-    key = (image, fill, max(0, y.padding), y.padded, max(0, x.padding), x.padded)
-    return program.once(key, lambda: _emit(program, image, y, x, fill))
+        return image if dtype is None else layouts.copied(program, image, dtype)
+    stored = layouts.arena_dtype(image) if dtype is None else dtype
+    key = (image, fill, stored, max(0, y.padding), y.padded, max(0, x.padding), x.padded)
+    return program.once(key, lambda: _emit(program, image, y, x, fill, stored))
 
 
-def _emit(program: Program, image: View, y: WindowAxis, x: WindowAxis, fill: int) -> View:
+def _emit(
+    program: Program, image: View, y: WindowAxis, x: WindowAxis, fill: int, dtype: DType
+) -> View:
     batches, _, _, channels = image.shape
-    shape, dtype = (batches, y.padded, x.padded, channels), layouts.arena_dtype(image)
+    shape = (batches, y.padded, x.padded, channels)
     lanes, item = program.target.lanes, dtype.itemsize
     groups, images, strides = 1, batches, (0, 0)
     if not image.blocking and is_packed(image.shape, image.strides, item):

@@ -28,11 +28,11 @@ def convolve(program: Program, image: View, window: Window, filters: Filters) ->
         fields["input_zero_point"] = scaling.input_zero_point
         fields["output_offset"] = scaling.output_zero_point
         blank_row = np.full(x.input * lanes, scaling.input_zero_point, np.uint8)
-        if program.target.has_byte_products and _suits_byte_products(window):
+        if program.target.has_byte_depthwise and _suits_byte_products(window):
             parts = int8_parts(weights)
     if 0 < len(parts) <= _MOST_PARTS:
         packed = _pack_bytes(parts, lanes, x.stride)
-        bias, cycles = filters.bias_for_unsigned_input(), 0.3
+        bias, cycles = filters.bias_for_byte_input(), 0.3
         used = packed.reshape(len(packed), len(parts), -1)[:, 1:].any(axis=(1, 2))
         fields["parts"] = program.pointer(np.where(used, 2, 1).astype(np.uint8))
     else:

@@ -54,11 +54,12 @@ class Filters(NamedTuple):
         difference: Array = np.subtract(self.weights, self.zero, dtype=dtype)
         return difference
 
-    def bias_for_unsigned_input(self) -> Array:
+    def bias_for_byte_input(self, signed: bool = False) -> Array:
         """With the input's zero point taken out. Like the sums, it may wrap around."""
         assert self.requantization
         sums = self.weights.sum((1, 2, 3), np.int32) - np.int32(self.zero * self.weights[0].size)
-        bias: Array = self.bias - sums * np.int32(self.requantization.input_zero_point)
+        zero_point = self.requantization.input_zero_point - 128 * signed
+        bias: Array = self.bias - sums * np.int32(zero_point)
         return bias
 
 

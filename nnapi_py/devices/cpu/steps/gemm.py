@@ -39,10 +39,11 @@ def prepare_input(
         return with_border(program, image, *window, 0)
     if not image.blocking and image.strides[3] != 1 and image.shape[3] > 1:
         image = layouts.as_plain(program, image)  # A word is several neighbouring channels.
-    zero_point = scaling.input_zero_point
-    if program.target.has_byte_products:
+    zero_point, dtype = scaling.input_zero_point, program.target.dot_dtype
+    if dtype == BYTE:
         return layouts.in_arena(program, with_border(program, image, *window, zero_point))
-    dtype = np.dtype(np.int16) if program.target.product_element == lib.ELEMENT_I16 else FLOAT
+    if dtype == np.int8:
+        return with_border(program, image, *window, zero_point ^ 0x80, dtype)
     widened = program.once(
         (image, zero_point),
         lambda: elementwise.convert(program, image, dtype, zero_point=zero_point),
@@ -92,10 +93,10 @@ def convolve(
         filters.key(image.dtype, runs, offsets.tobytes()),
         lambda: pack_weights(program, filters, image.dtype, offsets, runs),
     )
-    if image.dtype == BYTE:
-        bias = filters.bias_for_unsigned_input()
+    if image.dtype.itemsize == 1:
+        bias = filters.bias_for_byte_input(signed=image.dtype != BYTE)
     else:
-        bias = filters.bias.astype(FLOAT) if image.dtype == FLOAT else filters.bias
+        bias = filters.bias if scaling else filters.bias.astype(FLOAT)
     bias = pair_bias(target, bias) if fields["halves"] else padded(bias, target.lanes)
     operands = {
         "input": image,

@@ -81,9 +81,10 @@ def as_unsigned(program: Program, view: View) -> View:
     return view if view.dtype == arena_dtype(view) else copied(program, view)
 
 
-def copied(program: Program, view: View) -> View:
+def copied(program: Program, view: View, dtype: DType | None = None) -> View:
     """In the same kind of layout, but with no gaps, and in the arena."""
-    return _converted(program, view, "copy", lambda: program.like(view, dtype=arena_dtype(view)))
+    stored = arena_dtype(view) if dtype is None else dtype
+    return _converted(program, view, ("copy", stored), lambda: program.like(view, dtype=stored))
 
 
 def in_arena(program: Program, view: View) -> View:

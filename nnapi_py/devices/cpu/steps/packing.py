@@ -21,7 +21,9 @@ def pack_weights(
     else:
         stored = _in_words(filters.weights, runs, per_word, filters.zero)
         elements, offsets = _as_int8(stored, filters.zero, offsets)
-    words = elements.view(f"u{per_word * elements.itemsize}")[..., 0]
+        if target.dot_depth > per_word:
+            elements, offsets = _in_steps(elements, offsets, target.dot_depth)
+    words = elements.view(f"u{elements.shape[2] * elements.itemsize}")[..., 0]
     few = target.has_paired_tile(target.blocks(2 * channels))
     found = pairs.find_pairs(offsets.tolist(), dtype == FLOAT) if few else None
     if found and (halves := pairs.halves_worth_using(target, channels, len(offsets), len(found))):
@@ -35,6 +37,13 @@ def _in_words(weights: Array, runs: int, per_word: int, zero: int) -> Array:
     """As [channel, word, element], with each run filled up to whole words."""
     filled = padded(weights.reshape(len(weights), runs, -1), per_word, 2, zero)
     return np.ascontiguousarray(filled).reshape(len(weights), -1, per_word)
+
+
+def _in_steps(weights: Array, offsets: Array, depth: int) -> tuple[Array, Array]:
+    """For a dot product that is deeper than a word. Any extra words get weights of zero."""
+    words = depth // weights.shape[2]
+    steps = padded(weights, words, axis=1).reshape(len(weights), -1, depth)
+    return steps, padded(offsets, words, value=offsets[-1])
 
 
 def _as_int8(weights: Array, zero: int, offsets: Array) -> tuple[Array, Array]:

@@ -8,14 +8,6 @@ SPECIALIZED int size_of(enum element element) {
     return element == ELEMENT_U8 ? 1 : element == ELEMENT_I16 || element == ELEMENT_F16 ? 2 : 4;
 }
 
-/* A half's exponent and fraction, moved into a float's places, are 2^112 too small. */
-SPECIALIZED vfloat from_half(vint half) {
-    vint magnitude = (half & 0x7fff) << 13;
-    vint finite = (vint)((vfloat)magnitude * 0x1p112f);
-    vint bits = choose_int(magnitude >= 0x7c00 << 13, magnitude | 0x7f800000, finite);
-    return (vfloat)((vuint)bits | (vuint)(half & 0x8000) << 16);
-}
-
 SPECIALIZED vint to_half(vfloat value) {
     vfloat magnitude = minimum(absolute(value), splat(65536)); /* which becomes infinity */
     vint bits = (vint)magnitude;
@@ -26,11 +18,7 @@ SPECIALIZED vint to_half(vfloat value) {
 }
 
 SPECIALIZED vfloat load_element(const char* from, enum element element) {
-    if (element == ELEMENT_F16) {
-        vshort_lanes halves;
-        memcpy(&halves, from, sizeof halves);
-        return from_half(__builtin_convertvector(halves, vint));
-    }
+    if (element == ELEMENT_F16) return load_halves(from);
     return element == ELEMENT_I32 ? to_float(load_int(from))
                                   : load_pixel(from, element == ELEMENT_U8);
 }

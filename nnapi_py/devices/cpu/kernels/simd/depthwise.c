@@ -188,9 +188,9 @@ SPECIALIZED void choose_band(const struct call* call, const struct band* band, b
 
 static void convolve_band(const struct call* call, const struct band* band) {
     const struct depthwise* conv = call->parameters;
-#ifdef TARGET_AVX512VNNI
+#if HAS_BYTE_DEPTHWISE
     if (conv->parts) {
-        depthwise_band_of_bytes(call, band);
+        FOR_ISA(depthwise_band_of_bytes)(call, band);
         return;
     }
 #endif

@@ -5,6 +5,6 @@
 
 band_function FOR_ISA(depthwise_band);
 
-#ifdef TARGET_AVX512VNNI
-void depthwise_band_of_bytes(const struct call* call, const struct band* band);
-#endif
+#define HAS_BYTE_DEPTHWISE (LANES == 16)
+
+void FOR_ISA(depthwise_band_of_bytes)(const struct call* call, const struct band* band);

@@ -15,6 +15,8 @@
  */
 #include "depthwise.h"
 
+#if HAS_BYTE_DEPTHWISE
+
 enum { STRIP = 4, MAX_SIZE = 5, MAX_QUADS = 6, MAX_PARTS = 2, MAX_WORDS = 2 };
 
 struct shape {
@@ -182,7 +184,7 @@ SPECIALIZED void choose_shape(const struct call* call, const struct band* band, 
         convolve_band(call, band, (struct shape){size, 1, parts, true});
 }
 
-void depthwise_band_of_bytes(const struct call* call, const struct band* band) {
+void FOR_ISA(depthwise_band_of_bytes)(const struct call* call, const struct band* band) {
     const struct depthwise* conv = call->parameters;
     bool small = conv->planes.x.size == 3, whole = conv->parts[band->block] == 1;
     if (small && whole)
@@ -194,3 +196,5 @@ void depthwise_band_of_bytes(const struct call* call, const struct band* band) {
     else
         choose_shape(call, band, 5, 2);
 }
+
+#endif

@@ -15,12 +15,7 @@ SPECIALIZED vfloat exponential(vfloat x) {
     series = series * r + 0.5f;
     series = series * r + 1;
     series = series * r + 1;
-#ifdef TARGET_AVX512VNNI
-    return _mm512_scalef_ps(series, to_float(n));
-#else
-    vuint half = (vuint)(n >> 1); /* 2^n itself may not be a float */
-    return series * (vfloat)((half + 127) << 23) * (vfloat)(((vuint)n - half + 127) << 23);
-#endif
+    return times_power_of_two(series, n);
 }
 
 SPECIALIZED vfloat logistic(vfloat x) {

@@ -18,16 +18,18 @@
 
 enum { MAX_VECTORS = TILE_HALVES ? TILE_HALVES : TILE_BLOCKS };
 
-/* A tile uses one of the two: sums of bytes are whole, unless their products are float. */
+/* A float tile uses the first. A quantised one adds up in the second, and ends with the third. */
 struct sums {
     vfloat real[MAX_VECTORS][TILE_PIXELS];
+    dot_sums dots[MAX_VECTORS][TILE_PIXELS]; /* at the first of every DOT_ROWS pixels */
     vint whole[MAX_VECTORS][TILE_PIXELS];
 };
 
 struct tile {
     int pixels, blocks; /* with pairs, until they are folded, the blocks are halves */
     bool quantized, paired;
-    bool carries; /* whether its sums are float, and longer than a run; see summation.h */
+    bool carries;  /* whether its sums are float, and longer than a run; see summation.h */
+    bool adjacent; /* whether the words of every four pixels are neighbours */
 };
 
 SPECIALIZED struct tile with_pixels(struct tile tile, int pixels) {
@@ -35,8 +37,12 @@ SPECIALIZED struct tile with_pixels(struct tile tile, int pixels) {
     return tile;
 }
 
-SPECIALIZED bool has_whole_sums(struct tile tile) {
-    return tile.quantized && PRODUCT_ELEMENT != ELEMENT_F32;
+/* What one step takes: this many words of this many pixels. */
+SPECIALIZED int step_words(struct tile tile) {
+    return tile.quantized ? DOT_WORDS : 1;
+}
+SPECIALIZED int step_pixels(struct tile tile) {
+    return tile.quantized ? DOT_ROWS : 1;
 }
 
 SPECIALIZED vint load_pair(const char* from) {
@@ -46,24 +52,47 @@ SPECIALIZED vint load_pair(const char* from) {
     return (vint)(pair + (vpairs){0});
 }
 
-SPECIALIZED void accumulate(struct sums* sums, int pixel, const char* input, const char* weights,
-                            struct tile tile) {
-    int32_t word;
-    float value;
-    memcpy(&word, input, sizeof word);
-    memcpy(&value, input, sizeof value);
-    const vint words = tile.paired ? load_pair(input) : splat_int(word);
-    const vfloat values = tile.paired ? (vfloat)words : splat(value);
-    UNROLLED for (int block = 0; block < tile.blocks; block++) {
-        const char* vector = weights + block * weight_vector_bytes(tile.quantized);
-#ifndef PRODUCTS_ARE_FLOAT
-        if (tile.quantized) {
-            vint* sum = &sums->whole[block][pixel];
-            *sum = add_dot_products(*sum, words, load_whole_weights(vector));
-            continue;
-        }
+SPECIALIZED dot_inputs load_words(const char* const* inputs, int pixel, const int32_t* offsets,
+                                  struct tile tile) {
+#if DOT_ROWS == 2
+    if (tile.adjacent) return load_adjacent_dot_inputs(inputs[pixel & ~3], offsets, pixel / 2 % 2);
+    return gather_dot_inputs(inputs[pixel], inputs[min_int(pixel + 1, tile.pixels - 1)], offsets);
+#else
+#if TILE_HALVES
+    if (tile.paired) return load_pair(inputs[pixel] + *offsets);
 #endif
-        sums->real[block][pixel] += values * load_float(vector);
+    (void)tile;
+    return load_dot_inputs(inputs[pixel] + *offsets);
+#endif
+}
+
+/* One step of `pixel`, added to the sums in `slot`. */
+SPECIALIZED void accumulate(struct sums* sums, int slot, const char* const* inputs, int pixel,
+                            const int32_t* offsets, const char* weights, struct tile tile) {
+    if (tile.quantized) {
+        const dot_inputs words = load_words(inputs, pixel, offsets, tile);
+        UNROLLED for (int block = 0; block < tile.blocks; block++) {
+            dot_sums* sum = &sums->dots[block][slot];
+            *sum =
+                add_dot_products(*sum, words, load_dot_weights(weights + block * DOT_WEIGHT_BYTES));
+        }
+        return;
+    }
+    const char* input = inputs[pixel] + *offsets;
+    float value;
+    memcpy(&value, input, sizeof value);
+    const vfloat values = tile.paired ? (vfloat)load_pair(input) : splat(value);
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        sums->real[block][slot] += values * load_float(weights + block * VECTOR_BYTES);
+    }
+}
+
+SPECIALIZED void finish_dots(struct sums* sums, struct tile tile) {
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            const int row = pixel % DOT_ROWS;
+            sums->whole[block][pixel] = dot_sums_row(sums->dots[block][pixel - row], row);
+        }
     }
 }
 
@@ -73,11 +102,10 @@ SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
         const int next = min_int(half + 1, tile.blocks - 1);
         UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
             vfloat x = sums->real[half][pixel], y = sums->real[next][pixel];
-            vuint m = (vuint)sums->whole[half][pixel], n = (vuint)sums->whole[next][pixel];
-            sums->real[half / 2][pixel] =
-                __builtin_shuffle(x, y, even) + __builtin_shuffle(x, y, odd);
+            vint m = sums->whole[half][pixel], n = sums->whole[next][pixel];
+            sums->real[half / 2][pixel] = shuffle(x, y, even) + shuffle(x, y, odd);
             sums->whole[half / 2][pixel] =
-                (vint)(__builtin_shuffle(m, n, even) + __builtin_shuffle(m, n, odd));
+                add_wrapping(shuffle_int(m, n, even), shuffle_int(m, n, odd));
         }
     }
 }
@@ -96,9 +124,7 @@ SPECIALIZED void store_quantized(const struct gemm* gemm, const struct panel* pa
             vfloat values[4];
             UNROLLED for (int next = 0; next < 4; next++) {
                 int at = min_int(pixel + next, tile.pixels - 1);
-                vfloat sum =
-                    has_whole_sums(tile) ? to_float(sums->whole[block][at]) : sums->real[block][at];
-                values[next] = sum * scale + offset;
+                values[next] = to_float(sums->whole[block][at]) * scale + offset;
             }
             store_first(output + pixel * LANES, clamp_bytes(round_to_bytes(values), limits),
                         min_int(4, tile.pixels - pixel) * LANES);
@@ -131,7 +157,7 @@ SPECIALIZED void store_real(const struct gemm* gemm, const struct panel* panel, 
 SPECIALIZED void start_sums(struct sums* sums, int pixel, const struct panel* panel,
                             struct tile tile) {
     UNROLLED for (int block = 0; block < tile.blocks; block++) {
-        sums->whole[block][pixel] = load_int(panel->bias + block * VECTOR_BYTES);
+        sums->dots[block][pixel] = same_dot_sums(load_int(panel->bias + block * VECTOR_BYTES));
         sums->real[block][pixel] = load_float(panel->bias + block * VECTOR_BYTES);
     }
 }
@@ -191,13 +217,13 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
         do {
             if (!tile.paired && tile.blocks > 1) {
                 __builtin_prefetch((const void*)*ahead, 0, 2);
-                *ahead += panel->prefetch_step;
+                *ahead += step_words(tile) * panel->prefetch_step;
             }
-            UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
-                accumulate(&sums, pixel, inputs[pixel] + *offset, weights, tile);
+            UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel += step_pixels(tile)) {
+                accumulate(&sums, pixel, inputs, pixel, offset, weights, tile);
             }
-            weights += tile.blocks * weight_vector_bytes(tile.quantized);
-        } while (++offset != stop);
+            weights += step_words(tile) * tile.blocks * weight_vector_bytes(tile.quantized);
+        } while ((offset += step_words(tile)) != stop);
         if (!tile.carries || offset == end) break;
         if (offset == gemm->depth_offsets + PRODUCTS_PER_RUN)
             carry_sums(carried, &sums, true, tile);
@@ -207,6 +233,7 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
     }
     if (tile.carries) add_carried(&sums, carried, tile);
 
+    finish_dots(&sums, tile);
     if (tile.paired) {
         fold_pairs(&sums, tile);
         tile.blocks = divide_up(tile.blocks, 2);
@@ -222,37 +249,56 @@ SPECIALIZED void multiply_vector(const struct gemm* gemm, const struct panel* pa
     const struct tile chains = with_pixels(tile, CHAINS);
     const char *input = panel->input + panel->pixel_offsets[0], *weights = panel->weights;
     const int32_t *offset = gemm->depth_offsets, *end = offset + gemm->depth;
-    const int word_bytes = tile.blocks * weight_vector_bytes(tile.quantized);
+    const int words = step_words(tile);
+    const int step_bytes = words * tile.blocks * weight_vector_bytes(tile.quantized);
     struct sums sums = {0};
     start_sums(&sums, 0, panel, tile);
     carried_sums carried = {0};
-    for (int turn = 1; end - offset >= CHAINS; turn++) {
-        UNROLLED for (int chain = 0; chain < CHAINS; chain++, weights += word_bytes) {
-            accumulate(&sums, chain, input + *offset++, weights, tile);
+    for (int turn = 1; end - offset >= CHAINS * words; turn++) {
+        UNROLLED for (int chain = 0; chain < CHAINS;
+                      chain++, offset += words, weights += step_bytes) {
+            accumulate(&sums, chain, &input, 0, offset, weights, tile);
         }
         if (tile.carries && turn % TERMS_PER_RUN == 0) carry_sums(carried, &sums, false, chains);
     }
     if (tile.carries) add_carried(&sums, carried, chains);
-    for (; offset < end; weights += word_bytes)
-        accumulate(&sums, 0, input + *offset++, weights, tile);
+    for (; offset < end; offset += words, weights += step_bytes)
+        accumulate(&sums, 0, &input, 0, offset, weights, tile);
+    finish_dots(&sums, tile);
     UNROLLED for (int block = 0; block < tile.blocks; block++) {
         UNROLLED for (int chain = 1; chain < CHAINS; chain++) {
             sums.real[block][0] += sums.real[block][chain];
             sums.whole[block][0] =
-                (vint)((vuint)sums.whole[block][0] + (vuint)sums.whole[block][chain]);
+                add_wrapping(sums.whole[block][0], dot_sums_row(sums.dots[block][chain], 0));
         }
     }
     store_sums(gemm, panel, &sums, 0, tile);
 }
 
+SPECIALIZED bool are_adjacent(const int32_t* pixel_offsets, int pixels) {
+    bool adjacent = true;
+    UNROLLED for (int pixel = 0; pixel < pixels; pixel++) {
+        adjacent &= pixel_offsets[pixel] == pixel_offsets[pixel & ~3] + pixel % 4 * 4;
+    }
+    return adjacent;
+}
+
 /* A tile of very few pixels would wait on its own sums, so the last two share what is left. */
 SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel,
                                 struct tile tile) {
-    const int most = tile.blocks > TILE_BLOCKS ? TILE_PIXELS / 2 : TILE_PIXELS, fewest = most / 2;
+    const int tallest = tile.quantized ? DOT_TILE_PIXELS : TILE_PIXELS;
+    const int most = tile.blocks > TILE_BLOCKS ? tallest / 2 : tallest, fewest = most / 2;
     uintptr_t ahead = (uintptr_t)panel->weights + weight_bytes(gemm, panel);
     int first = 0, left = panel->pixels;
-    for (; left == most || left >= most + fewest; first += most, left -= most)
-        multiply_tile(gemm, panel, first, &ahead, with_pixels(tile, most));
+    for (; left == most || left >= most + fewest; first += most, left -= most) {
+        struct tile full = with_pixels(tile, most);
+        if (step_pixels(tile) == 2 && are_adjacent(panel->pixel_offsets + first, most)) {
+            full.adjacent = true;
+            multiply_tile(gemm, panel, first, &ahead, full);
+        } else {
+            multiply_tile(gemm, panel, first, &ahead, full);
+        }
+    }
     if (!left) return;
     UNROLLED for (int pixels = most - 1; pixels > 0; pixels--) {
         if (pixels == (left > most ? left - fewest : left)) {
@@ -267,11 +313,11 @@ SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel,
                              bool carries) {
     UNROLLED for (int halves = 1; halves <= TILE_HALVES; halves++) {
         if (halves == gemm->halves && PAIRED_TILES >> halves & 1)
-            multiply_tiles(gemm, panel, (struct tile){1, halves, quantized, true, carries});
+            multiply_tiles(gemm, panel, (struct tile){1, halves, quantized, true, carries, false});
     }
     UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
         if (blocks != panel->blocks || gemm->halves) continue;
-        const struct tile tile = {1, blocks, quantized, false, carries};
+        const struct tile tile = {1, blocks, quantized, false, carries, false};
         if (gemm->pixels == 1 && panel->pixels == 1)
             multiply_vector(gemm, panel, tile);
         else
@@ -282,14 +328,11 @@ SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel,
 /* A function of its own, so that short sums pay nothing for its registers and its stack. */
 static __attribute__((noinline)) void multiply_long(const struct gemm* gemm,
                                                     const struct panel* panel) {
-    if (PRODUCT_ELEMENT == ELEMENT_F32 && gemm->scales)
-        choose_tile(gemm, panel, true, true);
-    else
-        choose_tile(gemm, panel, false, true);
+    choose_tile(gemm, panel, false, true);
 }
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel) {
-    if (gemm->depth > PRODUCTS_PER_RUN && (PRODUCT_ELEMENT == ELEMENT_F32 || !gemm->scales))
+    if (gemm->depth > PRODUCTS_PER_RUN && !gemm->scales)
         multiply_long(gemm, panel);
     else if (gemm->scales)
         choose_tile(gemm, panel, true, false);

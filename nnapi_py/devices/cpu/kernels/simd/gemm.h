@@ -1,22 +1,10 @@
 /* One panel of a matrix product, for the kernels that are built on it. */
 #pragma once
 
-#include "vector.h"
+#include "dot.h"
 
-/* The accumulators of a tile, a row of weights and one input fill the vector registers. */
-#if defined(TARGET_AVX512VNNI) || defined(__aarch64__)
-enum { TILE_PIXELS = 8, TILE_BLOCKS = 3 };
-#else
-enum { TILE_PIXELS = 6, TILE_BLOCKS = 2 };
-#endif
-
-/* Only wide vectors have enough unused lanes to be worth pairs of words. Bit n of
- * PAIRED_TILES stands for a tile of n half blocks. Four would be no better than two blocks. */
-#if LANES == 16
-enum { TILE_HALVES = 5, PAIRED_TILES = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 5 };
-#else
-enum { TILE_HALVES = 0, PAIRED_TILES = 0 };
-#endif
+/* The 32-bit words of each pixel that one step of a quantised GEMM takes. */
+enum { DOT_WORDS = DOT_DEPTH * DOT_ELEMENT_BYTES / 4 };
 
 /* Some neighbouring pixels of some neighbouring output blocks. */
 struct panel {
@@ -38,9 +26,9 @@ static inline struct panel panel_at(const struct gemm* gemm, int index) {
                           .blocks = gemm->panel_blocks - (index >= gemm->wide_panels)};
 }
 
-/* The size in memory of what becomes one vector of weights. */
+/* The size in memory of the weights of one block for one word. */
 SPECIALIZED int weight_vector_bytes(bool quantized) {
-    return quantized && PRODUCT_ELEMENT == ELEMENT_I16 ? VECTOR_BYTES / 2 : VECTOR_BYTES;
+    return quantized ? DOT_WEIGHT_BYTES / DOT_WORDS : VECTOR_BYTES;
 }
 
 /* The size of the weights of some blocks. */

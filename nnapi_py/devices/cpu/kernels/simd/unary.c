@@ -61,39 +61,18 @@ void FOR_ISA(unary)(const struct call* call, int begin, int end, char* scratch) 
     for_each_run(call, &job->loops, begin, end, unary_run);
 }
 
-#ifdef TARGET_AVX512VNNI
-/* The table as 128 pairs of entries: the pair at bits 1 to 7 of each 16-bit lane of `indices`. */
-SPECIALIZED __m512i look_up_pairs(const __m512i table[4], __m512i indices) {
-    __m512i pair = _mm512_srli_epi16(indices, 1);
-    __m512i lower = _mm512_permutex2var_epi16(table[0], pair, table[1]);
-    __m512i upper = _mm512_permutex2var_epi16(table[2], pair, table[3]);
-    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(pair, _mm512_set1_epi16(64)), lower,
-                                   upper);
-}
-
-/* Byte permutes would be shorter, but the first CPUs with VNNI lack them. */
-SPECIALIZED vbyte look_up(const __m512i table[4], vbyte indices) {
-    const __mmask64 odd_bytes = 0xaaaaaaaaaaaaaaaa;
-    __m512i even = look_up_pairs(table, (__m512i)indices);
-    __m512i odd = look_up_pairs(table, _mm512_srli_epi16((__m512i)indices, 8));
-    __m512i firsts = _mm512_mask_blend_epi8(odd_bytes, even, _mm512_slli_epi16(odd, 8));
-    __m512i seconds = _mm512_mask_blend_epi8(odd_bytes, _mm512_srli_epi16(even, 8), odd);
-    __mmask64 wants_second = _mm512_test_epi8_mask((__m512i)indices, _mm512_set1_epi8(1));
-    return (vbyte)_mm512_mask_blend_epi8(wants_second, firsts, seconds);
-}
-#endif
-
 static void look_up_run(const uint8_t* table, const struct run* run) {
     const uint8_t* input = (const uint8_t*)run->input;
     uint8_t* output = (uint8_t*)run->output;
     const int end = run->first + run->count;
-#ifdef TARGET_AVX512VNNI
-    __m512i quarters[4];
-    memcpy(quarters, table, sizeof quarters);
-    for (int at = run->first; at < end; at += VECTOR_BYTES) {
-        int count = min_int(VECTOR_BYTES, end - at);
-        store_first(output + at, look_up(quarters, load_first(input + at, count)), count);
-    }
+#ifdef HAS_LOOK_UP
+    struct byte_table held; /* in registers */
+    memcpy(&held, table, sizeof held);
+    int at = run->first;
+    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
+        store_bytes(output + at, look_up(&held, load_bytes(input + at)));
+    if (at < end)
+        store_first(output + at, look_up(&held, load_first(input + at, end - at)), end - at);
 #else
     for (int at = run->first; at < end; at++)
         output[at] = table[input[at]];

@@ -1,0 +1,44 @@
+/* Finds out which instruction sets the CPU has. isa_rows.h is instruction_sets.cmake, as C. */
+#include "kernel_set.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+/* Unlike cpuid, this also checks that the operating system saves the registers. */
+#define X86_HAS(feature) __builtin_cpu_supports(#feature)
+
+struct cpuid {
+    unsigned eax, ebx, ecx, edx;
+};
+
+/* For the features whose names some compilers do not know. */
+static __attribute__((unused)) struct cpuid cpuid(unsigned leaf, unsigned subleaf) {
+    struct cpuid found = {0};
+    __get_cpuid_count(leaf, subleaf, &found.eax, &found.ebx, &found.ecx, &found.edx);
+    return found;
+}
+#elif defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
+#define INSTRUCTION_SET(number, name, condition) extern const struct kernel_set kernels_##name;
+#include "isa_rows.h"
+#undef INSTRUCTION_SET
+
+const struct kernel_set* kernel_set_of(int32_t isa) {
+    static const struct kernel_set* const sets[] = {
+#define INSTRUCTION_SET(number, name, condition) [number] = &kernels_##name,
+#include "isa_rows.h"
+#undef INSTRUCTION_SET
+    };
+    return sets[isa];
+}
+
+const struct isa_traits* cpu_isa_traits(int32_t isa) {
+#define INSTRUCTION_SET(number, name, condition) \
+    if (isa == number && condition) return &kernels_##name.traits;
+#include "isa_rows.h"
+#undef INSTRUCTION_SET
+    return NULL;
+}

@@ -1,0 +1,15 @@
+/* The kernels as they were compiled for one instruction set. */
+#pragma once
+
+#include "kernel.h"
+#include "kernel_codes.h" /* generated: enum kernel */
+
+#include "isa.h"
+
+struct kernel_set {
+    struct isa_traits traits;
+    kernel_function* kernels[KERNEL_COUNT];
+};
+
+/* The instruction set must be one that cpu_isa_traits accepts. */
+const struct kernel_set* kernel_set_of(int32_t isa);
