@@ -8,6 +8,7 @@ from nnapi_py.devices.cpu import arena
 from nnapi_py.devices.cpu.program import CACHE_LINE, Instruction, Program, aligned
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.devices.interface import Control, Plan, Run, Step, missed_deadline
+from nnapi_py.devices.native import NativeForm, NativeRun
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.ir.enums import Result
 from nnapi_py.ir.errors import NnapiError
@@ -43,43 +44,56 @@ class CpuPlan(Plan):
             "steps": steps,
             "threads": max((step.threads for step in steps), default=1),
             "thread_limit": target.threads,
+            "brief": sum(each.work.cycles for each in instructions) < _PLAN_CYCLES_PER_THREAD,
             "tensor_bytes": tensor_bytes,
             "scratch_bytes": aligned(scratch) + CACHE_LINE,
         }
-        self._plan = ffi.gc(ffi.new("struct plan *", fields), lib.cpu_free_arenas)
+        self.c_plan = ffi.gc(ffi.new("struct plan *", fields), lib.cpu_free_arenas)
         self._kept = (steps, instructions, program.kept)
 
     @property
     def arena_bytes(self) -> int:
-        return int(self._plan.tensor_bytes + self._plan.threads * self._plan.scratch_bytes)
+        return int(self.c_plan.tensor_bytes + self.c_plan.threads * self.c_plan.scratch_bytes)
 
     def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
         # This device allocates no tensors of its own, so every storage is a Buffer.
         ends: Any = (*sources, *sinks)
-        buffers = ffi.new(_BUFFERS, [end.storage.address for end in ends])
-        plan, run_plan, untimed = self._plan, lib.cpu_run, ffi.NULL
+        return _BoundPlan(self, ffi.new(_BUFFERS, [end.storage.address for end in ends]))
 
-        def run(control: Control | None) -> None:
-            if control is not None:
-                self._run_controlled(buffers, control)
-            elif outcome := run_plan(plan, buffers, 0, untimed):
-                raise self._failure(outcome)
-
-        return run
-
-    def _run_controlled(self, buffers: Any, control: Control) -> None:
-        times = ffi.new("uint64_t[]", len(self.steps)) if control.measure else ffi.NULL
-        deadline = 0 if control.deadline is None else min(max(control.deadline, 1), 2**64 - 1)
-        if outcome := lib.cpu_run(self._plan, buffers, deadline, times):
-            raise self._failure(outcome)
-        if control.measure:
-            control.step_times += zip(self.steps, times, strict=True)
-
-    def _failure(self, outcome: int) -> NnapiError:
+    def explain(self, outcome: int, loop_timeout: int = 0) -> NnapiError:
         if outcome == lib.OUTCOME_MISSED_DEADLINE:
             return missed_deadline()
         problem = f"nnapi-cpu could not allocate {self.arena_bytes} bytes for its tensors"
         return NnapiError(Result.OUT_OF_MEMORY, problem)
+
+
+class _BoundPlan(NativeRun):
+    __slots__ = ("_buffers", "_plan")
+
+    def __init__(self, plan: CpuPlan, buffers: Any) -> None:
+        self._plan, self._buffers = plan, buffers
+
+    @property
+    def brief(self) -> bool:
+        return bool(self._plan.c_plan.brief)
+
+    def __call__(self, control: Control | None) -> None:
+        plan, deadline, times = self._plan, 0, ffi.NULL
+        if control and control.deadline is not None:
+            deadline = min(max(control.deadline, 1), 2**64 - 1)
+        if control and control.measure:
+            times = ffi.new("uint64_t[]", len(plan.steps))
+        if outcome := lib.cpu_run(plan.c_plan, self._buffers, deadline, times):
+            raise plan.explain(outcome)
+        if control and control.measure:
+            control.step_times += zip(plan.steps, times, strict=True)
+
+    def native_form(self) -> NativeForm:
+        plan = self._plan
+        context = ffi.new("struct bound_plan *", (plan.c_plan, self._buffers))
+        pointers = (ffi.addressof(lib, "cpu_run_bound"), context)
+        function, address = (int(ffi.cast("uintptr_t", pointer)) for pointer in pointers)
+        return NativeForm(function, address, (self, context), plan.steps, plan.explain)
 
 
 def _useful_threads(instructions: Sequence[Instruction]) -> int:

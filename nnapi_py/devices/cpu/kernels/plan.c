@@ -8,10 +8,18 @@
 
 #include "plan.h"
 
+/* Each thread starts at a slot of its own, so that threads which run one plan do not contend. */
+static char** spare_slot(struct plan* plan, unsigned turn) {
+    static unsigned threads_seen;
+    static _Thread_local unsigned first;
+    if (!first) first = __atomic_add_fetch(&threads_seen, 1, __ATOMIC_RELAXED);
+    return &plan->spare_arenas[(first + turn) % SPARE_ARENAS].arena;
+}
+
 /* The spare arenas change hands by atomic exchange, so a fork cannot catch a lock held. */
 static char* take_spare_arena(struct plan* plan) {
-    for (int slot = 0; slot < SPARE_ARENAS; slot++) {
-        char* arena = __atomic_exchange_n(&plan->spare_arenas[slot], NULL, __ATOMIC_ACQUIRE);
+    for (int turn = 0; turn < SPARE_ARENAS; turn++) {
+        char* arena = __atomic_exchange_n(spare_slot(plan, turn), NULL, __ATOMIC_ACQUIRE);
         if (arena) return arena;
     }
     return NULL;
@@ -31,9 +39,9 @@ static char* borrow_arena(struct plan* plan) {
     return arena ? arena : new_arena(plan->tensor_bytes + plan->threads * plan->scratch_bytes);
 }
 
-static void return_arena(struct plan* plan, void* arena) {
-    for (int slot = 0; slot < SPARE_ARENAS && arena; slot++)
-        arena = __atomic_exchange_n(&plan->spare_arenas[slot], arena, __ATOMIC_ACQ_REL);
+static void return_arena(struct plan* plan, char* arena) {
+    for (int turn = 0; turn < SPARE_ARENAS && arena; turn++)
+        arena = __atomic_exchange_n(spare_slot(plan, turn), arena, __ATOMIC_ACQ_REL);
     free(arena);
 }
 
@@ -79,7 +87,8 @@ int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, u
     char* arena = borrow_arena(plan);
     if (!arena) return OUTCOME_OUT_OF_MEMORY;
     enum outcome outcome = OUTCOME_DONE;
-    struct team team = threads_begin_run(plan->threads, plan->thread_limit);
+    struct team team = {.wanted = 1};
+    if (!plan->brief) team = threads_begin_run(plan->threads, plan->thread_limit);
     for (int index = 0; index < plan->step_count; index++) {
         uint64_t start = step_ns ? monotonic_ns() : 0;
         int threads = threads_available(&team);
@@ -89,7 +98,14 @@ int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, u
         }
         if (step_ns) step_ns[index] = monotonic_ns() - start;
     }
-    threads_end_run(&team);
+    if (!plan->brief) threads_end_run(&team);
     return_arena(plan, arena);
     return outcome;
+}
+
+int cpu_run_bound(void* context, uint64_t deadline_ns, uint64_t loop_timeout_ns,
+                  uint64_t* step_ns) {
+    (void)loop_timeout_ns; /* a plan has no loops */
+    const struct bound_plan* bound = context;
+    return cpu_run(bound->plan, bound->buffers, deadline_ns, step_ns);
 }
