@@ -11,5 +11,6 @@ from cffi import FFI
 if __name__ == "__main__":
     ffi, declarations = FFI(), "".join(Path(header).read_text() for header in sys.argv[2:])
     ffi.cdef(declarations)
-    ffi.set_source("nnapi_py_native.cpu", f"#include <stdint.h>\n{declarations}")
+    includes = "#include <stdbool.h>\n#include <stdint.h>\n"
+    ffi.set_source("nnapi_py_native.cpu", includes + declarations)
     ffi.emit_c_code(sys.argv[1])
