@@ -5,7 +5,6 @@ import pytest
 
 from capi_tests.devices.cpu.test_passes import Graph
 from nnapi_py.devices.cpu import arena
-from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.views import Storage
 from nnapi_py.ir.enums import Op
 
@@ -37,4 +36,4 @@ def test_elementwise_steps_overwrite_what_they_read_last():
     x = g.conv(g.image((1, 64, 64, 8)))
     for _ in range(3):
         x = g.add(Op.MUL, x, x)
-    assert CpuPlan(g.program(x)).arena_bytes < 1.1 * 64 * 64 * 8 * 4
+    assert g.plan(x).arena_bytes < 1.1 * 64 * 64 * 8 * 4

@@ -3,19 +3,23 @@
 import numpy as np
 import pytest
 
-from nnapi_py.devices.cpu.compiler import compile_partition
+from nnapi_py.devices.cpu.assembly import assemble
+from nnapi_py.devices.cpu.compiler import lower_partition
 from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.devices.cpu.passes import optimize
+from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.target import instruction_sets, make_target
 from nnapi_py.devices.cpu.units import Fused, Unit
 from nnapi_py.devices.interface import Control
+from nnapi_py.devices.weights import WeightStore
 from nnapi_py.formats.builder import Builder, Out, tensor_type
 from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.resolution import resolve_graph
 from nnapi_py.runtime.partitioning import partition
 
 F32, U8 = np.dtype(np.float32), np.dtype(np.uint8)
+PORTABLE = make_target("portable", 1)
 
 
 class Graph(Builder):
@@ -44,10 +48,13 @@ class Graph(Builder):
         return optimize([Unit.of(node) for node in part.nodes], {t.index for t in part.outputs})
 
     def program(self, *outputs):
-        return compile_partition(self.partition(outputs), make_target("portable", 1), Control())
+        return lower_partition(self.partition(outputs), PORTABLE, WeightStore(), Control())
+
+    def plan(self, *outputs):
+        return CpuPlan(assemble(self.program(*outputs)), PORTABLE, WeightStore())
 
     def steps(self, *outputs):
-        return [step.kernel.name for step in self.program(*outputs).instructions]
+        return [step.name for step in self.plan(*outputs).steps]
 
 
 @pytest.fixture
@@ -79,9 +86,9 @@ def test_a_pad_of_channels_or_with_another_value_stays(g):
     ]
 
 
-def test_activations_become_the_limits_of_their_producer(g):
+def test_activations_become_the_clamp_of_their_producer(g):
     (unit,) = g.units(g.add(Op.RELU1, g.add(Op.RELU, g.conv(g.image(), activation=Fuse.RELU6))))
-    assert (unit.op, unit.limits, unit.covers) == (Op.CONV_2D, (0, 1), (0, 1, 2))
+    assert (unit.op, unit.clamp, unit.covers) == (Op.CONV_2D, (0, 1), (0, 1, 2))
 
 
 def test_an_activation_stays_if_its_input_is_needed_too(g):
@@ -93,7 +100,7 @@ def test_a_convolution_adds_a_branch_that_was_padded_with_channels(g):
     x = g.image()
     branch = g.pad(x, (0, 0), (0, 0), (0, 0), (0, 3))
     (unit,) = g.units(g.add(Op.RELU, g.add(Op.ADD, branch, g.conv(x, 11))))
-    assert (unit.addend.shape, unit.limits.low) == (x.shape, 0)
+    assert (unit.addend.shape, unit.clamp.low) == (x.shape, 0)
     assert sorted(unit.covers) == [0, 1, 2, 3]
 
 
@@ -152,7 +159,7 @@ def test_operations_share_the_constants_that_they_have_in_common(g):
     weights, bias, addend = (g.constant(np.ones(s, F32)) for s in ((8, 1, 1, 8), (8,), x.shape))
     for _ in range(4):
         x = g.add(Op.SUB, g.add(Op.CONV_2D, x, weights, bias), addend)
-    steps = g.program(x).instructions[2:]  # The first product reads another layout.
+    steps = g.program(x).steps[2:]  # The first GEMM reads another layout.
     for name in ("weights", "second"):
         assert len({step.operands[name] for step in steps if name in step.operands}) == 1
 

@@ -19,9 +19,8 @@ from capi_tests.devices.cpu.networks import CPU, Network, each_kind, ints, netwo
 from capi_tests.devices.cpu.test_convolutions import SAME, convolve
 from capi_tests.devices.cpu.test_passes import Graph
 from capi_tests.harness import call, refused, tensor
-from nnapi_py.devices.cpu import plan, target
+from nnapi_py.devices.cpu import assembly, target
 from nnapi_py.devices.cpu.device import CpuDevice
-from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.interface import Control, Options
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.ir.enums import Op, Result, Type
@@ -66,7 +65,7 @@ def threaded(client, monkeypatch):
 
 @each_kind
 def test_results_do_not_depend_on_the_thread_count(isa, kind, monkeypatch):
-    monkeypatch.setattr(plan, "_LEAST_MEAN_STEP_CYCLES", 0)
+    monkeypatch.setattr(assembly, "_LEAST_MEAN_STEP_CYCLES", 0)
     for net in networks(kind, 1):
         results, runs = every_kernel(net), []
         for threads in (1, 2, 3, 7):
@@ -166,7 +165,7 @@ def test_a_run_times_its_steps_and_heeds_its_deadline():
     sink = Sink("output", result.type)
     sink.reserve(result.shape)
     source = Source.of(x.type, np.ones(x.shape))
-    run = CpuPlan(g.program(result)).bind([source], [sink])
+    run = g.plan(result).bind([source], [sink])
     run(control := Control(time.monotonic_ns() + 10**11, measure=True))
     assert [step for step, _ in control.step_times] == [("gemm", (0, 1)), ("copy", ())]
     assert all(0 < taken < 10**10 for _, taken in control.step_times)
@@ -179,7 +178,7 @@ def test_a_run_times_its_steps_and_heeds_its_deadline():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_steps_that_look_at_a_deadline_give_the_same_results(kind, threads, client, monkeypatch):
     monkeypatch.setenv("NNAPI_PY_THREADS", str(threads))
-    monkeypatch.setattr(plan, "_SLICE_CYCLES", 1)
+    monkeypatch.setattr(assembly, "_SLICE_CYCLES", 1)
     net = Network(kind)
     compilation = net.model(client, every_kernel(net)).compile(CPU)
     execution = compilation.execution().bind()
@@ -194,7 +193,7 @@ def test_a_deadline_stops_a_single_long_step():
     result = g.add(Op.TANH, x)
     sink = Sink("output", result.type)
     sink.reserve(result.shape)
-    compiled = CpuPlan(g.program(result))
+    compiled = g.plan(result)
     assert len(compiled.steps) == 1
     source = Source.of(x.type, np.zeros(x.shape, np.float32))
     run = compiled.bind([source], [sink])

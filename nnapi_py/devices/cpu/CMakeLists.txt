@@ -69,7 +69,7 @@ file(CONFIGURE OUTPUT instruction_sets.py CONTENT
 install(FILES ${generated}/instruction_sets.py DESTINATION nnapi_py_native)
 
 set(declarations ${generated}/kernel_codes.h kernels/steps.h ${parameter_headers} kernels/isa.h
-    kernels/plan.h)
+    kernels/plan.h kernels/library.h)
 list(TRANSFORM declarations REPLACE "^kernels/" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
 nnapi_py_add_cffi_module(cpu SCRIPT build_ffi.py ARGUMENTS ${declarations} DEPENDS ${declarations})
 target_link_libraries(cpu PRIVATE nnapi_cpu_kernels)

@@ -3,8 +3,8 @@
 import bisect
 from collections.abc import Sequence
 
-from nnapi_py.devices.cpu.program import Instruction, aligned
-from nnapi_py.devices.cpu.views import Storage
+from nnapi_py.devices.cpu.program import Step
+from nnapi_py.devices.cpu.views import Storage, aligned
 
 GUARD = 512  # At either end, since kernels read a few vectors beyond a tensor.
 
@@ -12,24 +12,26 @@ GUARD = 512  # At either end, since kernels read a few vectors beyond a tensor.
 Spans = dict[Storage, tuple[int, int]]
 
 
-def lifetimes(instructions: Sequence[Instruction]) -> Spans:
+def lifetimes(steps: Sequence[Step]) -> Spans:
     """The first and the last step that touch each storage in the arena, in order of the first."""
     spans: Spans = {}
-    for index, instruction in enumerate(instructions):
-        for view in instruction.operands.values():
+    for index, step in enumerate(steps):
+        for view in step.operands.values():
             if (root := view.storage.root).in_arena:
                 spans[root] = (spans.get(root, (index,))[0], index)
     return spans
 
 
-def work_in_place(instructions: Sequence[Instruction]) -> None:
+def work_in_place(steps: Sequence[Step]) -> None:
     """Let an elementwise step overwrite an input that nothing reads later."""
-    spans = lifetimes(instructions)
-    for index, instruction in enumerate(instructions):
-        output = instruction.operands["output"]
-        inputs = [view for name, view in instruction.operands.items() if name != "output"]
+    spans = lifetimes(steps)
+    for index, step in enumerate(steps):
+        if not step.kernel.in_place:
+            continue
+        output = step.operands["output"]
+        inputs = [view for name, view in step.operands.items() if name != "output"]
         fresh = output.storage
-        if not instruction.kernel.in_place or spans.get(fresh, (-1,))[0] != index:
+        if spans.get(fresh, (-1,))[0] != index:
             continue
         for view in inputs:
             old = view.storage.root

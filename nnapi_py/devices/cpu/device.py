@@ -2,11 +2,12 @@
 
 import math
 
-from nnapi_py.devices.cpu.compiler import compile_partition
+from nnapi_py.devices.cpu.compiler import compile_image
 from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.target import current_target
 from nnapi_py.devices.interface import Device, Options, Partition, Plan
+from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import DeviceType, Op
 from nnapi_py.operations.node import Node
@@ -38,7 +39,8 @@ class CpuDevice(Device):
         return limitation(node) if limitation else None
 
     def prepare(self, partition: Partition, options: Options) -> Plan:
-        return CpuPlan(compile_partition(partition, current_target(), options.control))
+        target, weights = current_target(), WeightStore()
+        return CpuPlan(compile_image(partition, target, weights, options.control), target, weights)
 
 
 def _blocked_size(shape: Shape) -> int:

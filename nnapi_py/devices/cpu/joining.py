@@ -9,17 +9,18 @@ from nnapi_py.devices.cpu.steps.expansion import as_expansion
 
 def join_steps(program: Program) -> None:
     for join in (with_epilogue, as_expansion):
-        instructions = program.instructions
-        uses = Counter(
-            view.storage.root for step in instructions for view in step.operands.values()
-        )
-        program.instructions = joined = instructions[:1]
-        for step in instructions[1:]:
-            between = joined[-1].operands["output"].storage
+        steps = program.steps
+        uses = Counter(view.storage.root for step in steps for view in step.operands.values())
+        program.steps = joined = steps[:1]
+        for step in steps[1:]:
+            between = joined[-1].operands.get("output")
+            read = step.operands.get("input")
             private = (
-                between is step.operands["input"].storage
-                and between.in_arena
-                and uses[between] == 2
+                between
+                and read
+                and between.storage is read.storage
+                and read.storage.in_arena
+                and uses[read.storage] == 2
             )
             if private and (both := join(program, joined[-1], step)):
                 joined[-1] = both

@@ -4,30 +4,33 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
+from nnapi_py.devices.cpu.image import ImageBuilder
 from nnapi_py.devices.cpu.slabs import Slabs
 from nnapi_py.devices.cpu.target import Target
-from nnapi_py.devices.cpu.views import Blocking, DType, Storage, View, packed_strides, put
-from nnapi_py.ir.buffer import Buffer
+from nnapi_py.devices.cpu.views import (
+    CACHE_LINE,
+    Blocking,
+    DType,
+    Storage,
+    View,
+    aligned,
+    packed_strides,
+    put,
+)
+from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import ffi, lib
 
-CACHE_LINE = 64
 _PAGE = 4096
 Made = TypeVar("Made")
 
 
-def aligned(size: int) -> int:
-    return -(-size // CACHE_LINE) * CACHE_LINE
-
-
 class Kernel(NamedTuple):
-    name: str
-    code: int
-    parameters: str  # The C type of a pointer to them.
+    name: str  # That of its C function.
+    parameters: str  # Their C type.
     exact: bool = False  # Whether it keeps within its tensors, and so may use a caller's buffers.
     in_place: bool = False  # Whether its output may be one of its inputs.
+    label: str = ""  # What a profile calls it, if not by its name.
 
 
 class Work(NamedTuple):
@@ -36,39 +39,60 @@ class Work(NamedTuple):
     scratch: int = 0  # Bytes for each thread.
 
 
-class Instruction(NamedTuple):
+class Step(NamedTuple):
+    """What becomes a `struct step`."""
+
     kernel: Kernel
     parameters: Any
     work: Work
-    operands: dict[str, View]  # By their names in a C step.
+    operands: dict[str, View]  # By their names in a `struct call`.
     covers: tuple[int, ...]
+    failure: str = ""  # The message, if it can fail.
 
 
 class Program:
-    def __init__(self, target: Target, constant_bytes: int = 0) -> None:
-        """`constant_bytes` is a guess at what the constants will take."""
+    def __init__(
+        self, target: Target, weights: WeightStore, image: ImageBuilder, constant_bytes: int = 0
+    ) -> None:
+        """`constant_bytes` is a guess at how much there is to pack."""
         self.target = target
-        self.instructions: list[Instruction] = []
+        self.image = image
+        self.steps: list[Step] = []
         self.covers: tuple[int, ...] = ()  # The operations that are being lowered.
-        self.kept: list[object] = []  # What the parameters point to.
+        self._weights = weights
         self._made: dict[Hashable, Any] = {}
         self._constants = Slabs(constant_bytes)
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """For conversions and constants that several steps can share."""
+        """For conversions and tables that several steps of this plan can share."""
         if key not in self._made:
             self._made[key] = make()
         made: Made = self._made[key]
         return made
 
+    def packed(self, sources: Sequence[object], layout: Hashable, pack: Callable[[], Made]) -> Made:
+        """For whatever is made from weights: `pack` is called once for the whole compilation.
+
+        The sources are the constants' own arrays, `tensor.value`, or views of them. Any conversion
+        belongs inside `pack`, which may make constants but not pointers or steps. `layout` holds
+        all else that the result depends on, and should not depend on the shapes of the inputs.
+        """
+        return self._weights.get(sources, (self.target.isa, layout), pack)
+
     def emit(
-        self, kernel: Kernel, parameters: dict[str, Any], work: Work, **operands: View
+        self,
+        kernel: Kernel,
+        parameters: dict[str, Any],
+        work: Work,
+        failure: str = "",
+        **operands: View,
     ) -> None:
+        """A kernel that calls `report_failure` needs a `failure`, from `Unit.failure`."""
         if not kernel.exact:
             for view in operands.values():
                 view.storage.root.exact = False
-        filled = ffi.new(kernel.parameters, parameters)
-        self.instructions.append(Instruction(kernel, filled, work, operands, self.covers))
+        filled = ffi.new(f"{kernel.parameters} *", parameters)
+        self.steps.append(Step(kernel, filled, work, operands, self.covers, failure))
 
     def plain(self, shape: Shape, dtype: DType, order: Sequence[int] | None = None) -> View:
         strides = packed_strides(shape, order or range(len(shape)), dtype.itemsize)
@@ -107,13 +131,15 @@ class Program:
         return view, view.array()
 
     def constant_storage(self, size: int) -> Storage:
-        data = self._constants.take(aligned(size))[:size]
-        storage = Storage(size, lib.BASE_ABSOLUTE, data)
-        storage.offset = Buffer.of(data).address
-        return storage
+        return Storage(size, lib.BASE_CONSTANT, self._constants.take(aligned(size))[:size])
 
-    def pointer(self, array: Array) -> Any:
-        """A C pointer to an array, which from now on belongs to the plan."""
-        shared = ffi.from_buffer(np.ascontiguousarray(array))
-        self.kept.append(shared)
-        return ffi.cast("void *", shared)
+    def pointer(self, constant: Array | View) -> Any:
+        """The value of a pointer among a step's parameters. Loading the plan makes it an address.
+
+        An array must not change afterwards.
+        """
+        if isinstance(constant, View):
+            assert constant.storage.data is not None
+            return self.image.constant(constant.storage.data, constant.offset)
+        own = constant.flags.owndata and constant.flags.c_contiguous
+        return self.image.constant(constant if own else constant.copy())

@@ -1,4 +1,4 @@
-"""Memory for a plan's constants.
+"""Memory for the constants that one program makes.
 
 They follow one another, so that prefetching runs on from one layer's weights into the next's.
 """

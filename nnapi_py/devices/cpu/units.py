@@ -13,6 +13,7 @@ from nnapi_py.ir.enums import Fuse, Op
 from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py_native.cpu import lib
 
 
 class Fused(Enum):
@@ -31,20 +32,22 @@ class Unit:
     reads: tuple[int, ...]  # The operands that are not constant.
     outputs: Sequence[Tensor]
     covers: tuple[int, ...]
-    limits: Range  # Of the result, as it is stored.
-    addend: Tensor | None = None  # Added before the limits apply. It may have fewer channels.
+    clamp: Range  # Of the result, as it is stored.
+    addend: Tensor | None = None  # Added before the clamp applies. It may have fewer channels.
 
     @classmethod
     def of(cls, node: Node) -> "Unit":
         reads = tuple(t.index for t in node.inputs if t.value is None and not t.omitted)
-        limits = stored_limits(fused_activation(node.args) or Fuse.NONE, node.outputs[0])
-        return cls(
-            node, node.op, node.args, node.params, reads, node.outputs, (node.index,), limits
-        )
+        clamp = stored_clamp(fused_activation(node.args) or Fuse.NONE, node.outputs[0])
+        return cls(node, node.op, node.args, node.params, reads, node.outputs, (node.index,), clamp)
 
     @property
     def output(self) -> Tensor:
         return self.outputs[0]
+
+    def failure(self, operand: str | Tensor, problem: str) -> str:
+        """The message of a step that fails on its data. `{}` stands for the value at fault."""
+        return self.node.wiring.describe(operand, problem.replace("{}", chr(lib.VALUE_MARK)))
 
 
 def fused_activation(args: dict[str, Any]) -> Fuse | None:
@@ -62,7 +65,7 @@ def zero_point(tensor: Tensor) -> int:
     return tensor.zero_point + unsigned_shift(tensor)
 
 
-def stored_limits(activation: Fuse, output: Tensor) -> Range:
+def stored_clamp(activation: Fuse, output: Tensor) -> Range:
     if not output.quantized:
         return Range(*real_bounds(activation))
     if activation is Fuse.NONE:

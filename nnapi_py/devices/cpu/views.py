@@ -18,12 +18,17 @@ from nnapi_py_native.cpu import lib
 DType = np.dtype[Any]
 FLOAT: DType = np.dtype(np.float32)
 BYTE: DType = np.dtype(np.uint8)
+CACHE_LINE = 64
+
+
+def aligned(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE
 
 
 class Storage:
     """A run of bytes: in the arena, in a caller's buffer, in a constant, or inside another one."""
 
-    __slots__ = ("base", "data", "exact", "offset", "parent", "pitch", "size")
+    __slots__ = ("__weakref__", "base", "data", "exact", "offset", "parent", "pitch", "size")
 
     def __init__(self, size: int, base: int = lib.BASE_ARENA, data: Array | None = None) -> None:
         self.size = size

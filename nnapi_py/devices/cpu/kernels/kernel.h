@@ -4,15 +4,20 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <time.h>
 
 #include "steps.h"
 
-/* A step with its addresses resolved for one run. */
+struct complaint {
+    int made;
+    int64_t value;
+};
+
+/* A step with its addresses resolved for one run. An operand that it lacks is NULL. */
 struct call {
     const void* parameters;
-    const char *input, *second, *weights, *bias;
-    char* output;
+    const char *input, *second, *third, *weights, *bias;
+    char *output, *second_output;
+    struct complaint* complaint;
 };
 
 /* Does the tasks from `begin` up to `end`. The scratch area is the calling thread's own. A task's
@@ -29,8 +34,9 @@ static inline int divide_up(int a, int b) {
     return (a + b - 1) / b;
 }
 
-static inline uint64_t monotonic_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+/* Makes the run fail once the kernel has returned, with the step's message. The value is the one at
+ * fault, such as an index that is out of range. Of several reports, the first counts. */
+static inline void report_failure(const struct call* call, int64_t value) {
+    if (!__atomic_exchange_n(&call->complaint->made, 1, __ATOMIC_RELAXED))
+        call->complaint->value = value;
 }

@@ -1,57 +1,60 @@
-/* What Python calls: a plan is a flat list of steps, and one call runs all of it.
+/* A plan: a flat list of steps over one arena, which one call runs from start to end.
  *
- * cffi reads this file at build time, after steps.h, so it holds plain declarations only.
+ * A plan is constant, so any number of threads may run it at once. Its pointers lead only to its
+ * own parts; ../image.py describes the form in which it is kept until it is loaded.
+ *
+ * cffi reads this file at build time, so it holds plain declarations only.
  */
 
-/* Caller's buffer n has the base BASE_CALLER + n. */
-enum { BASE_ABSOLUTE, BASE_ARENA, BASE_CALLER };
+/* The base of a caller's buffer n is BASE_CALLER + n. The inputs come first, then the outputs. */
+enum { BASE_CONSTANT, BASE_ARENA, BASE_CALLER };
 
-struct address {
+/* Where a tensor lies. One that is all zeros is absent. */
+struct operand {
     int32_t base;
-    int64_t offset;
+    const char* constant;
+    int64_t offset; /* from any other base */
 };
 
+struct call;
+typedef void (*kernel_pointer)(const struct call* call, int begin, int end, char* scratch);
+
+/* In a step's message, this byte stands for the value that its kernel reported. */
+enum { VALUE_MARK = 0x1a };
+
 struct step {
-    enum kernel kernel;
+    kernel_pointer kernel;
     int32_t tasks;
     int32_t threads; /* the most that are worth using */
     int32_t pieces;  /* into which each thread's share is cut */
     int32_t slice;   /* the tasks between two looks at a deadline */
     const void* parameters;
-    struct address input, second, weights, bias, output;
+    const char* message; /* what it means if the step fails; NULL if it cannot */
+    struct operand input, second, third, weights, bias, output, second_output;
 };
 
-enum { SPARE_ARENAS = 16 };
-
-/* Padded, so that threads which use different slots share no cache line. */
-struct spare_arena {
-    char padding[120];
-    char* arena;
-};
-
-/* An arena is the tensors, then one scratch area per thread. */
+/* An arena is the tensors, then one scratch area for each thread. */
 struct plan {
-    int32_t isa;
     int32_t step_count;
     const struct step* steps;
     int32_t threads;      /* the most that any step uses */
     int32_t thread_limit; /* for all the runs of the process together */
-    bool brief;           /* a run ends too soon to be worth counting against that limit */
-    size_t tensor_bytes, scratch_bytes;
-    struct spare_arena spare_arenas[SPARE_ARENAS];
+    int32_t brief;        /* a run ends too soon to be worth counting against that limit */
+    uint64_t tensor_bytes, scratch_bytes;
 };
 
-enum outcome { OUTCOME_DONE, OUTCOME_OUT_OF_MEMORY, OUTCOME_MISSED_DEADLINE };
-
-/* The deadline is on CLOCK_MONOTONIC, or 0 for none. `step_ns` is NULL or has a slot per step. */
-int cpu_run(struct plan* plan, const uintptr_t* buffers, uint64_t deadline_ns, uint64_t* step_ns);
-
-struct bound_plan {
-    struct plan* plan;
-    const uintptr_t* buffers;
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_OUT_OF_MEMORY,
+    OUTCOME_MISSED_DEADLINE,
+    OUTCOME_STEP_FAILED /* on its data, as with an index out of range */
 };
 
-/* cpu_run for a `struct bound_plan`, in the form that devices/native.py describes. */
-int cpu_run_bound(void* bound, uint64_t deadline_ns, uint64_t loop_timeout_ns, uint64_t* step_ns);
+enum { MAX_MESSAGES = 1 };
 
-void cpu_free_arenas(struct plan* plan);
+/* Why a run ended early. */
+struct failure {
+    int64_t value;
+    int32_t count;
+    const char* messages[MAX_MESSAGES];
+};

@@ -13,7 +13,7 @@ struct affine {
     float scale, offset;
 };
 
-/* Limits of a result, in the units in which it is stored. */
+/* The clamp of a result, in the units in which it is stored. */
 struct range {
     float low, high;
 };
@@ -104,7 +104,7 @@ struct gemm {
     int64_t input_batch_stride, weights_batch_stride, output_batch_stride;
     struct range range; /* of a float result */
     float output_offset;
-    uint32_t lowest_bytes, highest_bytes; /* the limits of a quantised one, each four times over */
+    uint32_t lowest_bytes, highest_bytes; /* the clamp of a quantised one, each four times over */
     struct epilogue epilogue;
     struct groups groups;
 };
@@ -124,7 +124,7 @@ struct planes {
 
 /* A 3x3 float convolution. A task is some of the panels of one chunk of output tiles. */
 struct winograd {
-    struct gemm product;  /* of one position in a tile; its pixels are the tiles of a chunk */
+    struct gemm gemm;     /* of one position in a tile; its pixels are the tiles of a chunk */
     struct gemm direct;   /* of one window in a copy of a tile's input, for tiles with outliers */
     struct planes planes; /* its blocks are those of the input */
     const char* direct_weights;
@@ -148,11 +148,11 @@ struct depthwise {
     struct epilogue epilogue;
 };
 
-/* A product whose result only a depthwise convolution reads, and which therefore stays in cache.
+/* A GEMM whose result only a depthwise convolution reads, and which therefore stays in cache.
  * A task is one panel of one band, and the band is made a few rows at a time. The depthwise
  * weights and bias are given here. */
 struct expansion {
-    struct gemm product;
+    struct gemm gemm;
     struct depthwise depthwise;
     const char *weights, *bias;
     int32_t rows; /* of the output, at a time */
@@ -160,7 +160,7 @@ struct expansion {
 
 /* A task is one batch's whole sequence. */
 struct lstm {
-    struct gemm product;   /* of the last output and the recurrent weights */
+    struct gemm gemm;      /* of the last output and the recurrent weights */
     int32_t steps, blocks; /* the blocks are those of one gate */
     int64_t input_block_stride, output_block_stride;
     struct range cell_range;

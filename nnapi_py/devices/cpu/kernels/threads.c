@@ -17,6 +17,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "clock.h"
+
 enum {
     MAX_THREADS = 64,
     SPINS_PER_YIELD = 256,

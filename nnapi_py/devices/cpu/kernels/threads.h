@@ -18,6 +18,12 @@ struct team {
     bool leads;
 };
 
+#ifdef NNAPI_FREESTANDING
+#define threads_begin_run(wanted, limit) ((struct team){1, 1, false})
+#define threads_end_run(team) ((void)0)
+#define threads_available(team) 1
+#define threads_share(job) ((void)0)
+#else
 struct team threads_begin_run(int wanted, int limit);
 void threads_end_run(const struct team* team);
 
@@ -27,3 +33,4 @@ int threads_available(struct team* team);
 
 /* Does all of a job's tasks, on no more threads than were available. */
 void threads_share(const struct job* job);
+#endif

@@ -1,25 +1,11 @@
-"""Turns units into steps, with one module for each family of operations."""
+"""Turns units into steps. Each module here adds the rules for one family of operations."""
 
-from nnapi_py.devices.cpu.lowering import (
-    arithmetic,
-    convolutions,
-    images,
-    matrices,
-    movement,
-    recurrent,
-    reductions,
-    transposed,
-)
+import importlib
+import pkgutil
+
 from nnapi_py.devices.cpu.lowering.rules import RULES
 
-__all__ = [
-    "RULES",
-    "arithmetic",
-    "convolutions",
-    "images",
-    "matrices",
-    "movement",
-    "recurrent",
-    "reductions",
-    "transposed",
-]
+__all__ = ["RULES"]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,12 +1,12 @@
 """Elementwise operations. Those on one quantised tensor have mostly become tables by now."""
 
 from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers
-from nnapi_py.devices.cpu.lowering.values import HALF, Values, real_limits
+from nnapi_py.devices.cpu.lowering.values import HALF, Values, real_clamp
 from nnapi_py.devices.cpu.passes.activations import CLAMPS
 from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.elementwise import Scaling
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine
-from nnapi_py.devices.cpu.units import Fused, Unit, stored_limits, zero_point
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Affine
+from nnapi_py.devices.cpu.units import Fused, Unit, stored_clamp, zero_point
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.node import Node
@@ -77,7 +77,7 @@ def binary(values: Values, unit: Unit) -> View:
         a, b = (Affine(t.scale, -zero_point(t) * t.scale) for t in tensors)
         scaling = Scaling(a, b, Affine(1 / unit.output.scale, zero_point(unit.output)))
     operands = _of_equal_rank(values, unit)
-    return elementwise.binary(values.program, function, operands, unit.limits, scaling)
+    return elementwise.binary(values.program, function, operands, unit.clamp, scaling)
 
 
 @lowers(list(_COMPARISONS), frozenset({Type.TENSOR_FLOAT32, Type.TENSOR_INT32}))
@@ -85,7 +85,7 @@ def compare(values: Values, unit: Unit) -> View:
     program, (first, second) = values.program, _of_equal_rank(values, unit)
     swapped = unit.op in (Op.GREATER, Op.GREATER_EQUAL)
     operands = (second, first) if swapped else (first, second)
-    answers = elementwise.binary(program, _COMPARISONS[unit.node.op], operands, UNLIMITED)
+    answers = elementwise.binary(program, _COMPARISONS[unit.node.op], operands, NO_CLAMP)
     return elementwise.convert(program, answers._replace(dtype=FLOAT), BYTE)._replace(
         dtype=unit.output.dtype
     )
@@ -104,12 +104,12 @@ def _sum_scaling(first: Tensor, second: Tensor, unit: Unit) -> Scaling:
 @lowers(Fused.SWISH)
 def unary(values: Values, unit: Unit) -> View:
     tensor = unit.args["input"]
-    limits = UNLIMITED
+    clamp = NO_CLAMP
     if unit.op in CLAMPS:
-        limits = real_limits(stored_limits(unit.params, tensor), tensor)
+        clamp = real_clamp(stored_clamp(unit.params, tensor), tensor)
     view = values.dequantized(values[tensor], tensor)
     return values.quantized(
-        elementwise.unary(values.program, _UNARY[unit.op], view, limits), unit.output
+        elementwise.unary(values.program, _UNARY[unit.op], view, clamp), unit.output
     )
 
 

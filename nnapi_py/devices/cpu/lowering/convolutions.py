@@ -2,8 +2,8 @@
 
 import math
 
+from nnapi_py.devices.cpu.lowering.filters import are_constant, filters_of, gemm_limitation
 from nnapi_py.devices.cpu.lowering.matrices import convolve_variable
-from nnapi_py.devices.cpu.lowering.products import are_constant, filters_of, product_limitation
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.lowering.windows import window_of
@@ -21,7 +21,7 @@ def convolution_limitation(node: Node) -> str | None:
     weights = node.args["filter"]
     if node.op is not Op.CONV_2D and not are_constant(weights, node.args["bias"]):
         return f"it has {node.op.name} only with a constant filter and bias"
-    return product_limitation(node, weights, weights.size // node.args["bias"].size)
+    return gemm_limitation(node, weights, weights.size // node.args["bias"].size)
 
 
 def _new_output(program: Program, image: View, window: Window, channels: int) -> View:
@@ -67,7 +67,7 @@ def _in_groups(program: Program, image: View, window: Window, filters: Filters) 
         return depthwise.convolve(
             program, _repeated(program, image, group_outputs), window, filters
         )
-    # A product writes whole blocks, so each takes as many groups as fill some.
+    # A GEMM writes whole blocks, so each takes as many groups as fill some.
     together = program.target.lanes // math.gcd(program.target.lanes, group_outputs)
     output = _new_output(program, image, window, outputs)
     for first in range(0, groups, together):

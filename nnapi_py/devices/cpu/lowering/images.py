@@ -28,7 +28,7 @@ _POOLS = {
 @lowers(Op.L2_POOL_2D, FLOATS)
 def pool(values: Values, unit: Unit) -> View:
     reduction, window = _POOLS[unit.node.op], window_of(unit.params)
-    return planes.pool(values.program, reduction, values.image(unit), window, unit.limits)
+    return planes.pool(values.program, reduction, values.image(unit), window, unit.clamp)
 
 
 def _samples(sampling: Sampling, blend: bool) -> Array:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from nnapi_py.devices.cpu.lowering.products import are_constant, filters_of, product_limitation
+from nnapi_py.devices.cpu.lowering.filters import are_constant, filters_of, gemm_limitation
 from nnapi_py.devices.cpu.lowering.rules import lowers
-from nnapi_py.devices.cpu.lowering.values import Values, real_limits
+from nnapi_py.devices.cpu.lowering.values import Values, real_clamp
 from nnapi_py.devices.cpu.steps import elementwise, gemm, layouts, variable_gemm
 from nnapi_py.devices.cpu.steps.filters import Filters
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Window, WindowAxis
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import FLOAT, View
 from nnapi_py.ir.enums import Op, Type
@@ -42,16 +42,16 @@ def convolve_variable(
     if tensor.quantized:
         scale = program.constant(np.array([tensor.scale * weights.scale], FLOAT))
         factors = (elementwise.convert(program, bias, FLOAT), scale)
-        bias = elementwise.binary(program, lib.BINARY_MUL, factors, UNLIMITED)
+        bias = elementwise.binary(program, lib.BINARY_MUL, factors, NO_CLAMP)
     image, filters = values.dequantized(image, tensor), values.dequantized(values[weights], weights)
-    limits = real_limits(unit.limits, unit.output)
-    result = variable_gemm.convolve(program, image, window, filters, bias, limits)
+    clamp = real_clamp(unit.clamp, unit.output)
+    result = variable_gemm.convolve(program, image, window, filters, bias, clamp)
     return values.quantized(result, unit.output)
 
 
 def _layer_limitation(node: Node) -> str | None:
     weights = node.args["weights"]
-    return product_limitation(node, weights, weights.shape[1])
+    return gemm_limitation(node, weights, weights.shape[1])
 
 
 @lowers(Op.FULLY_CONNECTED, unless=_layer_limitation)
@@ -71,7 +71,7 @@ def _swapped(view: View) -> View:
 
 def _matmul_limitation(node: Node) -> str | None:
     other = node.args["other"]
-    return product_limitation(node, other, other.shape[-1 if node.args["transpose_other"] else -2])
+    return gemm_limitation(node, other, other.shape[-1 if node.args["transpose_other"] else -2])
 
 
 @lowers(Op.BATCH_MATMUL, FLOATS | {Type.TENSOR_QUANT8_ASYMM_SIGNED}, unless=_matmul_limitation)

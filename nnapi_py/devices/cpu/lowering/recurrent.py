@@ -1,10 +1,10 @@
 """The sequence LSTM, in the plain form that Keras and PyTorch give it."""
 
-from nnapi_py.devices.cpu.lowering.products import are_constant
+from nnapi_py.devices.cpu.lowering.filters import are_constant
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.steps import lstm
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Range
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Range
 from nnapi_py.devices.cpu.units import Unit
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.ir.enums import Op, Type
@@ -42,8 +42,8 @@ def sequence_lstm(values: Values, unit: Unit) -> list[View]:
     output, *last_states = lstm.unroll(
         values.program,
         values[args["input"]].transposed(axes),
-        lstm.Layer(*([args[kind.format(gate)].real for gate in GATES] for kind in _KINDS)),
+        lstm.Layer(*([args[kind.format(gate)].data for gate in GATES] for kind in _KINDS)),
         (values[args["output_state"]], values[args["cell_state"]]),
-        Range(-clip, clip) if clip else UNLIMITED,
+        Range(-clip, clip) if clip else NO_CLAMP,
     )
     return [output.transposed(axes), *last_states][: len(unit.outputs)]

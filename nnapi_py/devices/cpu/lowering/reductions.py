@@ -42,7 +42,7 @@ def reduce(values: Values, unit: Unit) -> View:
         )
         image = layouts.reshaped(program, view.transposed([*others, *reduced, channel]), shape)
         window = (WindowAxis(shape[1], 1, shape[1]), WindowAxis(width, 1, width))
-        return planes.pool(program, _AS_POOLS[op], image, window, unit.limits)
+        return planes.pool(program, _AS_POOLS[op], image, window, unit.clamp)
     table = layouts.reshaped(program, view.transposed(kept + reduced), (view.size // count, count))
     scaling = Affine(1, 0)
     if op is Op.MEAN:

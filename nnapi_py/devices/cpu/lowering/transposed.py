@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnapi_py.devices.cpu.lowering.convolutions import convolution_limitation
-from nnapi_py.devices.cpu.lowering.products import filters_of
+from nnapi_py.devices.cpu.lowering.filters import filters_of
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.steps import gemm, layouts
@@ -23,7 +23,7 @@ _MOST_PHASES = 1024
 
 class _Phase(NamedTuple):
     first: int  # Output.
-    taps: list[int]  # In the order of the inputs that they meet. There may be none.
+    taps: slice  # There may be none. They meet the inputs in reverse order.
     axis: WindowAxis
 
 
@@ -32,10 +32,10 @@ def _phases(sweep: Sweep) -> tuple[WindowAxis, list[_Phase]]:
     phases = []
     for first in range(min(sweep.stride, sweep.output)):
         last_input, first_tap = divmod(first + sweep.before, sweep.stride)
-        taps = list(range(first_tap, sweep.filter, sweep.stride))[::-1]
+        taps = range(first_tap, sweep.filter, sweep.stride)
         outputs, size = len(range(first, sweep.output, sweep.stride)), max(len(taps), 1)
         axis = WindowAxis(sweep.input, outputs, size, padding=size - 1 - last_input)
-        phases.append(_Phase(first, taps, axis))
+        phases.append(_Phase(first, slice(first_tap, None, sweep.stride), axis))
     before = max(0, *(phase.axis.padding for phase in phases))
     padded = before + sweep.input + max(phase.axis.padding_after for phase in phases)
     return WindowAxis(sweep.input, padded, padding=before), [
@@ -64,13 +64,13 @@ def transposed(values: Values, unit: Unit) -> View:
     zeros = program.constant(np.zeros((1, 1, 1, inputs), image.dtype)).broadcast(image.shape)
     for y in rows:
         for x in columns:
-            source, taps = image, filters.weights[:, y.taps][:, :, x.taps]
+            source, taps = image, filters.weights[:, y.taps, x.taps][:, ::-1, ::-1]
             if not taps.size:  # The result is the bias, even beside an input that is NaN.
                 source = zeros
                 taps = filters.zeros((channels, y.axis.size, x.axis.size, inputs))
             target = output.sliced(1, y.first, y.axis.output, window.height.stride)
             target = target.sliced(2, x.first, x.axis.output, window.width.stride)
             result = program.blocked(target.shape, target.dtype)
-            gemm.convolve(program, source, (y.axis, x.axis), filters.with_weights(taps), result)
+            gemm.convolve(program, source, (y.axis, x.axis), filters._replace(weights=taps), result)
             copy(program, result, target)
     return output

@@ -45,8 +45,8 @@ class Values:
         if tensor.value is None:
             return self._views[tensor.index]
         constant = tensor.value  # An image among the arguments may be a transposed view.
-        key = ("constant", tensor.index, constant.shape, constant.strides)
-        return self.program.once(key, lambda: self.program.constant(_as_held(constant)))
+        program = self.program
+        return program.packed([constant], "plain", lambda: program.constant(_as_held(constant)))
 
     def image(self, unit: Unit, tensor: Tensor | None = None) -> View:
         """The unit's input, or another of its images, as NHWC."""
@@ -97,7 +97,7 @@ def _as_held(constant: Array) -> Array:
     return constant.astype(FLOAT) if constant.dtype == HALF else constant
 
 
-def real_limits(limits: Range, tensor: Tensor) -> Range:
+def real_clamp(clamp: Range, tensor: Tensor) -> Range:
     if not tensor.quantized:
-        return limits
-    return Range(*((limit - zero_point(tensor)) * tensor.scale for limit in limits))
+        return clamp
+    return Range(*((limit - zero_point(tensor)) * tensor.scale for limit in clamp))

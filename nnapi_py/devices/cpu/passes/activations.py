@@ -1,10 +1,10 @@
-"""Turns a RELU, RELU1 or RELU6 into limits on the result of the operation before it."""
+"""Turns a RELU, RELU1 or RELU6 into a clamp on the result of the operation before it."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 from nnapi_py.devices.cpu.steps.numbers import Range
-from nnapi_py.devices.cpu.units import Unit, Uses, fused_activation, stored_limits
+from nnapi_py.devices.cpu.units import Unit, Uses, fused_activation, stored_clamp
 from nnapi_py.ir.enums import Op
 
 CLAMPS = (Op.RELU, Op.RELU1, Op.RELU6)
@@ -18,9 +18,9 @@ def fuse_activations(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
             result.append(unit)
             continue
         # Every one of these ranges holds zero, so one clamp after another is their overlap.
-        low, high = stored_limits(unit.params, unit.output)
-        limits = Range(max(low, producer.limits.low), min(high, producer.limits.high))
+        low, high = stored_clamp(unit.params, unit.output)
+        clamp = Range(max(low, producer.clamp.low), min(high, producer.clamp.high))
         covers = producer.covers + unit.covers
-        result.append(replace(producer, outputs=unit.outputs, covers=covers, limits=limits))
+        result.append(replace(producer, outputs=unit.outputs, covers=covers, clamp=clamp))
         uses.writers[unit.output.index] = result[-1]
     return result

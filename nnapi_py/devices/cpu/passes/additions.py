@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from nnapi_py.devices.cpu.passes.padding import zero_padding
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP
 from nnapi_py.devices.cpu.units import Unit, Uses
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.tensor import Tensor
@@ -23,7 +23,7 @@ def _fused(add: Unit, uses: Uses) -> Unit:
         return add
     for result, addend in (terms, terms[::-1]):
         conv = uses.private_writer(result)
-        if conv and conv.op is Op.CONV_2D and conv.limits == UNLIMITED and len(conv.reads) == 1:
+        if conv and conv.op is Op.CONV_2D and conv.clamp == NO_CLAMP and len(conv.reads) == 1:
             if conv.args["input"].value is not None:
                 continue
             term, skipped = _without_added_channels(addend, uses, conv.node.nchw)
@@ -32,7 +32,7 @@ def _fused(add: Unit, uses: Uses) -> Unit:
                 reads=(*conv.reads, term.index),
                 outputs=add.outputs,
                 covers=conv.covers + skipped + add.covers,
-                limits=add.limits,
+                clamp=add.clamp,
                 addend=term,
             )
     return add

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP
 from nnapi_py.devices.cpu.units import Fused, Unit, Uses
 from nnapi_py.ir.enums import Op, Type
 
@@ -11,7 +11,7 @@ from nnapi_py.ir.enums import Op, Type
 def fuse_swish(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
     uses = Uses(units, outputs)
     return [
-        _fused(unit, uses) if unit.op is Op.MUL and unit.limits == UNLIMITED else unit
+        _fused(unit, uses) if unit.op is Op.MUL and unit.clamp == NO_CLAMP else unit
         for unit in units
     ]
 

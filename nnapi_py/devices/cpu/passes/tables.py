@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnapi_py.devices.cpu.passes.activations import CLAMPS
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP
 from nnapi_py.devices.cpu.units import Fused, Unit, fused_activation, unsigned_shift
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import Op
@@ -84,10 +84,10 @@ def _evaluate(unit: Unit, samples: dict[str, Tensor]) -> Array:
     assert kernel
     with np.errstate(all="ignore"):
         values = output.store(np.asarray(kernel(unit.args | samples, unit.params)))
-    if fused_activation(unit.args) is None or unit.limits == UNLIMITED:
+    if fused_activation(unit.args) is None or unit.clamp == NO_CLAMP:
         return values
-    shift = unsigned_shift(output)  # The limits hold any activation that was fused since.
-    limited: Array = values.clip(unit.limits.low - shift, unit.limits.high - shift)
+    shift = unsigned_shift(output)  # The clamp holds any activation that was fused since.
+    limited: Array = values.clip(unit.clamp.low - shift, unit.clamp.high - shift)
     return limited
 
 

@@ -7,9 +7,8 @@ from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.copying import sign_flip
 from nnapi_py.devices.cpu.steps.numbers import WindowAxis
 from nnapi_py.devices.cpu.views import FLOAT, DType, View, is_packed
-from nnapi_py_native.cpu import lib
 
-BORDER = Kernel("border", lib.KERNEL_BORDER, "struct border *", exact=True)
+BORDER = Kernel("border", "struct border", exact=True)
 
 _PLANAR = (0, 3, 1, 2)
 

@@ -8,10 +8,9 @@ import numpy as np
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps.loops import Loop, describe, nested_loops
 from nnapi_py.devices.cpu.views import View, put
-from nnapi_py_native.cpu import lib
 
-COPY = Kernel("copy", lib.KERNEL_COPY, "struct copy *", exact=True)
-TRANSPOSE = Kernel("transpose", lib.KERNEL_TRANSPOSE, "struct transpose *", exact=True)
+COPY = Kernel("copy", "struct copy", exact=True)
+TRANSPOSE = Kernel("transpose", "struct transpose", exact=True)
 
 _PIECE_BYTES = 4096
 _SHORT_LOOP = 8

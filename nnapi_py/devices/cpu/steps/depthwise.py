@@ -10,39 +10,47 @@ from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.steps.planes import emit_on_planes
 from nnapi_py.devices.cpu.views import FLOAT, View
 from nnapi_py.ir.dtypes import Array
-from nnapi_py_native.cpu import lib
 
-DEPTHWISE = Kernel("depthwise", lib.KERNEL_DEPTHWISE, "struct depthwise *")
+DEPTHWISE = Kernel("depthwise", "struct depthwise")
 
 _MOST_PARTS = 2
 
 
 def convolve(program: Program, image: View, window: Window, filters: Filters) -> View:
     (y, x), lanes = window, program.target.lanes
-    weights = padded(filters.centered(np.int16 if filters.requantization else FLOAT)[..., 0], lanes)
-    fields: dict[str, Any] = {"range": filters.limits}
+    scaling = filters.requantization
+    in_bytes = scaling and program.target.has_byte_depthwise and _suits_byte_products(window)
+    stride = x.stride if in_bytes else 0
+    layout = ("depthwise", stride, bool(scaling))
+    weights, parts = filters.packed(program, layout, lambda: _pack(program, filters, stride))
+    fields: dict[str, Any] = {"range": filters.clamp, "weights_block_stride": weights.strides[0]}
     blank_row = np.zeros(x.input * lanes, FLOAT)
-    parts = []
-    if scaling := filters.requantization:
+    if scaling:
         fields["scales"] = program.pointer(padded(scaling.scales, lanes))
         fields["input_zero_point"] = scaling.input_zero_point
         fields["output_offset"] = scaling.output_zero_point
         blank_row = np.full(x.input * lanes, scaling.input_zero_point, np.uint8)
-        if program.target.has_byte_depthwise and _suits_byte_products(window):
-            parts = int8_parts(weights)
-    if 0 < len(parts) <= _MOST_PARTS:
-        packed = _pack_bytes(parts, lanes, x.stride)
-        bias, cycles = filters.bias_for_byte_input(), 0.3
-        used = packed.reshape(len(packed), len(parts), -1)[:, 1:].any(axis=(1, 2))
-        fields["parts"] = program.pointer(np.where(used, 2, 1).astype(np.uint8))
+    if parts is not None:
+        bias, cycles = filters.bias_for_byte_input(program), 0.3
+        fields["parts"] = program.pointer(parts)
     else:
-        packed = weights.reshape(-1, lanes, y.size * x.size).swapaxes(1, 2).astype(FLOAT)
         bias, cycles = filters.bias.astype(FLOAT), 0.8
         fields["blank_row"] = program.pointer(blank_row)
-    fields["weights_block_stride"] = packed[0].nbytes
-    constants = {"weights": program.constant(packed), "bias": program.constant(padded(bias, lanes))}
+    constants = {"weights": weights, "bias": program.constant(padded(bias, lanes))}
     cost = Work(0, cycles * y.size * x.size)
     return emit_on_planes(program, DEPTHWISE, image, window, fields, cost, **constants)
+
+
+def _pack(program: Program, filters: Filters, stride: int) -> tuple[View, Array | None]:
+    """As bytes, with the number of parts in each block, if there is a stride and they fit."""
+    lanes = program.target.lanes
+    weights = padded(filters.centered(np.int16 if filters.requantization else FLOAT)[..., 0], lanes)
+    if stride and len(parts := int8_parts(weights)) <= _MOST_PARTS:
+        packed = _pack_bytes(parts, lanes, stride)
+        used = packed.reshape(len(packed), len(parts), -1)[:, 1:].any(axis=(1, 2))
+        return program.constant(packed), np.where(used, 2, 1).astype(np.uint8)
+    floats = weights.reshape(-1, lanes, weights[0].size).swapaxes(1, 2).astype(FLOAT)
+    return program.constant(floats), None
 
 
 def _suits_byte_products(window: Window) -> bool:

@@ -9,15 +9,15 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.steps.loops import Loop, describe, nested_loops, take_run
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Affine, Range
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Affine, Range
 from nnapi_py.devices.cpu.views import BYTE, DType, View, put
 from nnapi_py.ir.dtypes import Array
 from nnapi_py_native.cpu import lib
 
-BINARY = Kernel("binary", lib.KERNEL_BINARY, "struct binary *", exact=True, in_place=True)
-UNARY = Kernel("unary", lib.KERNEL_UNARY, "struct unary *", exact=True, in_place=True)
-CONVERT = Kernel("convert", lib.KERNEL_CONVERT, "struct convert *", exact=True, in_place=True)
-LOOKUP = Kernel("lookup", lib.KERNEL_LOOKUP, "struct lookup *", exact=True, in_place=True)
+BINARY = Kernel("binary", "struct binary", exact=True, in_place=True)
+UNARY = Kernel("unary", "struct unary", exact=True, in_place=True)
+CONVERT = Kernel("convert", "struct convert", exact=True, in_place=True)
+LOOKUP = Kernel("lookup", "struct lookup", exact=True, in_place=True)
 
 ELEMENTS: dict[DType, int] = {
     np.dtype(np.float32): lib.ELEMENT_F32,
@@ -87,9 +87,9 @@ def _note_over_reading(*views: View) -> None:
             view.storage.root.exact = False
 
 
-def unary(program: Program, function: int, view: View, limits: Range = UNLIMITED) -> View:
+def unary(program: Program, function: int, view: View, clamp: Range = NO_CLAMP) -> View:
     cost = 2 if function in (lib.UNARY_CLAMP, lib.UNARY_HARD_SWISH) else 8
-    return _map(program, UNARY, {"function": function, "range": limits}, view, view.dtype, cost)
+    return _map(program, UNARY, {"function": function, "range": clamp}, view, view.dtype, cost)
 
 
 def lookup(program: Program, view: View, table: Array) -> View:
@@ -108,7 +108,7 @@ def binary(
     program: Program,
     function: int,
     operands: tuple[View, View],
-    limits: Range,
+    clamp: Range,
     scaling: Scaling | None = None,
 ) -> View:
     """The operands have the same rank."""
@@ -137,7 +137,7 @@ def binary(
         "input_motion": motions[0],
         "second_motion": motions[1],
         "element": ELEMENTS[result.dtype],
-        "range": limits,
+        "range": clamp,
         **(scaling._asdict() if scaling else {}),
     }
     work = Work(tasks, 3 * target.size / program.target.lanes)

@@ -1,13 +1,13 @@
 """Lets a convolution apply the function or the table after it, while its results are in cache."""
 
-from nnapi_py.devices.cpu.program import Instruction, Program
+from nnapi_py.devices.cpu.program import Program, Step
 from nnapi_py.devices.cpu.steps.depthwise import DEPTHWISE
 from nnapi_py.devices.cpu.steps.elementwise import LOOKUP, UNARY
 from nnapi_py.devices.cpu.steps.gemm import GEMM
 from nnapi_py_native.cpu import lib
 
 
-def with_epilogue(program: Program, first: Instruction, second: Instruction) -> Instruction | None:
+def with_epilogue(program: Program, first: Step, second: Step) -> Step | None:
     if first.kernel not in (GEMM, DEPTHWISE) or second.kernel not in (UNARY, LOOKUP):
         return None
     epilogue, written = first.parameters.epilogue, first.operands["output"]

@@ -1,11 +1,12 @@
 """A convolution's constants, and what becomes of its sums."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+from nnapi_py.devices.cpu.program import Made, Program
 from nnapi_py.devices.cpu.steps.numbers import Range
 from nnapi_py.ir.dtypes import Array, Shape
 
@@ -20,29 +21,23 @@ class Requantization(NamedTuple):
 
 
 class Filters(NamedTuple):
-    weights: Array  # [output channel, row, column, input channel], as stored.
+    weights: Array  # [output channel, row, column, input channel]: a view of the constant.
     bias: Array
-    limits: Range
+    clamp: Range
     requantization: Requantization | None = None
-    operand: int | None = None  # The one that the weights are a view of, if they are.
 
     @property
     def zero(self) -> int:
         return self.requantization.weights_zero_point if self.requantization else 0
 
-    def key(self, *details: Hashable) -> Hashable:
-        """For sharing packed weights among the operations that read the same ones."""
-        if self.operand is None:
-            return object()
-        return self.operand, self.weights.shape, self.weights.strides, details
-
-    def with_weights(self, weights: Array) -> "Filters":
-        return self._replace(weights=weights, operand=None)
+    def packed(self, program: Program, layout: Hashable, pack: Callable[[], Made]) -> Made:
+        """`Program.packed`, for what is made from the weights and their zero point."""
+        return program.packed([self.weights], (layout, self.zero), pack)
 
     def channels(self, start: int, end: int) -> "Filters":
         scaling = self.requantization
         scaling = scaling and scaling._replace(scales=scaling.scales[start:end])
-        return Filters(self.weights[start:end], self.bias[start:end], self.limits, scaling)
+        return Filters(self.weights[start:end], self.bias[start:end], self.clamp, scaling)
 
     def zeros(self, shape: Shape) -> Array:
         return np.full(shape, self.zero, self.weights.dtype)
@@ -54,10 +49,11 @@ class Filters(NamedTuple):
         difference: Array = np.subtract(self.weights, self.zero, dtype=dtype)
         return difference
 
-    def bias_for_byte_input(self, signed: bool = False) -> Array:
+    def bias_for_byte_input(self, program: Program, signed: bool = False) -> Array:
         """With the input's zero point taken out. Like the sums, it may wrap around."""
         assert self.requantization
-        sums = self.weights.sum((1, 2, 3), np.int32) - np.int32(self.zero * self.weights[0].size)
+        stored = self.packed(program, "sums", lambda: self.weights.sum((1, 2, 3), np.int32))
+        sums = stored - np.int32(self.zero * self.weights[0].size)
         zero_point = self.requantization.input_zero_point - 128 * signed
         bias: Array = self.bias - sums * np.int32(zero_point)
         return bias

@@ -1,6 +1,7 @@
-"""Dense convolution as one matrix product, which reads its input through tables of offsets."""
+"""Dense convolution as one GEMM, which reads its input through tables of offsets."""
 
 import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.border import with_border
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization, padded
-from nnapi_py.devices.cpu.steps.groups import as_one_group, group_fields
+from nnapi_py.devices.cpu.steps.groups import group_fields
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.steps.packing import pack_weights
 from nnapi_py.devices.cpu.steps.pairs import pair_bias
@@ -17,9 +18,8 @@ from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py_native.cpu import lib
 
-GEMM = Kernel("gemm", lib.KERNEL_GEMM, "struct gemm *")
+GEMM = Kernel("gemm", "struct gemm")
 
 _WORD = 4
 _LEVEL_1_SHARE = 16 * 1024  # What one operand may take of each cache.
@@ -28,11 +28,14 @@ _SHARED_WEIGHTS = 2 * 1024 * 1024  # Larger ones are divided among the threads.
 _FEWEST_TILES = 2  # For each thread.
 _TASK_CYCLES = 2000  # Below this, starting a task takes a noticeable share of its time.
 
+# Such a table is as large as one channel of an image, so all the plans that need it share it.
+_pixel_grids: weakref.WeakValueDictionary[object, Array] = weakref.WeakValueDictionary()
+
 
 def prepare_input(
     program: Program, image: View, window: Window, scaling: Requantization | None
 ) -> View:
-    """The image with its padding, in the element type that products take."""
+    """The image with its padding, in the element type that GEMMs take."""
     if image.blocking and (image.blocking.axis != 3 or image.blocking.first_lane):
         image = layouts.as_blocked(program, image)
     if scaling is None:
@@ -75,9 +78,9 @@ def convolve(
 
     If the filters have fewer input channels than the image, the convolution is a grouped one.
     """
-    target, fields = program.target, dict[str, Any](range=filters.limits)
+    target, fields = program.target, dict[str, Any](range=filters.clamp)
     if scaling := filters.requantization:
-        low, high = (int(limit) * 0x01010101 for limit in filters.limits)
+        low, high = (int(limit) * 0x01010101 for limit in filters.clamp)
         fields |= {
             "output_offset": scaling.output_zero_point,
             "lowest_bytes": low,
@@ -85,16 +88,14 @@ def convolve(
         }
         fields["scales"] = program.pointer(padded(scaling.scales, target.lanes))
     offsets, runs = depth_offsets(image, window)
-    if (groups := image.shape[3] // filters.weights.shape[3]) > 1:
-        if not scaling:
-            fields["groups"] = group_fields(program, filters, groups, offsets)
-        filters = as_one_group(filters, groups)
-    weights, offsets, fields["halves"] = program.once(
-        filters.key(image.dtype, runs, offsets.tobytes()),
-        lambda: pack_weights(program, filters, image.dtype, offsets, runs),
+    groups = image.shape[3] // filters.weights.shape[3]
+    if groups > 1 and not scaling:
+        fields["groups"] = group_fields(program, filters, groups, offsets)
+    weights, offsets, fields["halves"] = pack_weights(
+        program, filters, groups, image.dtype, offsets, runs
     )
     if image.dtype.itemsize == 1:
-        bias = filters.bias_for_byte_input(signed=image.dtype != BYTE)
+        bias = filters.bias_for_byte_input(program, signed=image.dtype != BYTE)
     else:
         bias = filters.bias if scaling else filters.bias.astype(FLOAT)
     bias = pair_bias(target, bias) if fields["halves"] else padded(bias, target.lanes)
@@ -107,7 +108,7 @@ def convolve(
     if addend:
         operands["second"] = addend
         fields |= addend_fields(addend)
-    multiply(program, (pixel_offsets(program, image, window), offsets), fields, operands)
+    multiply(program, (pixel_offsets(image, window), offsets), fields, operands)
 
 
 def addend_fields(addend: View) -> dict[str, int]:
@@ -121,7 +122,7 @@ def multiply(
     operands: dict[str, View],
     batches: int = 1,
 ) -> None:
-    """Emit the product, given the offsets of its pixels and of its depth."""
+    """Emit the GEMM, given the offsets of its pixels and of its depth."""
     target, source, output = program.target, operands["input"], operands["output"]
     pixels, depth = len(offsets[0]), len(offsets[1])
     panels = Panels.of(target, output.shape[-1])
@@ -177,11 +178,13 @@ def grid(sizes: Shape, strides: tuple[int, ...], start: int = 0) -> Array:
     return offsets
 
 
-def pixel_offsets(program: Program, image: View, window: Window) -> Array:
+def pixel_offsets(image: View, window: Window) -> Array:
     (y, x), (batch, row, column, _) = window, image.strides
     start = max(0, -y.padding) * row + max(0, -x.padding) * column
     key = ((image.shape[0], y.output, x.output), (batch, row * y.stride, column * x.stride), start)
-    return program.once(key, lambda: grid(*key))
+    if (offsets := _pixel_grids.get(key)) is None:
+        offsets = _pixel_grids[key] = grid(*key).copy()  # Or `Program.pointer` would copy it.
+    return offsets
 
 
 def depth_offsets(image: View, window: Window) -> tuple[Array, int]:

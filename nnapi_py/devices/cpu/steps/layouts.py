@@ -26,12 +26,13 @@ def _converted(program: Program, view: View, layout: Hashable, make: Callable[[]
 
 def constant_like(program: Program, constant: View, layout: View) -> View:
     """Rearrange a plain constant now, rather than on every run."""
-    return program.once((constant, layout[1:]), lambda: _rearranged(program, constant, layout))
+    if constant.has_layout_of(layout):
+        return constant
+    key = (constant[1:], layout[1:])
+    return program.packed([constant.storage], key, lambda: _rearranged(program, constant, layout))
 
 
 def _rearranged(program: Program, constant: View, layout: View) -> View:
-    if constant.has_layout_of(layout):
-        return constant
     target = layout._replace(storage=program.constant_storage(layout.storage.size))
     values = constant.array()
     if target.blocking:

@@ -14,7 +14,7 @@ class Range(NamedTuple):
     high: float
 
 
-UNLIMITED = Range(-math.inf, math.inf)
+NO_CLAMP = Range(-math.inf, math.inf)
 
 
 class WindowAxis(NamedTuple):

@@ -1,4 +1,4 @@
-"""Products that take their words in pairs, which suits layers with few output channels."""
+"""GEMMs that take their words in pairs, which suits layers with few output channels."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Cuts a matrix product's output blocks into panels, and packs its weights to match."""
+"""Cuts a GEMM's output blocks into panels, and packs its weights to match."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -9,11 +9,10 @@ from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.numbers import Range, Window, WindowAxis
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.ir.dtypes import Array
-from nnapi_py_native.cpu import lib
 
-POOL = Kernel("pool", lib.KERNEL_POOL, "struct pool *")
-BILINEAR = Kernel("resize bilinear", lib.KERNEL_RESIZE_BILINEAR, "struct resize *")
-NEAREST = Kernel("resize nearest", lib.KERNEL_RESIZE_NEAREST, "struct resize *")
+POOL = Kernel("pool", "struct pool")
+BILINEAR = Kernel("resize_bilinear", "struct resize")
+NEAREST = Kernel("resize_nearest", "struct resize")
 
 SAMPLE = np.dtype([("first", np.int32), ("second", np.int32), ("weight", np.float32)])
 
@@ -52,7 +51,7 @@ def emit_on_planes(
     image = layouts.as_blocked(program, image)
     output = program.blocked((image.shape[0], y.output, x.output, image.shape[3]), image.dtype)
     planes = plane_fields(image, output, window)
-    # Threads take the same rows as in the products before and after, if there are enough rows.
+    # Threads take the same rows as in the GEMMs before and after, if there are enough rows.
     bands = -(-max(image.block_stride, output.block_stride) // _BAND_BYTES)
     bands = max(1, min(bands, y.output // _FEWEST_BAND_ROWS))
     if image.shape[0] % target.threads:
@@ -65,11 +64,11 @@ def emit_on_planes(
     return output
 
 
-def pool(program: Program, reduction: int, image: View, window: Window, limits: Range) -> View:
+def pool(program: Program, reduction: int, image: View, window: Window, clamp: Range) -> View:
     """Every window must hold some of the image."""
     y, x = window
     bias = 0 if image.dtype == FLOAT else TIE_BREAKER
-    fields = {"reduction": reduction, "bias": bias, "range": limits}
+    fields = {"reduction": reduction, "bias": bias, "range": clamp}
     cycles = min(y.size, y.input) * x.input / x.output + min(x.size, x.input)
     cost = Work(0, cycles, scratch=(2 * x.input + 1) * 4 * program.target.lanes)
     return emit_on_planes(program, POOL, image, window, fields, cost)

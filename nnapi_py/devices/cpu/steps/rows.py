@@ -8,11 +8,10 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.numbers import Affine
 from nnapi_py.devices.cpu.views import BYTE, Blocking, DType, View, put
-from nnapi_py_native.cpu import lib
 
-SOFTMAX = Kernel("softmax", lib.KERNEL_SOFTMAX, "struct rows *")
-ARG_EXTREME = Kernel("arg extreme", lib.KERNEL_ARG_EXTREME, "struct rows *")
-REDUCE = Kernel("reduce", lib.KERNEL_REDUCE_ROWS, "struct rows *")
+SOFTMAX = Kernel("softmax", "struct rows")
+ARG_EXTREME = Kernel("arg_extreme", "struct rows")
+REDUCE = Kernel("reduce_rows", "struct rows", label="reduce")
 
 
 _SHORT_ROW_BLOCKS = 3

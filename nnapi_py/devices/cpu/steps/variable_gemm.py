@@ -1,17 +1,17 @@
-"""Float products whose weights are not constant, and so are packed on every run."""
+"""Float GEMMs whose weights are not constant, and so are packed on every run."""
 
 import numpy as np
 
 from nnapi_py.devices.cpu.program import Program
 from nnapi_py.devices.cpu.steps import gemm, layouts
 from nnapi_py.devices.cpu.steps.copying import copy
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Range, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Range, Window, WindowAxis
 from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.views import FLOAT, View
 
 
 def convolve(
-    program: Program, image: View, window: Window, filters: View, bias: View, limits: Range
+    program: Program, image: View, window: Window, filters: View, bias: View, clamp: Range
 ) -> View:
     channels = filters.shape[0]
     image = gemm.prepare_input(program, image, window, None)
@@ -19,9 +19,9 @@ def convolve(
     weights = _pack(
         program, layouts.reshaped(program, filters, (1, channels, filters.size // channels))
     )
-    offsets = (gemm.pixel_offsets(program, image, window), gemm.depth_offsets(image, window)[0])
+    offsets = (gemm.pixel_offsets(image, window), gemm.depth_offsets(image, window)[0])
     operands = {"weights": weights, "bias": layouts.as_blocked(program, bias), "output": output}
-    gemm.multiply(program, offsets, {"range": limits}, operands | {"input": image})
+    gemm.multiply(program, offsets, {"range": clamp}, operands | {"input": image})
     return output
 
 
@@ -32,9 +32,9 @@ def multiply(program: Program, left: View, right: View) -> View:
     image = layouts.reshaped(program, left, (batches, rows, 1, terms))
     image = gemm.prepare_input(program, image, window, None)
     output, weights = program.blocked((batches, rows, columns), FLOAT), _pack(program, right)
-    pixels = gemm.pixel_offsets(program, image.sliced(0, 0, 1), window)
+    pixels = gemm.pixel_offsets(image.sliced(0, 0, 1), window)
     fields = {
-        "range": UNLIMITED,
+        "range": NO_CLAMP,
         "input_batch_stride": image.strides[0],
         "weights_batch_stride": weights.strides[0],
         "output_batch_stride": output.strides[0],

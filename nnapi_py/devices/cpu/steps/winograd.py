@@ -8,17 +8,17 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.filters import Filters, padded
 from nnapi_py.devices.cpu.steps.gemm import addend_fields, grid
-from nnapi_py.devices.cpu.steps.numbers import UNLIMITED, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.packing import pack_floats
 from nnapi_py.devices.cpu.steps.pairs import halves_worth_using
-from nnapi_py.devices.cpu.steps.panels import Panels, pack_panels
+from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.steps.planes import plane_fields
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import FLOAT, View
 from nnapi_py.host import blas
 from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py_native.cpu import lib
 
-WINOGRAD = Kernel("winograd", lib.KERNEL_WINOGRAD, "struct winograd *")
+WINOGRAD = Kernel("winograd", "struct winograd")
 
 _FILTER_TRANSFORMS = {
     2: [[1, 0, 0], [1 / 2, 1 / 2, 1 / 2], [1 / 2, -1 / 2, 1 / 2], [0, 0, 1]],
@@ -87,32 +87,31 @@ def convolve(
     tile_bytes = positions * (blocks + panels.panel_blocks) * vector
     halves = 0 if inputs % 2 else halves_worth_using(target, outputs, inputs, inputs // 2)
     pack = _pack_pairs if halves else _pack
-    weights = program.once(filters.key(pack, tile), lambda: pack(program, filters.weights, tile))
+    weights = filters.packed(
+        program, (pack, tile), lambda: pack(program, filters.centered(FLOAT), tile)
+    )
     chunk, splits = _divide(target, panels, tiles, tile_bytes, weights.storage.size)
     channels = np.arange(0, inputs, 2 if halves else 1, dtype=np.int32)
     depth_offsets = channels // target.lanes * (chunk * vector) + channels % target.lanes * 4
-    product = {
+    per_position = {
         "pixel_offsets": program.pointer(grid((chunk,), (vector,))),
         "depth_offsets": program.pointer(depth_offsets),
         "depth": len(channels),
         "chunk": chunk,
-        "range": UNLIMITED,
+        "range": NO_CLAMP,
         **panels.fields(target, halves),
         **(addend_fields(addend) if addend else {}),
     }
     fields = {
-        "product": product,
+        "gemm": per_position,
         "planes": plane_fields(image, output, window),
         "tile": tile,
         "tiles": tiles,
         "splits": splits,
         "prefetch": image.storage.size + output.storage.size > _CACHED_IMAGE_BYTES,
         "position_stride": (blocks * chunk + 1) * vector,
-        "range": filters.limits,
-        **program.once(
-            filters.key(_outlier_fields, tile),
-            lambda: _outlier_fields(program, filters.weights, tile),
-        ),
+        "range": filters.clamp,
+        **_outlier_fields(program, filters, tile),
     }
     cycles = _cycles(target, filters.weights.shape, positions, tiles, True)
     scratch = chunk * (tile_bytes + vector) + 2 * positions * vector
@@ -125,27 +124,31 @@ def convolve(
     return output
 
 
-def _outlier_fields(program: Program, weights: Array, tile: int) -> dict[str, Any]:
+def _outlier_fields(program: Program, filters: Filters, tile: int) -> dict[str, Any]:
     """What the kernel needs to find the outputs near an outlier, and to compute them directly."""
-    target, side, (outputs, _, _, inputs) = program.target, tile + 2, weights.shape
+    target, side, (outputs, _, _, inputs) = program.target, tile + 2, filters.weights.shape
     vector = 4 * target.lanes
     channels = grid((target.blocks(inputs), target.lanes), (side * side * vector, 4))[:inputs]
     offsets = grid((3, 3), (side * vector, vector))[:, None] + channels
-    packed = pack_panels(program, weights.reshape(outputs, -1)).array()
-    taps = weights.reshape(-1, inputs)
-    with np.errstate(all="ignore"):  # A weight that is not finite makes every tile an outlier.
-        squares = np.einsum("tc,tc->c", taps, taps) + np.finfo(FLOAT).tiny
-        gains = np.maximum(squares / squares.max(), _LEAST_GAIN)
+    gains = filters.packed(program, "gains", lambda: _gains(filters.centered(FLOAT)))
     return {
         "direct": {
             "depth_offsets": program.pointer(offsets),
             "depth": offsets.size,
-            "range": UNLIMITED,
+            "range": NO_CLAMP,
             **Panels.of(target, outputs).fields(target),
         },
-        "direct_weights": program.pointer(packed),
+        "direct_weights": program.pointer(pack_floats(program, filters)),
         "gains": program.pointer(padded(gains, target.lanes)),
     }
+
+
+def _gains(weights: Array) -> Array:
+    taps = weights.reshape(-1, weights.shape[3])
+    with np.errstate(all="ignore"):  # A weight that is not finite makes every tile an outlier.
+        squares = np.einsum("tc,tc->c", taps, taps) + np.finfo(FLOAT).tiny
+        gains: Array = np.maximum(squares / squares.max(), _LEAST_GAIN)
+    return gains
 
 
 def _divide(

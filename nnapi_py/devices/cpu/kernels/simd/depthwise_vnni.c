@@ -126,7 +126,7 @@ SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
     const vint bias = load_int(call->bias + band->block * VECTOR_BYTES);
     const vfloat scales = load_float(conv->scales + band->block * LANES);
     const vfloat offset = splat(conv->output_offset);
-    const struct byte_range limits = to_byte_range(conv->range);
+    const struct byte_range range = to_byte_range(conv->range);
     const char* packed = call->weights + band->block * conv->weights_block_stride;
     vint weights[MAX_PARTS * MAX_SIZE * 2 * MAX_WORDS];
     const int vectors = shape.parts * shape.size * shifts_of(shape) * words_of(shape);
@@ -164,7 +164,7 @@ SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
                         vint sums = sum_window(bias, quads, weights, index, shape);
                         values[index] = to_float(sums) * scales + offset;
                     }
-                    store_strip(output, clamp_bytes(round_to_bytes(values), limits), count, step_x,
+                    store_strip(output, clamp_bytes(round_to_bytes(values), range), count, step_x,
                                 shape.dilated);
                     output += (ptrdiff_t)step_y * x.output * LANES;
                 }

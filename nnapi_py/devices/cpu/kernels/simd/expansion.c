@@ -37,10 +37,10 @@ static void expand_band(const struct call* call, struct panel panel, int image, 
         }
         held = needed;
         panel.pixels = (held.end - held.first - kept) * planes->x.input;
-        panel.pixel_offsets = job->product.pixel_offsets +
+        panel.pixel_offsets = job->gemm.pixel_offsets +
                               (image * planes->y.input + held.first + kept) * planes->x.input;
         panel.output = scratch + kept * row_bytes;
-        FOR_ISA(multiply_panel)(&job->product, &panel);
+        FOR_ISA(multiply_panel)(&job->gemm, &panel);
         for (int block = 0; block < panel.blocks; block++) {
             band.block = panel.first_block + block;
             band.input = scratch + block * planes->input_block_stride - held.first * row_bytes;
@@ -54,8 +54,8 @@ void FOR_ISA(expansion)(const struct call* call, int begin, int end, char* scrat
     const struct expansion* job = call->parameters;
     const struct planes* planes = &job->depthwise.planes;
     for (int task = begin; task < end; task++) {
-        int strip = task / job->product.panels, first_row = strip % planes->bands * planes->band;
-        struct panel panel = weighted_panel_at(call, &job->product, task % job->product.panels);
+        int strip = task / job->gemm.panels, first_row = strip % planes->bands * planes->band;
+        struct panel panel = weighted_panel_at(call, &job->gemm, task % job->gemm.panels);
         panel.input = call->input;
         panel.output_block_stride = planes->input_block_stride;
         expand_band(call, panel, strip / planes->bands, first_row,

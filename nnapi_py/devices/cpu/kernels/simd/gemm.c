@@ -113,8 +113,8 @@ SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
 SPECIALIZED void store_quantized(const struct gemm* gemm, const struct panel* panel,
                                  const struct sums* sums, int first, struct tile tile) {
     const vfloat offset = splat(gemm->output_offset);
-    const struct byte_range limits = {(vbyte)splat_int(gemm->lowest_bytes),
-                                      (vbyte)splat_int(gemm->highest_bytes)};
+    const struct byte_range range = {(vbyte)splat_int(gemm->lowest_bytes),
+                                     (vbyte)splat_int(gemm->highest_bytes)};
     const float* scales = gemm->scales + panel->first_block * LANES;
     const ptrdiff_t block_stride = panel->output_block_stride;
     char* output = panel->output + (ptrdiff_t)first * LANES;
@@ -126,7 +126,7 @@ SPECIALIZED void store_quantized(const struct gemm* gemm, const struct panel* pa
                 int at = min_int(pixel + next, tile.pixels - 1);
                 values[next] = to_float(sums->whole[block][at]) * scale + offset;
             }
-            store_first(output + pixel * LANES, clamp_bytes(round_to_bytes(values), limits),
+            store_first(output + pixel * LANES, clamp_bytes(round_to_bytes(values), range),
                         min_int(4, tile.pixels - pixel) * LANES);
         }
     }

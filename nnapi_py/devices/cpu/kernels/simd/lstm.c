@@ -12,16 +12,16 @@
 
 enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATES };
 
-static void weigh_state(const struct call* call, const struct gemm* product, const char* state,
+static void weigh_state(const struct call* call, const struct gemm* gemm, const char* state,
                         char* sums) {
-    for (int index = 0; index < product->panels; index++) {
-        struct panel panel = weighted_panel_at(call, product, index);
+    for (int index = 0; index < gemm->panels; index++) {
+        struct panel panel = weighted_panel_at(call, gemm, index);
         panel.pixels = 1;
-        panel.pixel_offsets = product->pixel_offsets;
+        panel.pixel_offsets = gemm->pixel_offsets;
         panel.input = state;
         panel.output = sums + panel.first_block * VECTOR_BYTES;
         panel.output_block_stride = VECTOR_BYTES;
-        FOR_ISA(multiply_panel)(product, &panel);
+        FOR_ISA(multiply_panel)(gemm, &panel);
     }
 }
 
@@ -50,7 +50,7 @@ void FOR_ISA(lstm)(const struct call* call, int begin, int end, char* scratch) {
         char* cell = call->output + batch * (2 + layer->steps) * VECTOR_BYTES;
         char* state = cell + VECTOR_BYTES;
         for (int step = 0; step < layer->steps; step++) {
-            weigh_state(call, &layer->product, state, scratch);
+            weigh_state(call, &layer->gemm, state, scratch);
             state += VECTOR_BYTES;
             apply_gates(layer, input, scratch, cell, state);
             input += VECTOR_BYTES;

@@ -116,7 +116,7 @@ SPECIALIZED void sum_band(const struct pool* pool, const struct band* band, vflo
 static void max_pool_band_of_bytes(const struct pool* pool, const struct band* band,
                                    char* columns) {
     const struct window_axis y = pool->planes.y, x = pool->planes.x;
-    const struct byte_range limits = to_byte_range(pool->range);
+    const struct byte_range range = to_byte_range(pool->range);
     const ptrdiff_t row_bytes = (ptrdiff_t)x.input * LANES;
     for (int row = band->first_row; row < band->end_row; row++) {
         const struct span rows = span_inside(&y, row);
@@ -125,7 +125,7 @@ static void max_pool_band_of_bytes(const struct pool* pool, const struct band* b
             vbyte most = load_bytes(input + at);
             for (int index = 1; index < rows.count; index++)
                 most = maximum_bytes(most, load_bytes(input + index * row_bytes + at));
-            store_bytes(columns + at, clamp_bytes(most, limits));
+            store_bytes(columns + at, clamp_bytes(most, range));
         }
         char* output = band->output + (ptrdiff_t)row * x.output * LANES;
         for (int column = 0; column < x.output; column++) {

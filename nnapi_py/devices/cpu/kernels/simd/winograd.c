@@ -155,7 +155,7 @@ SPECIALIZED void transform_output(const struct winograd* conv, const char* from,
 
 SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch, int tile) {
     const struct winograd* conv = call->parameters;
-    const struct gemm* gemm = &conv->product;
+    const struct gemm* gemm = &conv->gemm;
     const struct planes* planes = &conv->planes;
     const int positions = (tile + 2) * (tile + 2);
     const int first = task / conv->splits * gemm->chunk, split = task % conv->splits;

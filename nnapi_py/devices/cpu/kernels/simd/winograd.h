@@ -36,11 +36,11 @@ struct destination {
 
 SPECIALIZED struct destination destination_of(const struct call* call, int block) {
     const struct winograd* conv = call->parameters;
-    const int addend_channels = conv->product.addend_channels - block * LANES;
+    const int addend_channels = conv->gemm.addend_channels - block * LANES;
     struct destination to = {.plane = call->output + block * conv->planes.output_block_stride,
                              .addend_lanes = lane_numbers() < addend_channels,
                              .bias = load_float(call->bias + block * VECTOR_BYTES)};
-    if (addend_channels > 0) to.addend = call->second + block * conv->product.addend_block_stride;
+    if (addend_channels > 0) to.addend = call->second + block * conv->gemm.addend_block_stride;
     return to;
 }
 

@@ -1,4 +1,4 @@
-"""What convolutions and matrix products share: their constants, and their limits."""
+"""What convolutions and GEMMs share: their constants, and which of them the kernels take."""
 
 import numpy as np
 
@@ -22,15 +22,15 @@ def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
     image, bias, output = unit.args["input"], unit.args.get("bias"), unit.output
     if not output.quantized:
         offsets = bias.real if bias else np.zeros(channels, FLOAT)
-        return Filters(weights.real, offsets, unit.limits, operand=weights.index)
+        return Filters(weights.real if weights.quantized else weights.data, offsets, unit.clamp)
     multipliers = np.empty(channels, FLOAT)
     multipliers[:] = output_multipliers(image, weights, output)
     scaling = Requantization(zero_point(image), weights.zero_point, multipliers, zero_point(output))
     offsets = bias.data if bias else np.zeros(channels, np.int32)
-    return Filters(weights.data, offsets, unit.limits, scaling, weights.index)
+    return Filters(weights.data, offsets, unit.clamp, scaling)
 
 
-def product_limitation(node: Node, weights: Tensor, terms: int) -> str | None:
+def gemm_limitation(node: Node, weights: Tensor, terms: int) -> str | None:
     image, bias, output = node.args["input"], node.args.get("bias"), node.outputs[0]
     if not output.quantized:
         return None
