@@ -85,6 +85,7 @@ class Program:
         parameters: dict[str, Any],
         work: Work,
         failure: str = "",
+        /,
         **operands: View,
     ) -> None:
         """A kernel that calls `report_failure` needs a `failure`, from `Unit.failure`."""
