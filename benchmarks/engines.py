@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 
 from nnapi_py import native
+from nnapi_py.formats.export.nnapi_form import nnapi_form
 from nnapi_py.formats.model_file import ModelFile
 from nnapi_py.ir.dtypes import ELEMENTS, Array
 from nnapi_py.ir.graph import Graph, Operand, Role
@@ -85,7 +86,7 @@ class Nnapi:
     """A reusable execution, on the default devices or on the one that is named."""
 
     def __init__(self, file: ModelFile, inputs: Sequence[Array], device: str | None = None) -> None:
-        self._file, self._graph = file, file.graph.with_own_constants()
+        self._graph = nnapi_form(file).graph
         self._model = _build(self._graph)
         if device is None:
             self._compilation = create("Compilation_create", self._model)
@@ -94,8 +95,8 @@ class Nnapi:
             self._compilation = create("Compilation_createForDevices", self._model, chosen, 1)
         call("Compilation_finish", self._compilation)
 
-        self._inputs = [port.to_operand(x) for port, x in zip(file.inputs, inputs, strict=True)]
-        self._outputs = [np.empty(t.dims, ELEMENTS[t.code].dtype) for t in file.graph.output_types]
+        self._inputs = [np.ascontiguousarray(x) for x in inputs]
+        self._outputs = [np.empty(t.dims, ELEMENTS[t.code].dtype) for t in self._graph.output_types]
         self._execution = create("Execution_create", self._compilation)
         call("Execution_setReusable", self._execution, True)
         for name, arrays in (("setInput", self._inputs), ("setOutput", self._outputs)):
@@ -112,7 +113,7 @@ class Nnapi:
             array.view(np.uint8).fill(0xFF)
 
     def outputs(self) -> list[Array]:
-        return [p.from_operand(x) for p, x in zip(self._file.outputs, self._outputs, strict=True)]
+        return self._outputs
 
     def close(self) -> None:
         lib.ANeuralNetworksExecution_free(self._execution)

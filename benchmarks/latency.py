@@ -28,6 +28,7 @@ from benchmarks.workloads import (
     multiply_adds,
 )
 from nnapi_py.devices.cpu.target import instruction_sets
+from nnapi_py.formats.export.nnapi_form import nnapi_form
 from nnapi_py.formats.loading import load
 from nnapi_py.host.cpus import usable_cpus
 
@@ -48,7 +49,7 @@ def race_on(
         *times, their_time = median_times([*(each.run for each in ours), theirs.run], loads.seconds)
     zeros = [port.type.zero_point for port in file.outputs]
     gaps = [check_outputs(name, each.outputs(), theirs.outputs(), zeros) for each in ours]
-    peaks, work = machine.peaks(isa, loads.work), multiply_adds(file.graph)
+    peaks, work = machine.peaks(isa, loads.work), multiply_adds(nnapi_form(file).graph)
     floor = 1e3 * sum(work[kind] / peaks[kind] for kind in work) / threads if peaks else 0
     return [
         Race(name, time, their_time, gap, floor / time or None)
@@ -67,7 +68,7 @@ def _judged(measure: str, found: list[Race], lowest: float, mean: float) -> Resu
 
 
 def _is_float(loads: Workloads, name: str) -> bool:
-    return not multiply_adds(load(loads.path(name)).graph)["int8"]
+    return not multiply_adds(nnapi_form(load(loads.path(name))).graph)["int8"]
 
 
 def one_thread(loads: Workloads) -> Result:

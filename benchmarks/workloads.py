@@ -63,7 +63,7 @@ class Workloads:
         random = np.random.default_rng(0)
         arrays = []
         for port in file.inputs:
-            shape = port.shape or ()
+            shape = port.default_shape or ()
             pixels = random.integers(0, 256, shape, np.uint8)
             if len(shape) == 4 and shape[3] == 3 and name not in networks.NAMES:
                 with Image.open(self.models / PHOTO) as photo:

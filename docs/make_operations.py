@@ -13,7 +13,7 @@ from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Many, Signature, Slot
-from nnapi_py.operations.validation import definition_of
+from nnapi_py.operations.validation import definition_of, signatures_of
 
 PAGE = Path(__file__).with_name("operations.md")
 DEVICES: dict[str, Mapping[Op, Collection[Type]]] = {
@@ -68,6 +68,12 @@ several lists of inputs has a row for each.
 | `axis=0` | the default in the Python API, and of an operand that is left off or omitted |
 
 {operands}
+
+## Beyond NNAPI
+
+[Model files](model-files.md) are made of these too, and the Python `Builder` takes them.
+
+{wide}
 """
 
 
@@ -89,7 +95,7 @@ def main_types(signature: Signature) -> Collection[Type]:
 def type_levels(definition: Definition) -> dict[Type, int]:
     """The first level at which the operation takes each type."""
     levels: dict[Type, int] = {}
-    for signature in definition.signatures:
+    for signature in signatures_of(definition.op, wide=False):
         for code in main_types(signature):
             since = max(definition.since, signature.since, ELEMENTS[code].since)
             level = max(since, signature.later.get(code, since)).number
@@ -125,7 +131,7 @@ def show_slots(slots: Sequence[Slot]) -> str:
 def operand_rows(definition: Definition) -> list[list[str]]:
     """Forms with the same inputs share a row."""
     outputs: dict[str, dict[str, None]] = {}
-    for signature in definition.signatures:
+    for signature in signatures_of(definition.op, wide=False):
         optional = [f"[{show_slots(group)}]" for group in signature.optional]
         inputs = ", ".join([show_slots(signature.inputs), *optional])
         outputs.setdefault(f"`{inputs}`", {})[f"`{show_slots(signature.outputs)}`"] = None
@@ -134,9 +140,14 @@ def operand_rows(definition: Definition) -> list[list[str]]:
 
 def render() -> str:
     ops = sorted(set(Op) - {Op.OEM_OPERATION}, key=lambda op: op.name)
-    definitions = [definition_of(op) for op in ops]
+    definitions = [definition_of(op) for op in ops if op.is_nnapi]
+    wide = [definition_of(op) for op in ops if not op.is_nnapi]
     return TEMPLATE.format(
         count=len(definitions),
+        wide=table(
+            ["Operation", "Summary", "Inputs", "Outputs"],
+            ([name, each.summary, *ends] for each in wide for name, *ends in operand_rows(each)),
+        ),
         support=table(
             ["Operation", "Summary", "Level", "Types", *(f"`{name}`" for name in DEVICES)],
             map(support_row, definitions),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from capi_tests.formats.writing import Net
+from benchmarks.tflite_writer import Net
 
 Ranges = dict[str, tuple[float, float]]
 Quantization = tuple[float | None, int]

@@ -1,4 +1,3 @@
-import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -99,19 +98,6 @@ def test_an_input_is_neither_changed_nor_kept(subtract):
     subtract(first, first)
     subtract(2 * A, 3 * A)
     assert_array_equal(first, A)
-
-
-def test_an_int64_input_is_checked_at_every_call():
-    b = Builder()
-    model = b.finish(b.add(Op.NEG, b.input(np.int32, (1,))))
-    file, wide = model._file, np.dtype(np.int64)
-    inputs, outputs = ((side[0]._replace(dtype=wide),) for side in (file.inputs, file.outputs))
-    compiled = nnapi_py.Model(dataclasses.replace(file, inputs=inputs, outputs=outputs)).compile()
-    for number in (5, 6):
-        (result,) = compiled([number])
-        assert (result.dtype, result.tolist()) == (wide, [-number])
-    with pytest.raises(NnapiError, match="does not fit in int32"):
-        compiled([2**40])
 
 
 def test_threads_share_a_compiled_model():

@@ -12,7 +12,7 @@ import pytest
 import nnapi_py
 
 ENUMS = {"Fuse", "Op", "Padding", "Result", "Type"}
-FUNCTIONS = {"device_names": "()", "library_path": "()", "load": "(path)"}
+FUNCTIONS = {"device_names": "()", "library_path": "()", "load": "(path, signature=None)"}
 CLASSES = {
     "Builder": {
         "add": "(self, op, /, *operands, out=None, **named)",
@@ -21,16 +21,20 @@ CLASSES = {
         "finish": "(self, *outputs, names=None, relaxed=False)",
         "input": "(self, dtype, shape, *, name=None, scale=0.0, zero_point=0, axis=0)",
     },
-    "CompiledModel": {"__call__": "(self, /, *inputs, **named)"},
+    "CompiledModel": {
+        "__call__": "(self, /, *inputs, **named)",
+        "reset": "(self)",
+        "signature": "(self, name)",
+    },
     "Model": {
         "compile": "(self, devices=None)",
-        **dict.fromkeys(["inputs", "outputs", "recorded_inputs", "recorded_outputs"]),
+        **dict.fromkeys(["inputs", "outputs", "recorded_inputs", "recorded_outputs", "signatures"]),
     },
     "Value": dict.fromkeys(["dtype", "scale", "shape", "zero_point"]),
 }
 RECORDS = {
     "Out": ["dtype", "shape", "scale", "zero_point"],
-    "Port": ["name", "dtype", "shape", "scale", "zero_point"],
+    "Port": ["name", "dtype", "shape", "scale", "zero_point", "signature_name"],
 }
 
 

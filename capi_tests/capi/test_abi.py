@@ -63,7 +63,7 @@ def test_every_enum_has_a_python_twin():
 def test_python_enum_matches_the_header(name, twin, prefix):
     spelling = "L" if twin is enums.FeatureLevel else ""
     declared = {key.replace(prefix, spelling): value for key, value in header_enums()[name].items()}
-    members = {key: int(value) for key, value in twin.__members__.items()}
+    members = {k: int(v) for k, v in twin.__members__.items() if getattr(v, "is_nnapi", True)}
     deprecated = {key: getattr(native, f"ANEURALNETWORKS_{key}") for key in members if "OEM" in key}
     assert members == declared | deprecated
 

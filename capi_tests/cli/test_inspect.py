@@ -107,7 +107,7 @@ def test_the_drawing_has_the_partitions_and_the_edges(nnapi, save, mixed):
 
 def test_names_from_a_file_stay_text(nnapi, mixed, monkeypatch):
     file = ModelFile.of(mixed._file.graph, [AWKWARD, "b"], ["../up", "../up"])
-    monkeypatch.setattr(inspect, "load", lambda path: file)
+    monkeypatch.setattr(inspect, "load", lambda path, signature: file)
     assert r'a"]; x [label="\N &amp;\x1b[31m\n[bold]' in nnapi("inspect", "m").out
     drawn = r'[label="a\"]; x [label=\"\\N &amp;amp;\\x1b[31m\\n[bold]\nfloat32 [1,4]",'
     assert drawn in nnapi("inspect", "m", "--dot").out

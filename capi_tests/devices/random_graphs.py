@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from nnapi_py.formats.builder import Builder, Out, tensor_type
-from nnapi_py.formats.value import constant
+from nnapi_py.builder import Builder, Out, constant, tensor_type
 from nnapi_py.ir.enums import Fuse, Op, Padding, Type
 from nnapi_py.ir.operand_type import OperandType
 
@@ -79,7 +78,7 @@ class Network:
             return constant(*self.data(shape, span)), bias
         scales = tuple(span / 255 * self.random.uniform(0.5, 1.5, channels))
         code = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
-        declared = OperandType(code, (), channel_scales=scales, channel_dim=channel_dim)
+        declared = OperandType(code, channel_scales=scales, channel_dim=channel_dim)
         return constant(self.random.integers(-127, 128, shape), declared), bias
 
     def partner(self, x):
@@ -219,7 +218,7 @@ def concatenate(net, x):
     axis, shape = net.pick([1, 2, 3, 3]), list(x.shape)
     shape[axis] = net.pick(CHANNELS[:9])
     others = [net.new_input(shape), net.pick([v for v in net.values if v.shape == x.shape])]
-    out = net.pick([net.out(), Out.like(x.type)])
+    out = net.pick([net.out(), x.type.elements])
     return net.builder.add(
         Op.CONCATENATION, values=[x, *others[net.between(0, 1) :]], axis=axis, out=out
     )

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capi_tests.formats.running import random_array, run, run_litert
-from capi_tests.formats.writing import Net
+from benchmarks.tflite_writer import Net
+from capi_tests.formats.running import random_array, run, run_legalized, run_litert
 from nnapi_py.formats.tflite.importer import import_file
 
 
@@ -57,25 +57,37 @@ def one_operator(name, operands, outputs=("f4",), format="tflite", **options):
     return net.file(*net.op(name, inputs, results, **options), format=format), arrays
 
 
-def assert_like_litert(content, *arrays, steps=1, tolerance=1e-5):
-    """`steps` is for quantised results; other integers must be equal."""
+def assert_like_litert(content, *arrays, steps=1, tolerance=1e-5, in_nnapi=True):
+    """`steps` is for quantised results; other integers must be equal.
+
+    With `in_nnapi`, the legalised graph is held to the same.
+    """
     file = import_file(content, "tflite")
-    ours, theirs = run(file, *arrays), run_litert(content, *arrays)
-    for port, got, expected in zip(file.outputs, ours, theirs, strict=True):
-        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-        if got.dtype.kind == "f":
-            np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
-        elif port.type.scale not in (0, 1) or got.dtype == np.int16:
-            assert np.abs(got.astype(int) - expected).max() <= steps
-            assert len(np.unique(expected)) > 1, "a saturated result shows nothing"
-        else:
-            np.testing.assert_array_equal(got, expected)
+    theirs = run_litert(content, *arrays)
+    runs = [run(file, *arrays)]
+    if in_nnapi:
+        pairs = zip(run_legalized(file, *arrays), theirs, strict=True)
+        runs.append([got.reshape(expected.shape) for got, expected in pairs])
+    for ours in runs:
+        for port, got, expected in zip(file.outputs, ours, theirs, strict=True):
+            _assert_alike(port, got, expected, steps, tolerance)
     return file
 
 
-def check(name, operands, outputs=("f4",), steps=1, tolerance=1e-5, **options):
+def _assert_alike(port, got, expected, steps, tolerance):
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    if got.dtype.kind in "fc":
+        np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
+    elif port.type.scale not in (0, 1):
+        assert np.abs(got.astype(int) - expected).max() <= steps
+        assert len(np.unique(expected)) > 1, "a saturated result shows nothing"
+    else:
+        np.testing.assert_array_equal(got, expected)
+
+
+def check(name, operands, outputs=("f4",), steps=1, tolerance=1e-5, in_nnapi=True, **options):
     content, arrays = one_operator(name, operands, outputs, **options)
-    return assert_like_litert(content, *arrays, steps=steps, tolerance=tolerance)
+    return assert_like_litert(content, *arrays, steps=steps, tolerance=tolerance, in_nnapi=in_nnapi)
 
 
 def operations(file):

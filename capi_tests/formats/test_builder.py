@@ -3,7 +3,7 @@ import pytest
 
 from capi_tests.formats.comparing import noise
 from capi_tests.formats.running import run
-from nnapi_py.formats.builder import Builder, Out, tensor_type
+from nnapi_py.builder import Builder, Out, tensor_type
 from nnapi_py.ir.enums import Fuse, Op, Padding, Type
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Role
@@ -93,12 +93,12 @@ def test_quantisation_is_inferred_where_it_is_fixed(b):
 @pytest.mark.parametrize(
     ("op", "operands", "settings", "dims"),
     [
-        (Op.CONV_2D, [FILTER], {"stride_width": 3}, (0, 4, 2, 4)),
-        (Op.RESHAPE, [[-1, 72]], {}, (0, 72)),
+        (Op.CONV_2D, [FILTER], {"stride_width": 3}, (None, 4, 2, 4)),
+        (Op.RESHAPE, [[-1, 72]], {}, (None, 72)),
         (Op.MEAN, [[0, 1]], {}, (6, 2)),
-        (Op.TRANSPOSE, [], {}, (2, 6, 6, 0)),
-        (Op.STRIDED_SLICE, [[0] * 4, [5] * 4, [4] * 4], {}, (0, 2, 2, 1)),
-        (Op.SQUEEZE, [], {}, ()),
+        (Op.TRANSPOSE, [], {}, (2, 6, 6, None)),
+        (Op.STRIDED_SLICE, [[0] * 4, [5] * 4, [4] * 4], {}, (None, 2, 2, 1)),
+        (Op.SQUEEZE, [], {}, None),
     ],
 )
 def test_an_unknown_batch_leaves_the_rest_known(b, op, operands, settings, dims):
@@ -127,7 +127,7 @@ def test_a_loop_takes_graphs():
 
 
 def test_folding_computes_on_constants():
-    b = Builder(folding=True)
+    b = Builder(folded_elements=100)
     assert b.add(Op.ADD, [1, 2], [3, 4]).data.tolist() == [4, 6]
 
 

@@ -6,10 +6,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from benchmarks.tflite_writer import Net
 from capi_tests.formats import test_graphs, test_layers
 from capi_tests.formats.comparing import noise
 from capi_tests.formats.test_recurrent import TANH, UNITS, Cells, sequence
-from capi_tests.formats.writing import Net
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.tflite.importer import import_file
 from nnapi_py.ir.errors import NnapiError
@@ -87,19 +87,20 @@ def test_every_truncation_is_called_one():
 
 
 @pytest.mark.parametrize(
-    "build",
+    ("build", "refusal"),
     [
-        lambda net: net.op("FILL", [[1000, 1000, 1000], 1.0]),
-        lambda net: net.op("RANGE", [0, 2**30, 1], net.tensor("i4")),
-        lambda net: net.op("ONE_HOT", [[0], 2**30, 1.0, 0.0], OneHot={"axis": -1}),
-        lambda net: net.op("NEG", [net.tensor("f4", (30000, 30000), isVariable=True)]),
-        lambda net: doubled(net, net.constant(noise(1000)), 19),
+        (lambda net: net.op("FILL", [[1000, 1000, 1000], 1.0]), None),
+        (lambda net: net.op("RANGE", [0, 2**30, 1], net.tensor("i4")), "the limits are"),
+        (lambda net: net.op("ONE_HOT", [[0], 2**30, 1.0, 0.0], OneHot={"axis": -1}), "the limits"),
+        (lambda net: net.op("NEG", [net.tensor("f4", (30000,) * 2, isVariable=True)]), "its size"),
+        (lambda net: doubled(net, net.constant(noise(1000)), 19), None),
     ],
 )
-def test_a_small_file_cannot_ask_for_vast_constants(build):
+def test_importing_a_small_file_makes_no_vast_constant(build, refusal):
     net = Net()
     content = net.file(build(net))
-    with bounded_memory(), pytest.raises(NnapiError, match="the limit for a file of its size"):
+    refused = pytest.raises(NnapiError, match=refusal) if refusal else contextlib.nullcontext()
+    with bounded_memory(), refused:
         import_file(content, "tflite")
 
 
@@ -119,7 +120,7 @@ def test_a_subgraph_that_calls_itself():
 def test_a_constant_with_too_little_data():
     net = Net()
     result = net.op("NEG", [net.constant(noise(3), shape=(4,), name="w")])
-    with pytest.raises(NnapiError, match=r"damaged: tensor 'w' has shape \[4\], but data for 3"):
+    with pytest.raises(NnapiError, match=r"damaged: tensor 'w' has shape \[4\], but only 12 b"):
         import_file(net.file(result), "tflite")
 
 

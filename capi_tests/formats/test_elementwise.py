@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.tflite_writer import Net
 from capi_tests.formats.comparing import (
     Fed,
     Held,
@@ -13,10 +14,10 @@ from capi_tests.formats.comparing import (
     operations,
     steps,
 )
-from capi_tests.formats.running import run
-from capi_tests.formats.writing import Net
+from capi_tests.formats.running import run, run_legalized
 from nnapi_py.formats.tflite.importer import import_file
 from nnapi_py.ir.errors import NnapiError
+from nnapi_py.passes.legalize import legalize
 
 SHAPES = [(), (7,), (2, 3, 2, 3, 2)]
 ANY_SIGN = "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1"
@@ -194,22 +195,17 @@ def test_int16_activations():
     check("DEQUANTIZE", [x])
 
 
-def test_int64_arithmetic_that_fits():
-    file = check("MUL", [fed([40000, -3], "i8"), fed([50000, 4], "i8")], ["i8"])
-    assert "int64 MUL is computed in int32" in file.notes[0]
-
-
 @pytest.mark.parametrize(("name", "number"), [("MUL", 100000), ("ADD", 2**31 - 1)])
-def test_int64_arithmetic_that_overflows_fails(name, number):
-    content, arrays = one_operator(name, [fed([1, number], "i8")] * 2, ["i8"])
+def test_int64_arithmetic_is_exact_and_fails_in_nnapi_rather_than_wrap(name, number):
+    check(name, [fed([40000, -3], "i8"), fed([50000, 4], "i8")], ["i8"])
+    operands = [fed([1, number], "i8")] * 2
+    file = check(name, operands, ["i8"], in_nnapi=False)
+    assert f"int64 {name} is computed in int32" in legalize(file.graph).notes[0]
     with pytest.raises(NnapiError, match="GATHER"):
-        run(import_file(content, "tflite"), *arrays)
+        run_legalized(file, *(each.array for each in operands))
 
 
-def test_int64_values_beyond_int32_are_refused():
-    content, arrays = one_operator("NEG", [fed([2**40], "i8")], ["i8"])
-    with pytest.raises(NnapiError, match="1099511627776, which does not fit in int32"):
-        run(import_file(content, "tflite"), *arrays)
-    content, _ = one_operator("ADD", [fed([1], "i8"), np.int64(2**40)], ["i8"])
-    with pytest.raises(NnapiError, match=r"ADD .*1099511627776, which does not fit in int32"):
-        import_file(content, "tflite")
+def test_an_int64_constant_beyond_int32_has_no_form_in_nnapi():
+    file = check("ADD", [fed([1], "i8"), np.int64(2**40)], ["i8"], in_nnapi=False)
+    with pytest.raises(NnapiError, match=r"ADD.*1099511627776, which does not fit in int32"):
+        legalize(file.graph)

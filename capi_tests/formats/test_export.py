@@ -6,14 +6,14 @@ import subprocess
 import numpy as np
 import pytest
 
-from capi_tests.formats import test_damage, test_graphs
+from benchmarks.tflite_writer import Net
+from capi_tests.formats import test_damage, test_graphs, test_state
 from capi_tests.formats.comparing import noise
 from capi_tests.formats.running import run
-from capi_tests.formats.writing import Net
+from nnapi_py.builder import Builder, tensor_type
 from nnapi_py.capi.installation import compile_flags, link_flags
 from nnapi_py.captures.archive import write_capture
 from nnapi_py.captures.contents import Capture, Refusal
-from nnapi_py.formats.builder import Builder, tensor_type
 from nnapi_py.formats.export import export_c
 from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import ModelFile
@@ -39,10 +39,13 @@ class Exported:
         return subprocess.run(command, cwd=self.folder, env={}, capture_output=True, text=True)
 
     def attempt(self, *arrays, options=()):
+        state = range(len(arrays), len(arrays) + len(self.file.state_inputs))
         for position, array in enumerate(arrays):
             array.tofile(self.folder / f"in{position}")
-        outputs = [f"out{position}" for position in range(len(self.file.outputs))]
-        return self.call(*options, *(f"in{position}" for position in range(len(arrays))), *outputs)
+        outputs = [f"out{position}" for position in range(len(self.file.graph.outputs))]
+        inputs = [f"in{position}" for position in range(len(arrays))]
+        inputs += [self.directory / f"input_{position}.raw" for position in state]
+        return self.call(*options, *inputs, *outputs)
 
     def assert_same_results(self, *arrays, options=()):
         result = self.attempt(*arrays, options=options)
@@ -123,6 +126,13 @@ def test_omitted_operands(tmp_path):
     Exported(import_file(test_damage.recurrent(), "tflite"), tmp_path).assert_same_results(
         noise(2, 5, 3)
     )
+
+
+def test_state_is_carried_by_the_last_inputs_and_outputs(tmp_path):
+    program = Exported(import_file(test_state.running_total(), "tflite"), tmp_path)
+    program.assert_same_results(np.array([10, 10], "f4"))
+    assert program.call("in0", "out1", "total", "state").returncode == 0
+    assert np.fromfile(tmp_path / "total", "f4").tolist() == [21, 22]
 
 
 def test_the_files_hold_the_declared_types(tmp_path):

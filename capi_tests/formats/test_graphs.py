@@ -6,12 +6,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.tflite_writer import Net
 from capi_tests.formats.comparing import assert_like_litert, noise, operations
-from capi_tests.formats.running import run
-from capi_tests.formats.writing import Net
+from capi_tests.formats.running import run, run_legalized
+from nnapi_py.api.devices import find_device
+from nnapi_py.api.runner import Runner
+from nnapi_py.formats.sizes import usual_shapes
 from nnapi_py.formats.tflite.call import BUILTIN, CUSTOM
 from nnapi_py.formats.tflite.importer import import_file
 from nnapi_py.ir.errors import NnapiError
+from nnapi_py.operations.node import State
+from nnapi_py.operations.resolution import resolve_graph
 
 
 def keras_flatten():
@@ -25,34 +30,35 @@ def keras_flatten():
     return net.file(net.op("RESHAPE", [x, packed], net.tensor("f4", (None, 6))))
 
 
-def test_arithmetic_on_shapes_is_done_at_import():
+def test_arithmetic_on_shapes_is_done_once_for_each_shape():
     file = assert_like_litert(keras_flatten(), noise(5, 2, 3))
-    assert operations(file) == operations(file.resized([(5, 2, 3)])) == ["RESHAPE"]
-    assert (file.inputs[0].dims, file.inputs[0].shape) == ((None, 2, 3), (1, 2, 3))
-    assert (file.outputs[0].dims, file.resized([(5, 2, 3)]).outputs[0].shape) == ((None, 6), (5, 6))
-    assert file.resized([(1, 2, 3)]) is file
+    assert (file.inputs[0].dims, file.outputs[0].dims) == ((None, 2, 3), (None, 6))
+    nodes = resolve_graph(file.graph).with_shapes([(5, 2, 3)]).nodes
+    assert [node.op.name for node in nodes if node.state is not State.FOLDED] == ["RESHAPE"]
+    assert Runner(file, [find_device("nnapi-cpu")]).run([noise(7, 2, 3)])[0].shape == (7, 6)
+    assert run_legalized(file, noise(4, 2, 3), any_size=True)[0].shape == (4, 6)
 
 
 def test_a_wrong_input_says_what_was_expected():
     file = import_file(keras_flatten(), "tflite")
     with pytest.raises(NnapiError, match=r"has shape \[1,3,2\]; it must be float32 \[\?,2,3\]"):
-        file.resized([(1, 3, 2)])
-    with pytest.raises(NnapiError, match=r"is float64 \[1,2,3\]; it must be float32 \[1,2,3\]"):
+        run(file, noise(1, 3, 2))
+    with pytest.raises(NnapiError, match=r"is float64 \[1,2,3\]; it must be float32 \[\?,2,3\]"):
         run(file, np.zeros((1, 2, 3)))
 
 
-def test_a_batch_can_stay_open_until_compute():
+def test_a_batch_stays_open_until_compute():
     net = Net()
     x = net.op("RESHAPE", [net.input("f4", (None, 12)), [-1, 1, 2, 3, 2]])
     x = net.op("TRANSPOSE", [x, [0, 1, 4, 3, 2]])
     x = net.op("FULLY_CONNECTED", [x, noise(4, 2), None], FullyConnected={"keepNumDims": True})
-    content = net.file(x)
-    fixed = assert_like_litert(content, noise(3, 12))
-    opened = fixed.resized([(None, 12)])
-    assert opened.outputs[0].sizes == (None, 1, 2, 3, 4)
-    np.testing.assert_allclose(
-        run(opened, noise(3, 12), resize=False), run(fixed, noise(3, 12)), atol=1e-6
+    file = assert_like_litert(net.file(x), noise(3, 12))
+    assert file.outputs[0].dims == (None, 1, 2, 3, 4)
+    (opened,), (expected,) = (
+        run_legalized(file, noise(3, 12), any_size=True),
+        run(file, noise(3, 12)),
     )
+    np.testing.assert_allclose(opened.reshape(expected.shape), expected, atol=1e-6)
 
 
 def test_outputs_may_be_inputs_constants_or_repeated():
@@ -107,7 +113,7 @@ def growing_loop():
 
 def test_a_loop_whose_tensor_grows():
     file = assert_like_litert(growing_loop(), np.array(3, "i4"), noise(1, 2))
-    assert file.outputs[1].sizes == (None, 2)
+    assert file.outputs[1].dims == (None, 2)
 
 
 def test_a_loop_that_writes_one_row_at_a_time():
@@ -141,7 +147,7 @@ def test_an_image_of_unknown_size_is_more_than_one_pixel_by_default():
     net = Net()
     x = net.input("f4", (None, None, None, 2))
     content = net.file(net.op("MIRROR_PAD", [x, [[0, 0], [2, 2], [2, 2], [0, 0]]], MirrorPad={}))
-    assert assert_like_litert(content, noise(2, 5, 7, 2)).inputs[0].shape == (1, 256, 256, 2)
+    assert usual_shapes(assert_like_litert(content, noise(2, 5, 7, 2))) == [(1, 256, 256, 2)]
 
 
 def test_a_signal_of_unknown_length_is_long_enough_for_a_frame_of_audio():
@@ -150,7 +156,7 @@ def test_a_signal_of_unknown_length_is_long_enough_for_a_frame_of_audio():
     operands = [net.input("f4", (1, 1, None, 1)), noise(2, 1, 512, 1), noise(2)]
     content = net.file(net.op("CONV_2D", operands, Conv2D=window))
     file = assert_like_litert(content, noise(1, 1, 1280, 1), tolerance=1e-4)
-    assert file.inputs[0].shape == (1, 1, 16_000, 1)
+    assert usual_shapes(file) == [(1, 1, 16_000, 1)]
 
 
 @pytest.mark.parametrize(("body", "neutral"), [("ADD", 0.0), ("MAXIMUM", -np.inf)])
@@ -186,24 +192,6 @@ def test_a_composite_is_its_decomposition():
     )
 
 
-def test_variables_start_from_their_initial_values():
-    net = Net()
-    setup = net.subgraph()
-
-    def handle(part):
-        return part.op("VAR_HANDLE", [], part.tensor("resource"), VarHandle={"sharedName": "total"})
-
-    setup.op("ASSIGN_VARIABLE", [handle(setup), [1.0, 2.0]], [])
-    net.op("CALL_ONCE", [], [], CallOnce={"initSubgraphIndex": setup.returns()})
-    total = handle(net)
-    added = net.op(
-        "ADD", [net.op("READ_VARIABLE", [total], net.tensor("f4", (2,))), net.input("f4", (2,))]
-    )
-    net.op("ASSIGN_VARIABLE", [total, added], [])
-    result = net.op("READ_VARIABLE", [total], net.tensor("f4", (2,)))
-    assert assert_like_litert(net.file(result), noise(2)).notes
-
-
 def test_buffers_after_the_flatbuffer():
     net, values, offset = Net(), noise(4), 4096
     result = net.op("ADD", [net.input("f4", (4,)), values])
@@ -228,16 +216,20 @@ def test_one_message_lists_every_operator_in_the_way():
     x = net.op("NEG", [x], net.tensor("f4", (4,)))
     for _ in range(2):
         x = net.op("Mine", [x], net.tensor("f4", (4,)), custom=b"?")
-    x = net.op("TOPK_V2", [x, net.input("i4")], [net.tensor(), net.tensor("i4")])[0]
-    branch(net, "RFFT2D")
+    x = net.op("REVERSE_V2", [x, net.input("i4", (1,))], net.tensor("f4", (4,)))
+    x = net.op("SOFTMAX", [x], net.tensor("f4", (4,)), Softmax={"beta": 1.0})
+    x = net.op("FlexErf", [x], custom=b"?")
+    branch(net, "UNIQUE")  # Nothing runs this subgraph.
     with pytest.raises(NnapiError) as refusal:
         import_file(net.file(x), "tflite")
     assert str(refusal.value).splitlines() == [
-        "5 operators cannot be expressed in NNAPI:",
-        "  UNIQUE (operator 0): NNAPI has no such operation",
+        "5 operators cannot be run:",
+        "  UNIQUE (operator 0): it is not supported",
         "  'Mine' (operators 2, 3): it is a custom operator",
-        "  TOPK_V2 (operator 4): its k must be constant",
-        "  RFFT2D (operator 0 of subgraph 1): NNAPI has no such operation",
+        "  REVERSE_V2 (operator 4): its axes must be constant",
+        "  'FlexErf' (operator 6): it needs TensorFlow itself; convert the model again with "
+        "target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if "
+        "it has recurrent layers",
     ]
 
 
@@ -249,11 +241,12 @@ def test_an_old_feature_level_takes_what_it_has_and_lists_the_rest(monkeypatch):
     for name in ("EXP", "RELU", "EXP", "SIGN"):
         x = net.op(name, [x], net.tensor("f4", (1, 4)))
     with pytest.raises(NnapiError) as refusal:
-        import_file(net.file(x), "tflite")
+        Runner(import_file(net.file(x), "tflite"))
     assert [line.split(" needs feature level 3")[0] for line in str(refusal.value).split("\n")] == [
-        "3 operators cannot be expressed in NNAPI:",
-        "  EXP (operators 1, 3): EXP",
-        "  SIGN (operator 4): as MAXIMUM, MAXIMUM",
+        "NNAPI cannot express 3 operations:",
+        "  operation 1 (EXP; the file's operator 1): as EXP, EXP",
+        "  operation 3 (EXP; the file's operator 3): as EXP, EXP",
+        "  operation 4 (SIGN; the file's operator 4): as MAXIMUM, MAXIMUM",
     ]
 
 
@@ -267,8 +260,8 @@ def test_no_operator_is_blamed_for_a_size_that_an_obstacle_hides():
 
 
 def test_a_loop_is_not_blamed_for_its_body():
-    content = loop(lambda body, _, x: body.op("RFFT2D", [x, x], body.tensor("f4", (2,))), (2,))
-    with pytest.raises(NnapiError, match=r"^1 operator .*\n  RFFT2D \(operator 1 of subgraph 2\)"):
+    content = loop(lambda body, _, x: body.op("UNIQUE", [x], body.tensor("f4", (2,))), (2,))
+    with pytest.raises(NnapiError, match=r"^1 operator .*\n  UNIQUE \(operator 1 of subgraph 2\)"):
         import_file(content, "tflite")
 
 
@@ -279,8 +272,8 @@ def test_the_manual_lists_exactly_the_operators_that_convert():
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) == BUILTIN.keys() | CUSTOM.keys()
 
 
-def test_a_type_that_nnapi_lacks_is_named():
+def test_a_type_that_is_lacking_is_named():
     net = Net()
     result = net.op("GATHER", [net.input("string", (3,), name="words"), 0], net.tensor("string"))
-    with pytest.raises(NnapiError, match="input 'words': NNAPI has no string tensors"):
+    with pytest.raises(NnapiError, match="input 'words': string tensors are not supported"):
         import_file(net.file(result), "tflite")

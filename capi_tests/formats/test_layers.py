@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
+from benchmarks.tflite_writer import Net, table
 from capi_tests.formats.comparing import (
     Fed,
     Held,
+    assert_like_litert,
     check,
     floats,
     noise,
@@ -12,8 +14,7 @@ from capi_tests.formats.comparing import (
     operations,
     steps,
 )
-from capi_tests.formats.running import run, run_litert
-from capi_tests.formats.writing import Net, table
+from capi_tests.formats.running import run, run_legalized, run_litert
 from nnapi_py.formats.tflite.importer import import_file
 
 SAME, VALID = 0, 1
@@ -159,16 +160,26 @@ def test_float16_weights():
 
 
 @pytest.mark.parametrize("scales", [SCALES, SCALES[:1]])
-def test_int8_weights_under_floats(scales):
-    net, matrix = Net(), noise(6, 8, dtype="i1").clip(-127)
-    assert_multiplies_by(dense_layer(net, net.constant(matrix, scales)), matrix * scales[:, None])
+@pytest.mark.parametrize("asymmetric", [False, True])
+def test_int8_weights_under_floats_round_the_input(scales, asymmetric):
+    matrix = noise(6, 8, dtype="i1").clip(-127)
+    options = {"asymmetricQuantizeInputs": asymmetric}
+    operands = [floats(2, 8), Held(matrix, scales), None]
+    file = check("FULLY_CONNECTED", operands, FullyConnected=options, in_nnapi=False)
+    assert file.graph.operands[1].value.dtype == np.int8
+    (unrounded,) = run_legalized(file, noise(2, 8))
+    np.testing.assert_allclose(unrounded, noise(2, 8) @ (matrix * scales[:, None]).T, atol=1e-5)
 
 
-def test_int4_weights():
+def test_int4_weights_stay_packed_and_are_exact_behind_a_dequantize():
     net, matrix = Net(), noise(6, 8, dtype="i1") >> 4
     nibbles = (matrix.view("u1") & 15).ravel()
     packed = net.constant(nibbles[::2] | nibbles[1::2] << 4, 0.05, dtype="int4", shape=(6, 8))
-    assert_multiplies_by(dense_layer(net, packed), matrix * 0.05)
+    assert_multiplies_by(dense_layer(net, net.op("DEQUANTIZE", [packed])), matrix * 0.05)
+    net = Net()
+    packed = net.constant(nibbles[::2] | nibbles[1::2] << 4, 0.05, dtype="int4", shape=(6, 8))
+    file = assert_like_litert(dense_layer(net, packed), noise(2, 8), in_nnapi=False)
+    assert file.graph.operands[1].value.nbytes == 24
 
 
 def sparse_constant(net, matrix, block, dtype="f4"):

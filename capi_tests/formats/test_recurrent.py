@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.tflite_writer import Net
 from capi_tests.formats.comparing import assert_like_litert, noise, operations
 from capi_tests.formats.running import run, run_litert
-from capi_tests.formats.writing import Net
 from nnapi_py.formats.tflite.importer import import_file
 
 BATCH, STEPS, DEPTH, UNITS, PROJECTED = 2, 5, 3, 4, 6
@@ -78,12 +78,10 @@ def test_sequence_lstm(time_major, form, weights, tolerance):
     )
 
 
-def test_one_step_with_layer_normalisation_starts_afresh_on_each_run():
+def test_one_step_with_layer_normalisation():
     cells = Cells()
     operands = [*cells.lstm(), cells.state(UNITS), cells.state(UNITS), *cells.floats(4, UNITS)]
-    file = cells.check("LSTM", (BATCH, DEPTH), operands, LSTM=TANH)
-    assert "each run starts from its initial state" in file.notes[0]
-    np.testing.assert_array_equal(run(file, noise(BATCH, DEPTH)), run(file, noise(BATCH, DEPTH)))
+    assert len(cells.check("LSTM", (BATCH, DEPTH), operands, LSTM=TANH).state_outputs) == 2
 
 
 @pytest.mark.parametrize("time_major", [False, True])
@@ -106,7 +104,7 @@ def test_int8_sequence_lstm_is_exact(time_major, coupled, out):
         UnidirectionalSequenceLSTM={**TANH, "timeMajor": time_major, "cellClip": 10.0},
     )
     file = assert_like_litert(net.file(result), noise(*sequence(time_major), dtype="i1"), steps=0)
-    assert operations(file).count("QUANTIZED_LSTM") == STEPS
+    assert operations(file) == ["QUANTIZED_SEQUENCE_LSTM"]
 
 
 def bidirectional(kind, time_major, merge):

@@ -10,7 +10,7 @@ import pytest
 from nnapi_py.ir.enums import Op
 from nnapi_py.operations.validation import definition_of
 
-OPS = sorted(set(Op) - {Op.OEM_OPERATION})
+OPS = sorted(op for op in Op if op < Op.OEM_OPERATION)
 SCRIPT = Path(__file__).parents[2] / "docs" / "make_operations.py"
 # Hooks and the Python API have parameters of their own by these names.
 RESERVED = {"op", "args", "params", "scale", "zero_point", "type", "name", "out"}

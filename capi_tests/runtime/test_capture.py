@@ -49,7 +49,7 @@ def test_a_compilation_is_saved_with_its_first_execution(client, directory):
     assert capture.inputs[0].tolist() == [1] * 40
     assert capture.outputs[0].tolist() == list(range(1, 41))
     assert capture.graph.operands[1].value.tolist() == list(range(40))
-    assert capture.graph.input_types[0].dims == (0,)
+    assert capture.graph.input_types[0].dims == (None,)
 
 
 def test_quantisation_survives(client, directory):
@@ -127,8 +127,8 @@ def rewritten(path, change):
 
 
 def test_a_newer_version_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(NnapiError, match=r"format version 2.*upgrade"):
-        read_capture(rewritten(tmp_path / "new.nnapi", lambda manifest: manifest.update(version=2)))
+    with pytest.raises(NnapiError, match=r"format version 3.*upgrade"):
+        read_capture(rewritten(tmp_path / "new.nnapi", lambda manifest: manifest.update(version=3)))
 
 
 def test_a_truncated_file_is_refused(tmp_path):

@@ -13,7 +13,7 @@ from capi_tests.harness import (
     u32,
 )
 from capi_tests.runtime.samples import increment, relu
-from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES
+from nnapi_py.ir.dtypes import ELEMENTS
 from nnapi_py.ir.enums import Op, Result, Type
 from nnapi_py.ir.limits import MAX_RANK
 
@@ -44,7 +44,7 @@ def test_a_bad_operand_is_explained_and_takes_no_index(client, declared, words):
     assert model.finish().compile().run()[0].tolist() == [-2]
 
 
-@pytest.mark.parametrize("code", [c for c in Type if c not in {*OEM_TYPES, Type.MODEL}])
+@pytest.mark.parametrize("code", [c for c in Type if c < Type.MODEL])
 def test_a_constant_of_any_type_takes_exactly_its_size(client, code):
     element, model = ELEMENTS[code], client.model()
     scale = 1.0 if element.quantization.name in ("SYMMETRIC", "ASYMMETRIC") else 0.0

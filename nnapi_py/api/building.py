@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import reprlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,17 +12,19 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from nnapi_py import builder
 from nnapi_py.api.errors import reports_out_of_memory
 from nnapi_py.api.model import Model
-from nnapi_py.formats import builder
+from nnapi_py.builder.value import usual_type
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Dims, as_float32
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.errors import bad_data, count_of, one_of, show_dims
-from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.ir.operand_type import OperandType, check_operand_type
 from nnapi_py.operations.validation import definition_of
+from nnapi_py.runtime import constants, settings
+from nnapi_py.settings import FEATURE_LEVEL
 
-_NARROWED = {"float64": "float32", "int64": "int32"}  # What Python's own numbers become.
 _SCALAR_TYPES = {
     ELEMENTS[code].dtype: code
     for code in (Type.FLOAT32, Type.FLOAT16, Type.INT32, Type.UINT32, Type.BOOL)
@@ -41,7 +44,7 @@ class Value:
     @property
     def shape(self) -> tuple[int | None, ...] | None:
         """None is an unknown size, or an unknown rank."""
-        return Port.of("", self._value.type).dims
+        return Port("", self._value.type).dims
 
     @property
     def scale(self) -> float:
@@ -70,7 +73,8 @@ class Builder:
     """Builds one model. A call that is refused leaves it as it was."""
 
     def __init__(self) -> None:
-        self._builder = builder.Builder()
+        settings.check()
+        self._builder = builder.Builder(level=FEATURE_LEVEL.read())
         self._input_names: list[str] = []
 
     @reports_out_of_memory
@@ -89,7 +93,7 @@ class Builder:
         if name in self._input_names:
             raise bad_data(f"the model has an input named {name!r} already")
         dims = _dims(shape)
-        code = _scalar_code(dtype) if shape is not None and not dims else _tensor_code(dtype)
+        code = _scalar_code(dtype) if shape is not None and dims is None else _tensor_code(dtype)
         value = self._builder.input(_operand_type(code, dims, scale, zero_point, axis))
         self._input_names.append(name)
         return Value(value)
@@ -109,9 +113,10 @@ class Builder:
         With one scale for each index along `axis`, it is quantised per channel.
         """
         data = _copy(array)
-        code = _tensor_code(_NARROWED.get(data.dtype.name, data.dtype) if dtype is None else dtype)
-        declared = _operand_type(code, data.shape, scale, zero_point, axis)
-        return Value(self._builder.constant(data, declared._replace(dims=())))
+        code = usual_type(data).code if dtype is None else _tensor_code(dtype)
+        data = np.atleast_1d(data) if ELEMENTS[code].is_tensor else data
+        declared = _operand_type(code, data.shape or None, scale, zero_point, axis)
+        return Value(self._builder.constant(data, declared))
 
     @reports_out_of_memory
     def add(self, op: Op, /, *operands: object, out: Out | None = None, **named: object) -> Value:
@@ -141,31 +146,34 @@ class Builder:
 
 
 def _operand_type(
-    code: Type, dims: Shape, scale: npt.ArrayLike, zero_point: int, axis: int
+    code: Type, dims: Dims | None, scale: npt.ArrayLike, zero_point: int, axis: int
 ) -> OperandType:
     scales = np.asarray(scale, np.float64)
     if not scales.ndim:
-        return OperandType(code, dims, float(scales), zero_point)
+        declared = OperandType(code, dims, as_float32(float(scales)), operator.index(zero_point))
+        check_operand_type(declared)
+        return declared
     if ELEMENTS[code].dtype != np.int8:
         raise bad_data(f"the dtype is {ELEMENTS[code].dtype}; scales for each channel need int8")
-    if not -len(dims) <= axis < len(dims) or scales.shape != (dims[axis],):
+    if not dims or not -len(dims) <= axis < len(dims) or scales.shape != (dims[axis],):
         raise bad_data(
             f"the shape is {show_dims(dims)}, with {count_of(scales.size, 'scale')}; it needs one "
             f"for each index along axis {axis}"
         )
-    code = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
-    return OperandType(code, dims, 0.0, zero_point, tuple(scales), axis % len(dims))
+    declared = OperandType(Type.TENSOR_QUANT8_SYMM_PER_CHANNEL, dims, 0.0, zero_point)
+    check_operand_type(declared)
+    return constants.per_channel(declared, axis % len(dims), scales.tolist())
 
 
-def _dims(shape: Sequence[int | None] | None) -> Shape:
+def _dims(shape: Sequence[int | None] | None) -> Dims | None:
     if shape is None:
-        return ()
+        return None
     if not np.iterable(shape) or not all(map(_is_size, shape)):
         raise bad_data(
             f"the shape is {shape!r}; it must be a sequence of sizes, each 1 or more, or None if "
             "it is unknown"
         )
-    return tuple(int(size or 0) for size in shape)
+    return tuple(size and int(size) for size in shape) or None
 
 
 def _is_size(size: object) -> bool:
@@ -186,7 +194,7 @@ def _scalar_code(dtype: npt.DTypeLike | Type) -> Type:
     return code
 
 
-def _outs(out: Out | Sequence[Out] | None) -> builder.Outs:
+def _outs(out: Out | Sequence[Out] | None) -> builder.Out | list[builder.Out] | None:
     if out is None:
         return None
     return list(map(_out, out)) if isinstance(out, list | tuple) else _out(out)

@@ -13,11 +13,11 @@ import numpy.typing as npt
 
 from nnapi_py.api.devices import find_devices
 from nnapi_py.api.errors import reports_out_of_memory
-from nnapi_py.api.runner import Runner, describe_inputs
+from nnapi_py.api.runner import Runner, describe_inputs, find_names
+from nnapi_py.builder.value import converted
 from nnapi_py.formats import loading, model_file
-from nnapi_py.formats.value import converted
 from nnapi_py.ir.dtypes import Array
-from nnapi_py.ir.errors import NnapiError, bad_data
+from nnapi_py.ir.errors import NnapiError, bad_data, one_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Port:
     shape: tuple[int | None, ...] | None  # None is an unknown size, or an unknown rank.
     scale: float  # 0 unless it is quantised.
     zero_point: int
+    signature_name: str | None = None  # Its name in the file's signature. It answers to both.
 
 
 class Model:
@@ -44,6 +45,11 @@ class Model:
     @property
     def outputs(self) -> tuple[Port, ...]:
         return _public(self._file.outputs)
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """The names of the file's entry points, of which `load` chooses one."""
+        return tuple(self._file.signatures)
 
     @property
     def recorded_inputs(self) -> tuple[Array | None, ...] | None:
@@ -67,8 +73,26 @@ class Model:
 class CompiledModel:
     """A model that is ready to run. `Model.compile` makes one; threads may share it."""
 
-    def __init__(self, _runner: Runner) -> None:
+    def __init__(self, _runner: Runner, _siblings: dict[str, Runner] | None = None) -> None:
         self._runner = _runner
+        self._siblings = _siblings or {_runner.file.signature or "": _runner}
+
+    @reports_out_of_memory
+    def signature(self, name: str) -> CompiledModel:
+        """Another entry point of the same file, which shares this one's weights and state."""
+        runner, choices = self._runner, self._runner.file.signatures
+        if name not in choices:
+            allowed = (
+                f"it must be {one_of(map(repr, choices))}" if choices else "the model has none"
+            )
+            raise bad_data(f"there is no signature {name!r}; {allowed}")
+        if name not in self._siblings:
+            self._siblings[name] = Runner(choices[name](), runner.devices, runner)
+        return CompiledModel(self._siblings[name], self._siblings)
+
+    def reset(self) -> None:
+        """Give every variable and recurrent layer its first state again, for all signatures."""
+        self._runner.state.reset()
 
     @reports_out_of_memory
     def __call__(
@@ -78,7 +102,7 @@ class CompiledModel:
         ports = self._runner.file.inputs
         given = list(inputs)
         if named:
-            given += [named.pop(port.name) for port in ports[len(inputs) :] if port.name in named]
+            given += [named.pop(name) for name in find_names(ports, named)[len(inputs) :] if name]
         if named or len(given) != len(ports):
             got = f"{next(iter(named))!r} is unknown or repeated" if named else f"got {len(given)}"
             raise bad_data(f"the model takes {describe_inputs(ports)}; {got}")
@@ -89,12 +113,12 @@ class CompiledModel:
 
 
 @reports_out_of_memory
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a .tflite file, a .circle file or a capture.
+def load(path: str | os.PathLike[str], signature: str | None = None) -> Model:
+    """Read a .tflite file, a .circle file or a capture. `signature` chooses an entry point.
 
     Where the model departs from the file, a UserWarning says how.
     """
-    file = loading.load(path)
+    file = loading.load(path, signature)
     for note in file.notes:
         warnings.warn(f"{os.fspath(path)}: {note}", stacklevel=3)  # Past the decorator.
     return Model(file)
@@ -113,7 +137,10 @@ def _as_array(port: model_file.Port, given: npt.ArrayLike | None) -> Array | Non
 
 
 def _public(ports: Sequence[model_file.Port]) -> tuple[Port, ...]:
-    return tuple(Port(p.name, p.dtype, p.dims, p.type.scale, p.type.zero_point) for p in ports)
+    return tuple(
+        Port(p.name, p.dtype, p.dims, p.type.scale, p.type.zero_point, p.signature_name)
+        for p in ports
+    )
 
 
 def _signature(file: model_file.ModelFile) -> str:

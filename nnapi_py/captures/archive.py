@@ -13,16 +13,17 @@ import numpy as np
 from nnapi_py import version
 from nnapi_py.captures.contents import Capture, Refusal
 from nnapi_py.host.files import replacing_privately
-from nnapi_py.ir.dtypes import Array, read_array
+from nnapi_py.ir.dtypes import Array, Dims, read_array
 from nnapi_py.ir.enums import Op, Result, Type
 from nnapi_py.ir.errors import bad_data
-from nnapi_py.ir.graph import Graph, Operand, Operation, Role
+from nnapi_py.ir.graph import Dialect, Graph, Operand, Operation, Origin, Role
 from nnapi_py.ir.limits import MAX_NESTING
-from nnapi_py.ir.operand_type import OperandType, byte_size
+from nnapi_py.ir.operand_type import Blocks, OperandType, byte_size, from_nnapi_dims, to_nnapi_dims
+from nnapi_py.ir.quantization import is_packed
 
 MAGIC = b"PK\x03\x04"
 FORMAT = "nnapi-py capture"
-VERSION = 1
+VERSIONS = _NNAPI_VERSION, _WIDE_VERSION = 1, 2
 _MANIFEST, _DATA = "capture.json", "data.bin"
 _ALIGNMENT = 16
 
@@ -44,12 +45,12 @@ def read_capture(path: str | os.PathLike[str]) -> Capture:
                 manifest = json.loads(_member(archive, _MANIFEST))
                 if manifest["format"] != FORMAT:
                     raise ValueError(f"its format is {manifest['format']!r}")
-                if manifest["version"] != VERSION:
+                if manifest["version"] not in VERSIONS:
                     raise bad_data(
                         f"{path} is a capture of format version {manifest['version']}; this "
-                        f"release reads version {VERSION}, so upgrade nnapi-py"
+                        f"release reads up to version {VERSIONS[-1]}, so upgrade nnapi-py"
                     )
-                return _Reader(_member(archive, _DATA)).capture(manifest)
+                return _Reader(_member(archive, _DATA), manifest["version"]).capture(manifest)
         except (
             zipfile.BadZipFile,
             ArithmeticError,
@@ -75,15 +76,17 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 class _Writer:
     def __init__(self, data: IO[bytes]) -> None:
         self._data = data
+        self._wide = False
         self._offset = 0
         self._numbers: dict[Graph, int] = {}
         self._graphs: list[Json] = []
 
     def manifest(self, capture: Capture) -> Json:
+        self._wide = not capture.graph.is_nnapi
         self._graph(capture.graph)
         manifest: Json = {
             "format": FORMAT,
-            "version": VERSION,
+            "version": _WIDE_VERSION if self._wide else _NNAPI_VERSION,
             "producer": f"nnapi-py {version.VERSION}",
             "graphs": self._graphs,
         }
@@ -106,6 +109,10 @@ class _Writer:
                 "outputs": graph.outputs,
                 "relaxed": bool(graph.relaxed),
             }
+            if self._wide:
+                saved["dialect"] = graph.dialect.name.lower()
+                saved["names"] = graph.names
+                saved["origins"] = {n: origin._asdict() for n, origin in graph.origins.items()}
             self._numbers[graph] = len(self._graphs)
             self._graphs.append(saved)
         return self._numbers[graph]
@@ -114,13 +121,20 @@ class _Writer:
         declared = operand.type
         saved: Json = {"type": declared.code.name, "role": operand.role.name.lower()}
         details = {
-            "dims": declared.dims,
+            "dims": to_nnapi_dims(declared.dims),
             "scale": _scale(declared.scale),
             "zero_point": declared.zero_point,
             "channel_scales": list(map(_scale, declared.channel_scales)),
             "channel_dim": declared.channel_dim,
         }
         saved |= {key: value for key, value in details.items() if value}
+        if self._wide and declared.dims is not None:
+            saved["dims"] = declared.dims
+        if blocks := declared.blocks:
+            saved["block_scales"] = self._array(blocks.scales.astype(np.float32))
+            if blocks.zero_points is not None:
+                zero_points = np.broadcast_to(blocks.zero_points, blocks.scales.shape)
+                saved["block_zero_points"] = self._array(zero_points.astype(np.int32))
         if operand.value is not None:
             saved["value"] = self._array(operand.value)
         if operand.model is not None:
@@ -140,10 +154,10 @@ def _scale(value: float) -> float | str:
 
 
 class _Reader:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, version: int) -> None:
+        self._wide = version >= _WIDE_VERSION
         self._data = np.frombuffer(data, np.uint8)
         self._graphs: list[Graph] = []
-        self._nesting: dict[Graph, int] = {}
 
     def capture(self, manifest: Json) -> Capture:
         for saved in manifest["graphs"]:
@@ -166,28 +180,61 @@ class _Reader:
             return _numbers(owner["inputs"], count), _numbers(owner["outputs"], count)
 
         operations = tuple(Operation(Op[op["type"]], *ends(op)) for op in saved["operations"])
-        graph = Graph(operands, operations, *ends(saved), bool(saved["relaxed"]))
-        below = (self._nesting[operand.model] + 1 for operand in operands if operand.model)
-        self._nesting[graph] = max(below, default=0)
-        if self._nesting[graph] > MAX_NESTING:
+        graph = Graph(
+            operands,
+            operations,
+            *ends(saved),
+            bool(saved["relaxed"]),
+            Dialect[saved.get("dialect", "android").upper()],
+            {int(index): str(name) for index, name in saved.get("names", {}).items()},
+            {int(index): _origin(each) for index, each in saved.get("origins", {}).items()},
+        )
+        if graph.nesting > MAX_NESTING:
             raise ValueError(f"its models nest more than {MAX_NESTING} deep")
         return graph
 
     def _operand(self, saved: Json) -> Operand:
         declared = OperandType(
             Type[saved["type"]],
-            _numbers(saved.get("dims", ())),
+            self._dims(saved.get("dims")),
             float(saved.get("scale", 0)),
             int(saved.get("zero_point", 0)),
             tuple(map(float, saved.get("channel_scales", ()))),
             int(saved.get("channel_dim", 0)),
+            self._blocks(saved),
         )
+        if self._wide:
+            _check_scales(declared)
         role = Role[saved["role"].upper()]
         if role is Role.MODEL:
             (number,) = _numbers([saved["graph"]], len(self._graphs))
             return Operand(declared, role, model=self._graphs[number])
-        value = self._array(saved["value"], declared) if role is Role.CONSTANT else None
-        return Operand(declared, role, value)
+        return Operand(
+            declared, role, self._value(saved, declared) if role is Role.CONSTANT else None
+        )
+
+    def _dims(self, saved: list[Any] | None) -> Dims | None:
+        if not self._wide:
+            return from_nnapi_dims(_numbers(saved or ()))
+        _numbers([size for size in saved or () if size is not None])
+        return None if saved is None else tuple(saved)
+
+    def _blocks(self, saved: Json) -> Blocks | None:
+        if "block_scales" not in saved:
+            return None
+        scales = self._array(saved["block_scales"], OperandType(Type.TENSOR_FLOAT32))
+        if "block_zero_points" not in saved:
+            return Blocks(scales)
+        zero_points = self._array(saved["block_zero_points"], OperandType(Type.TENSOR_INT32))
+        return Blocks(scales, zero_points.reshape(scales.shape))
+
+    def _value(self, saved: Json, declared: OperandType) -> Array:
+        value, shape = self._array(saved["value"], declared), declared.shape
+        if self._wide:  # That of an NNAPI model is checked by the call that sets it.
+            packed = is_packed(declared) and shape is not None
+            if value.shape != (((math.prod(shape or ()) + 1) // 2,) if packed else shape):
+                raise ValueError(f"a value of shape {value.shape} stands for {declared}")
+        return value.view(np.uint8) if is_packed(declared) else value
 
     def _arrays(
         self, saved: Sequence[Json | None], types: Sequence[OperandType]
@@ -199,6 +246,26 @@ class _Reader:
         shape, (start,) = _numbers(saved["shape"]), _numbers([saved["offset"]], len(self._data) + 1)
         end = start + byte_size(declared.code, shape)
         return read_array(declared.code, shape, self._data[start:end])
+
+
+def _origin(saved: Json) -> Origin:
+    subgraph, operator = _numbers([saved["subgraph"], saved["operator"]])
+    return Origin(subgraph, operator, str(saved["name"]), int(saved["version"]))
+
+
+def _check_scales(declared: OperandType) -> None:
+    """Kernels index them by the tensor's own sizes."""
+    dims = declared.dims or ()
+    if declared.channel_scales and dims[declared.channel_dim] not in (
+        None,
+        len(declared.channel_scales),
+    ):
+        raise ValueError(f"{declared} has {len(declared.channel_scales)} scales")
+    for size, count in (
+        zip(dims, declared.blocks.scales.shape, strict=True) if declared.blocks else ()
+    ):
+        if (size or 0) % count:
+            raise ValueError(f"{declared} has {count} blocks along an axis")
 
 
 def _numbers(values: Sequence[Any], limit: int = 2**32) -> tuple[int, ...]:

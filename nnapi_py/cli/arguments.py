@@ -187,6 +187,9 @@ def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "model", type=Path, metavar="MODEL", help="a .tflite file, a .circle file or a capture"
     )
+    parser.add_argument(
+        "--signature", metavar="NAME", help="one of the file's entry points (default: its first)"
+    )
 
 
 def _add_inputs(parser: ArgumentParser, random: bool = False) -> None:

@@ -7,7 +7,8 @@ from nnapi_py.cli.models import operation_id
 from nnapi_py.cli.survey import Entry, Part, Survey, shown_dims
 from nnapi_py.cli.text import printable
 from nnapi_py.devices.registry import reference_device
-from nnapi_py.formats.model_file import ModelFile, show_declared
+from nnapi_py.formats.model_file import ModelFile
+from nnapi_py.ir.errors import show_dims
 from nnapi_py.ir.graph import Graph
 
 _FAST, _SLOW, _PORT = "#dcefdc", "#fde9c8", "#dde7f7"
@@ -24,7 +25,7 @@ def draw(survey: Survey) -> str:
     if survey.refusal:
         lines.append(f"  label={_label(f'Refused: {survey.refusal}')};")
     for number, part in enumerate(survey.parts):
-        file = ModelFile.of(part.graph) if number else survey.file
+        file = ModelFile.of(part.graph) if number else survey.file.with_state_as_ports()
         body = [
             *_operations(number, part, survey.numbers),
             *_ports(number, file),
@@ -91,5 +92,5 @@ def _edges(model: int, part: Part) -> Iterator[str]:
         readers += [(index, f"m{model}_op{number}") for index in operation.inputs]
     for index, reader in readers:
         if index in writers:
-            shape = show_declared(shown_dims(part.tensors[index]))
+            shape = show_dims(shown_dims(part.tensors[index]))
             yield f"{writers[index]} -> {reader} [label={_label(f' {shape}')}];"

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnapi_py.api.runner import Inputs, describe_inputs, sizes_of, to_operands
+from nnapi_py.api.runner import Inputs, check_inputs, describe_inputs, find_names
 from nnapi_py.cli import images
 from nnapi_py.formats.model_file import ModelFile, Port
+from nnapi_py.formats.sizes import usual_shapes
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.errors import bad_data, count_of
 
@@ -25,7 +26,7 @@ _DAMAGE = (EOFError, OSError, RuntimeError, TokenError, ValueError, zipfile.BadZ
 
 
 class Feed(NamedTuple):
-    file: ModelFile  # At the sizes of the arrays.
+    file: ModelFile
     arrays: Inputs
     origin: str  # Continues "on ...".
     recorded: bool = False
@@ -42,15 +43,16 @@ def gather(file: ModelFile, options: Namespace) -> Feed:
         feed = Feed(file, [], "no inputs")
     elif "seed" in options:
         generator = np.random.default_rng(options.seed)
-        arrays = [_random(port, generator) for port in file.inputs]
+        arrays = [
+            _random(*pair, generator) for pair in zip(file.inputs, usual_shapes(file), strict=False)
+        ]
         feed = Feed(file, arrays, f"random inputs (seed {options.seed})")
     else:
         raise bad_data(f"the model takes {describe_inputs(file.inputs)}; name a file for each")
     if options.range and not feed.has_image:
         raise bad_data("--range is for images, and no input is one")
-    resized = file.resized(sizes_of(file, feed.arrays))
-    to_operands(resized, feed.arrays)  # Report a wrong input before the work of compiling.
-    return feed._replace(file=resized)
+    check_inputs(file.inputs, feed.arrays)  # Report a wrong one before the work of compiling.
+    return feed
 
 
 def _read_files(file: ModelFile, paths: Sequence[Path], span: Sequence[float] | None) -> Feed:
@@ -85,13 +87,17 @@ def _read_numpy(path: Path, data: bytes, ports: Sequence[Port]) -> list[Array]:
         raise bad_data(f"{path} cannot be read as a NumPy file: {error}") from None
     if not all(isinstance(member, np.ndarray) for member in members.values()):
         raise bad_data(f"{path} is a ZIP archive, but not one of NumPy arrays")
-    names = [port.name for port in ports]
-    if names and set(names) <= members.keys():
-        return [members[name] for name in names]
-    if any(key in names and names.index(key) != n for n, key in enumerate(members)):
+    names = find_names(ports, members)
+    if names and None not in names:
+        return [members[name] for name in filter(None, names)]
+    in_order = names[: len(members)] == list(members)
+    # Names of the user's own say nothing of the order, where a signature has others.
+    numbered = all(key == f"arr_{n}" for n, key in enumerate(members))
+    unnamed = len(members) == 1 or all(port.signature_name is None for port in ports)
+    if not (in_order or numbered or (unnamed and not any(names))):
         raise bad_data(
-            f"{path} holds {list(members)}, but the inputs are {names}; use all their names, "
-            "or none"
+            f"{path} holds {list(members)}, but the model takes {describe_inputs(ports)}; use all "
+            "their names, or none"
         )
     return list(members.values())
 
@@ -118,11 +124,10 @@ def _read_raw(path: Path, data: bytes, port: Port) -> Array:
     return flat.reshape([size or count for size in dims])
 
 
-def _random(port: Port, generator: np.random.Generator) -> Array:
+def _random(port: Port, shape: Shape | None, generator: np.random.Generator) -> Array:
     """Floats from -1 to 1, any quantised value, and integers 0 or 1, which suit as indices."""
-    if port.sizes is None:
+    if shape is None:
         raise bad_data(f"input {port.name!r} has an unknown rank; give it in a .npy file")
-    shape: Shape = tuple(size or 1 for size in port.sizes)
     if port.dtype.kind == "f":
         return np.asarray(generator.uniform(-1, 1, shape), port.dtype)
     low, high = 0, 1

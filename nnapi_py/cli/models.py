@@ -25,7 +25,7 @@ def is_unfinished(file: ModelFile) -> bool:
 
 def open_runnable(options: Namespace) -> ModelFile:
     settings.check()
-    file = load(options.model)
+    file = load(options.model, options.signature)
     if file.refusal and is_unfinished(file):
         raise NnapiError(
             file.refusal.code,

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from nnapi_py.api.runner import finished_model
 from nnapi_py.cli.models import FOLDED, RUNTIME, is_unfinished, number_models, operation_id
 from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import all_devices, by_preference, default_devices, reference_device
-from nnapi_py.formats.model_file import ModelFile, Port
+from nnapi_py.formats.export.nnapi_form import nnapi_form
+from nnapi_py.formats.model_file import ModelFile
+from nnapi_py.formats.sizes import usual_shapes
 from nnapi_py.ir.dtypes import ELEMENTS
 from nnapi_py.ir.enums import FeatureLevel
 from nnapi_py.ir.errors import NnapiError
@@ -16,8 +19,7 @@ from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.runtime import finishing
-from nnapi_py.runtime.model import Model
-from nnapi_py.runtime.partitioning import CONTROL_FLOW, partition
+from nnapi_py.runtime.partitioning import COMPUTED_ONCE, CONTROL_FLOW, partition, placed
 
 
 class Entry(NamedTuple):
@@ -43,17 +45,20 @@ class Survey(NamedTuple):
     file: ModelFile
     parts: list[Part]
     numbers: dict[Graph, int]
-    need: Need | None = None
+    need: Need | None = None  # None if NNAPI cannot express it.
     warnings: Sequence[str] = ()
     refusal: NnapiError | None = None
+    finished: bool = False
 
 
 def take_survey(file: ModelFile, chosen: list[Device] | None) -> Survey:
     numbers = number_models(file.graph)
     if is_unfinished(file):
         return Survey(file, list(map(_unresolved, numbers)), numbers, refusal=file.refusal)
-    Model.from_graph(file.graph)  # A capture is not validated until now.
+    finished_model(file)
     shapes = file.recorded_inputs and [None if a is None else a.shape for a in file.recorded_inputs]
+    if not (shapes or file.graph.is_nnapi or None in (usual := usual_shapes(file))):
+        shapes = list(usual)
     models = [resolve_graph(graph, None if n else shapes or None) for graph, n in numbers.items()]
     devices = default_devices() if chosen is None else by_preference(chosen)
     parts = [_place(resolved, devices) for resolved in models]
@@ -63,13 +68,20 @@ def take_survey(file: ModelFile, chosen: list[Device] | None) -> Survey:
         warnings += [where + warning for warning in finishing.warnings(resolved)]
     if any(node.state is State.PENDING for node in models[0].nodes):
         warnings.append("some inputs have unknown sizes; a device may yet refuse the actual ones")
-    need = max(_needs(models), key=lambda need: need.level)
-    return Survey(file, parts, numbers, need, warnings, file.refusal)
+    need = None
+    try:
+        legal = models
+        if not file.graph.is_nnapi:
+            legal = list(map(resolve_graph, number_models(nnapi_form(file).graph)))
+        need = max(_needs(legal), key=lambda need: need.level)
+    except NnapiError as error:
+        warnings.append(" ".join(str(error).split()))
+    return Survey(file, parts, numbers, need, warnings, file.refusal, finished=True)
 
 
 def shown_dims(tensor: Tensor) -> tuple[int | None, ...] | None:
     """None is an unknown size, or an unknown rank."""
-    return Port.of("", tensor.declared).dims if tensor.known_shape is None else tensor.shape
+    return tensor.dims if tensor.known_shape is None else tensor.shape
 
 
 def _unresolved(graph: Graph) -> Part:
@@ -84,8 +96,10 @@ def _place(resolved: Resolved, devices: Sequence[Device]) -> Part:
             places[node.index] = (device.name if device else RUNTIME, number)
     entries = []
     for node in sorted(resolved.nodes, key=lambda node: node.index):
-        asked = () if node.op in CONTROL_FLOW or node.state is State.FOLDED else all_devices()
-        refusals = [(device.name, why) for device in asked if (why := device.refusal(node))]
+        asked = () if node.op in CONTROL_FLOW or node.state in COMPUTED_ONCE else all_devices()
+        refusals = [
+            (each.name, each.refusal(node) or "") for each in asked if not placed(node, [each])
+        ]
         place = places.get(node.index, (FOLDED, None))
         operation = resolved.graph.operations[node.index]
         entries.append(Entry(node.index, operation, node, *place, refusals))
@@ -98,6 +112,8 @@ def _needs(models: Sequence[Resolved]) -> Iterator[Need]:
         for node in nodes:
             level, cause = node_need(node)
             name = f"operation {operation_id(number, node.index)} ({node.op.name})"
+            if origin := node.wiring.origin:
+                name = f"the file's operator {origin.place} ({origin.name})"
             yield Need(level, name if cause == node.op.name else f"{name}: {cause}")
         for index, operand in enumerate(graph.operands):
             yield Need(ELEMENTS[operand.type.code].since, f"operand {index} ({operand.type})")

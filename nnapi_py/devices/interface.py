@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
+from nnapi_py.ir.buffer import is_borrowed
 from nnapi_py.ir.enums import DeviceType, Op, Preference, Priority, Result, Type
 from nnapi_py.ir.errors import NnapiError, one_of
 from nnapi_py.ir.operand_type import OperandType
@@ -32,8 +33,8 @@ class Partition(NamedTuple):
         """
         tensors = {t.index: t for node in self.nodes for t in node.inputs if t.value is not None}
         for tensor in tensors.values():
-            if not tensor.data.flags.owndata:
-                tensor.value = tensor.data.copy()
+            if tensor.value is not None and is_borrowed(tensor.value):
+                tensor.value = tensor.value.copy()
         return list(tensors.values())
 
 
@@ -99,14 +100,19 @@ class Device(ABC):
     version: str
     # For each operation that it may take, the types that the signature's T may have.
     operations: Mapping[Op, Collection[Type]]
+    # Those of NNAPI's operations whose wide signatures it knows too, such as a hybrid layer's.
+    wide_forms: Collection[Op] = ()
 
     def refusal(self, node: Node) -> str | None:
         """Why this device cannot run a node, or None if it can.
 
         The answer for a PENDING node rests on its types, and is asked again for actual shapes.
+        Under LiteRT's rules a tensor may be a scalar, be empty or have any rank.
         """
         if node.op not in self.operations:
             return f"it has no {node.op.name}"
+        if not (node.wiring.form.signature.is_nnapi or node.op in self.wide_forms):
+            return f"it has {node.op.name} only in NNAPI's form"
         t, types = node.wiring.form.t, self.operations[node.op]
         if t not in types:
             names = one_of(code.name for code in sorted(types))

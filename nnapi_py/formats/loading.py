@@ -13,10 +13,12 @@ _HEAD_SIZE = 8
 _GIT_LFS = b"version "
 
 
-def load(path: str | os.PathLike[str]) -> ModelFile:
+def load(path: str | os.PathLike[str], signature: str | None = None) -> ModelFile:
     with open(path, "rb") as file:
         head = file.peek(_HEAD_SIZE)[:_HEAD_SIZE]
         if head.startswith(MAGIC):
+            if signature is not None:
+                raise bad_data(f"{path} is a capture, which has no signatures")
             return _load_capture(path)
         if head[4:] not in _IDENTIFIERS:
             raise bad_data(f"{path} is not a .tflite, a .circle or a capture: {_describe(head)}")
@@ -28,7 +30,7 @@ def load(path: str | os.PathLike[str]) -> ModelFile:
         advice = "install it with: pip install 'nnapi-py[models]'"
         raise bad_data(f"reading {path} needs the package {error.name}; {advice}") from None
     try:
-        return import_file(content, _IDENTIFIERS[head[4:]])
+        return import_file(content, _IDENTIFIERS[head[4:]], signature)
     except NnapiError as error:
         raise NnapiError(error.code, f"{path}: {error}") from None
 

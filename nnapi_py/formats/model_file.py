@@ -1,101 +1,67 @@
-"""What a model file holds: a graph, and its inputs and outputs as the file declares them."""
+"""What a model file holds: a graph, its named inputs and outputs, and its state."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnapi_py.formats.value import converted
-from nnapi_py.ir.dtypes import ELEMENTS, Array, Shape
-from nnapi_py.ir.errors import NnapiError, bad_data, count_of, show_shape
+from nnapi_py.ir.dtypes import ELEMENTS, Array, Dims, Shape
+from nnapi_py.ir.errors import NnapiError, show_dims
 from nnapi_py.ir.graph import Graph
 from nnapi_py.ir.operand_type import OperandType
 
-Dims = tuple[int | None, ...]  # None is an unknown size.
-
-
-def show_declared(dims: Dims | None) -> str:
-    if dims is None:
-        return "of any shape"
-    return f"[{','.join('?' if size is None else str(size) for size in dims)}]"
-
 
 class Port(NamedTuple):
-    """An input or an output. Its operand may have a narrower dtype, and another rank."""
+    """An input or an output."""
 
     name: str
-    dtype: np.dtype[Any]
-    dims: Dims | None  # As the file declares them; () for a scalar, None for an unknown rank.
-    sizes: Dims | None  # The same, as far as this graph fixes them.
     type: OperandType
-
-    @classmethod
-    def of(cls, name: str, type: OperandType) -> "Port":
-        """A port that is exactly its operand."""
-        element = ELEMENTS[type.code]
-        known_rank = type.dims or not element.is_tensor
-        dims = tuple(size or None for size in type.dims) if known_rank else None
-        return cls(name, element.dtype, dims, dims, type)
+    default_shape: Shape | None = None  # A file has one even where its sizes may change.
+    signature_name: str | None = None
 
     @property
-    def shape(self) -> Shape | None:
-        """The shape in this graph, if it is fully known."""
-        if self.sizes is None or None in self.sizes:
-            return None
-        return tuple(size or 0 for size in self.sizes)
+    def dtype(self) -> np.dtype[Any]:
+        return self.type.dtype
+
+    @property
+    def dims(self) -> Dims | None:
+        """() for a scalar, and None for an unknown rank."""
+        return self.type.dims if ELEMENTS[self.type.code].is_tensor else ()
 
     def __str__(self) -> str:
-        return f"{self.dtype.name} {show_declared(self.dims)}"
-
-    def to_operand(self, array: Array) -> Array:
-        """The array to give to `setInput`."""
-        if array.dtype != self.dtype or not _admits(self.sizes, array.shape):
-            raise bad_data(
-                f"input {self.name!r} is {array.dtype.name} {show_shape(array.shape)}; "
-                f"it must be {self.dtype.name} {show_declared(self.sizes)}"
-            )
-        try:
-            narrowed = converted(array, ELEMENTS[self.type.code].dtype)
-        except NnapiError as error:
-            raise bad_data(f"input {self.name!r}: {error}, as which NNAPI computes it") from None
-        return _reshaped(narrowed, tuple(size or None for size in self.type.dims), self.sizes)
-
-    def from_operand(self, array: Array) -> Array:
-        """A result in the dtype and the shape that the file declares."""
-        dims = tuple(size or None for size in self.type.dims)
-        return _reshaped(array.astype(self.dtype, copy=False), self.sizes, dims)
+        return f"{self.dtype.name} {'of any shape' if self.dims is None else show_dims(self.dims)}"
 
 
-def _admits(dims: Dims | None, shape: Sequence[int | None]) -> bool:
-    return dims is None or (
-        len(dims) == len(shape)
-        and all(wanted in (None, size) for wanted, size in zip(dims, shape, strict=True))
-    )
+class Variable(NamedTuple):
+    """A tensor that keeps its value from one run to the next."""
 
+    name: str
+    type: OperandType
+    initial: Array | None  # None if a run must assign it before any reads it.
 
-def _reshaped(array: Array, wanted: Dims | None, given: Dims | None) -> Array:
-    """Scalars and tensors of a high rank have another rank in the graph than in the file."""
-    if wanted is None or given is None or len(wanted) == len(given):
-        return array
-    known = math.prod(size for size in wanted if size is not None)
-    return array.reshape([array.size // known if size is None else size for size in wanted])
+    @property
+    def port(self) -> Port:
+        return Port(self.name, self.type, None if self.initial is None else self.initial.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelFile:
+    """One signature of it. The graph's inputs and outputs go on with those for the state."""
+
     format: str  # "tflite", "circle", "capture" or "built".
     graph: Graph
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     notes: tuple[str, ...] = ()  # Where the graph departs from the file.
+    state_inputs: tuple[Variable, ...] = ()
+    state_outputs: tuple[Variable, ...] = ()
+    signature: str | None = None
+    signatures: Mapping[str, Callable[[], "ModelFile"]] = field(default_factory=dict)
     # Of a capture:
     recorded_inputs: tuple[Array | None, ...] | None = None
     recorded_outputs: tuple[Array | None, ...] | None = None
     refusal: NnapiError | None = None
-    # Imports the file again, for inputs of other sizes.
-    reimport: Callable[[Sequence[Dims]], "ModelFile"] | None = None
 
     @classmethod
     def of(
@@ -108,22 +74,13 @@ class ModelFile:
         inputs = _ports("input", input_names, graph.input_types)
         return cls("built", graph, inputs, _ports("output", output_names, graph.output_types))
 
-    def resized(self, shapes: Sequence[Dims]) -> "ModelFile":
-        """This model for inputs of these shapes. A size of None stays open until compute."""
-        if len(shapes) != len(self.inputs):
-            raise bad_data(
-                f"the model has {count_of(len(self.inputs), 'input')}, not {len(shapes)}"
-            )
-        for port, shape in zip(self.inputs, shapes, strict=True):
-            if not _admits(port.dims, shape) or (self.reimport and 0 in shape):
-                raise bad_data(
-                    f"input {port.name!r} has shape {show_declared(shape)}; it must be {port}"
-                )
-        if self.reimport is None or [port.sizes for port in self.inputs] == [*map(tuple, shapes)]:
-            return self
-        return self.reimport(shapes)
+    def with_state_as_ports(self) -> "ModelFile":
+        """The same graph, for a caller who carries the state from run to run."""
+        inputs = (*self.inputs, *(variable.port for variable in self.state_inputs))
+        outputs = (*self.outputs, *(variable.port for variable in self.state_outputs))
+        return replace(self, inputs=inputs, outputs=outputs, state_inputs=(), state_outputs=())
 
 
 def _ports(side: str, names: Sequence[str] | None, types: list[OperandType]) -> tuple[Port, ...]:
     names = names or [f"{side}_{position}" for position in range(len(types))]
-    return tuple(Port.of(name, type) for name, type in zip(names, types, strict=True))
+    return tuple(map(Port, names, types))

@@ -35,3 +35,11 @@ class Buffer:
     def view(self, length: int | None = None) -> Array:
         """The bytes, or the first `length` of them, as a uint8 array that shares them."""
         return np.asarray(self)[:length]
+
+
+def is_borrowed(array: Array) -> bool:
+    """Whether it is a view of a Buffer, whose bytes a caller may change or free."""
+    base: object = array
+    while base is not None and not isinstance(base, Buffer):
+        base = getattr(base, "base", None)
+    return base is not None

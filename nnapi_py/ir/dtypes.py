@@ -11,6 +11,7 @@ from nnapi_py.ir.enums import FeatureLevel, Type
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
+Dims = tuple[int | None, ...]  # A shape in which None is a size that is not known yet.
 
 
 class Quantization(Enum):
@@ -21,13 +22,14 @@ class Quantization(Enum):
     SYMMETRIC = auto()
     ASYMMETRIC = auto()
     PER_CHANNEL = auto()
+    BLOCKS = auto()
 
 
 class Element(NamedTuple):
     dtype: np.dtype[Any]
     c_type: str
     opencl_type: str
-    since: FeatureLevel
+    since: FeatureLevel  # Of a type that NNAPI has.
     quantization: Quantization
     is_tensor: bool
 
@@ -55,6 +57,19 @@ _ROWS = (
     (Type.MODEL, "V0", "void", "void", 4, "NONE"),
     (Type.OEM_SCALAR, "u1", "uint8_t", "uchar", 1, "NONE"),
     (Type.TENSOR_OEM_BYTE, "u1", "uint8_t", "uchar", 1, "NONE"),
+    (Type.TENSOR_INT16, "i2", "int16_t", "short", 8, "NONE"),
+    (Type.TENSOR_UINT16, "u2", "uint16_t", "ushort", 8, "NONE"),
+    (Type.TENSOR_UINT32, "u4", "uint32_t", "uint", 8, "NONE"),
+    (Type.TENSOR_INT64, "i8", "int64_t", "long", 8, "BIAS"),
+    (Type.TENSOR_UINT64, "u8", "uint64_t", "ulong", 8, "NONE"),
+    (Type.TENSOR_FLOAT64, "f8", "double", "double", 8, "NONE"),
+    (Type.TENSOR_COMPLEX64, "c8", "float _Complex", "float2", 8, "NONE"),
+    (Type.TENSOR_COMPLEX128, "c16", "double _Complex", "double2", 8, "NONE"),
+    (Type.TENSOR_BLOCKS_INT8, "i1", "int8_t", "char", 8, "BLOCKS"),
+    (Type.TENSOR_BLOCKS_UINT8, "u1", "uint8_t", "uchar", 8, "BLOCKS"),
+    (Type.TENSOR_BLOCKS_INT16, "i2", "int16_t", "short", 8, "BLOCKS"),
+    # Only of constants, whose values are held two to a byte. See ir/quantization.py.
+    (Type.TENSOR_QUANT4_SYMM, "i1", "int8_t", "char", 8, "SYMMETRIC"),
 )
 
 ELEMENTS: dict[Type, Element] = {

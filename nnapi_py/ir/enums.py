@@ -1,9 +1,17 @@
-"""The constants of the C headers, without their prefixes."""
+"""The constants of the C headers, without their prefixes, and the types and operations beyond."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
+
+_FIRST_WIDE_CODE = 20000
 
 
-class Type(IntEnum):
+class _Widened(IntEnum):
+    @property
+    def is_nnapi(self) -> bool:
+        return self < _FIRST_WIDE_CODE
+
+
+class Type(_Widened):
     """The type of an operand."""
 
     FLOAT32 = 0
@@ -25,9 +33,23 @@ class Type(IntEnum):
     # Deprecated and absent from the headers, but Android still accepts them.
     OEM_SCALAR = 10000
     TENSOR_OEM_BYTE = 10001
+    # Beyond NNAPI. No C caller can use these numbers, and no file stores them.
+    TENSOR_INT16 = _FIRST_WIDE_CODE
+    TENSOR_UINT16 = auto()
+    TENSOR_UINT32 = auto()
+    TENSOR_INT64 = auto()
+    TENSOR_UINT64 = auto()
+    TENSOR_FLOAT64 = auto()
+    TENSOR_COMPLEX64 = auto()
+    TENSOR_COMPLEX128 = auto()
+    TENSOR_QUANT4_SYMM = auto()
+    # With a scale and a zero point for each block, which may be a whole channel.
+    TENSOR_BLOCKS_INT8 = auto()
+    TENSOR_BLOCKS_UINT8 = auto()
+    TENSOR_BLOCKS_INT16 = auto()
 
 
-class Op(IntEnum):
+class Op(_Widened):
     """The type of an operation."""
 
     ADD = 0
@@ -138,6 +160,54 @@ class Op(IntEnum):
     REVERSE = 105
     # Deprecated and absent from the headers, but Android still accepts it.
     OEM_OPERATION = 10000
+    # Beyond NNAPI. No C caller can use these numbers, and no file stores them.
+    ATAN2 = _FIRST_WIDE_CODE
+    AUDIO_SPECTROGRAM = auto()
+    BATCH_GATHER = auto()
+    BITCAST = auto()
+    BITWISE_XOR = auto()
+    BROADCAST_ARGS = auto()
+    BROADCAST_TO = auto()
+    CEIL = auto()
+    CLAMP = auto()
+    COMPLEX_ABS = auto()
+    CONV_3D = auto()
+    CONVERT = auto()
+    COS = auto()
+    CUMSUM = auto()
+    DYNAMIC_UPDATE_SLICE = auto()
+    FAKE_QUANT = auto()
+    FLOOR_DIV = auto()
+    FLOOR_MOD = auto()
+    GATHER_ND = auto()
+    GELU = auto()
+    IMAG = auto()
+    MAX_POOL_WITH_ARGMAX = auto()
+    MAX_UNPOOL = auto()
+    MFCC = auto()
+    NON_MAX_SUPPRESSION = auto()
+    ONE_HOT = auto()
+    QUANTIZED_SEQUENCE_LSTM = auto()
+    RANGE = auto()
+    REAL = auto()
+    REDUCE_WINDOW = auto()
+    REVERSE_SEQUENCE = auto()
+    RFFT2D = auto()
+    RIGHT_SHIFT = auto()
+    RMS_NORM = auto()
+    ROUND = auto()
+    ROUND_TO_BFLOAT16 = auto()
+    SCATTER_ND = auto()
+    SEGMENT_REDUCE = auto()
+    SELECT_V2 = auto()
+    SHAPE = auto()
+    SIGN = auto()
+    SPLIT_V = auto()
+    SQUARED_DIFFERENCE = auto()
+    TO_SCALAR = auto()
+    TRUNCATE_DIV = auto()
+    UNPACK = auto()
+    WHERE = auto()
 
 
 class Fuse(IntEnum):

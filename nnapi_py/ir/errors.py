@@ -1,6 +1,7 @@
 """The exception that carries a result code, and the wording that messages share."""
 
 import errno
+import re
 from collections.abc import Iterable
 
 from nnapi_py.ir.enums import Result
@@ -61,14 +62,21 @@ def as_nnapi_error(error: BaseException) -> NnapiError:
     return op_failed(f"internal error: {error!r}")
 
 
+def unnumbered(error: Exception) -> str:
+    """Its message, without the number of an operation in a graph that nobody will see."""
+    return re.sub(r"^operation \d+ \((\w+)[^)]*\): ", r"as \1, ", str(error))
+
+
 def show_shape(shape: Iterable[int]) -> str:
-    """[1,3,2]: real sizes, among which 0 means empty."""
+    """[1,3,2]."""
     return f"[{','.join(map(str, shape))}]"
 
 
-def show_dims(dims: Iterable[int]) -> str:
-    """[?,3,2]: declared dimensions, among which 0 means unknown."""
-    return f"[{','.join(str(size or '?') for size in dims)}]"
+def show_dims(dims: Iterable[int | None] | None) -> str:
+    """[?,3,2]: dimensions, of which some may be unknown."""
+    if dims is None:
+        return "[...]"
+    return f"[{','.join('?' if size is None else str(size) for size in dims)}]"
 
 
 def one_of(choices: Iterable[object]) -> str:

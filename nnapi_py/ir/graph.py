@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
+from nnapi_py.ir.buffer import is_borrowed
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import Op
 from nnapi_py.ir.operand_type import OperandType
@@ -23,7 +26,11 @@ class Role(Enum):
 
 
 class Dialect(Enum):
-    """Whose answers a graph's operations give, in the few places where the two runtimes differ."""
+    """Whose rules a graph follows.
+
+    Android's limit the ranks, allow no scalar tensors and tie many scales together. LiteRT's do
+    not, and a few operations break ties or round otherwise under them.
+    """
 
     ANDROID = "Android"
     LITERT = "LiteRT"
@@ -42,6 +49,21 @@ class Operation(NamedTuple):
     outputs: tuple[int, ...]
 
 
+class Origin(NamedTuple):
+    """The operator of a model file from which an operation came."""
+
+    subgraph: int
+    operator: int
+    name: str
+    version: int
+
+    @property
+    def place(self) -> str:
+        return (
+            f"{self.operator} of subgraph {self.subgraph}" if self.subgraph else str(self.operator)
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """Operands and operations keep the indices that the caller gave them."""
@@ -52,6 +74,23 @@ class Graph:
     outputs: tuple[int, ...]
     relaxed: bool = False  # Whether float32 may be computed as float16.
     dialect: Dialect = Dialect.ANDROID
+    # What a model file tells of the operands and the operations, by their indices.
+    names: Mapping[int, str] = field(default_factory=dict)
+    origins: Mapping[int, Origin] = field(default_factory=dict)
+
+    @functools.cached_property
+    def nesting(self) -> int:
+        """How deep the models go that it refers to."""
+        return max((each.model.nesting + 1 for each in self.operands if each.model), default=0)
+
+    @functools.cached_property
+    def is_nnapi(self) -> bool:
+        """Whether a client could build it, and the models that it refers to, with NNAPI's calls."""
+        return (
+            self.dialect is Dialect.ANDROID
+            and all(operation.op.is_nnapi for operation in self.operations)
+            and all(operand.model.is_nnapi for operand in self.operands if operand.model)
+        )
 
     @property
     def input_types(self) -> list[OperandType]:
@@ -62,16 +101,27 @@ class Graph:
         return [self.operands[index].type for index in self.outputs]
 
     def with_own_constants(self, copies: dict[Graph, Graph] | None = None) -> Graph:
-        """A copy that borrows no memory. Given `copies`, its referenced models are copied too."""
+        """This graph, or a copy that borrows no memory.
+
+        Given `copies`, its referenced models are copied too.
+        """
+        values = (operand.value for operand in self.operands if operand.value is not None)
+        if copies is None and not any(map(is_borrowed, values)):
+            return self
         operands = []
         for declared, role, value, model in self.operands:
             if model is not None and copies is not None:
                 if model not in copies:
                     copies[model] = model.with_own_constants(copies)
                 model = copies[model]
-            operands.append(Operand(declared, role, None if value is None else value.copy(), model))
+            if value is not None and is_borrowed(value):
+                value = value.copy()
+            operands.append(Operand(declared, role, value, model))
         return replace(self, operands=tuple(operands))
 
 
-def name_operation(index: int, op: Op) -> str:
-    return f"operation {index} ({op.name})"
+def name_operation(index: int, op: Op, origin: Origin | None = None) -> str:
+    if origin is None:
+        return f"operation {index} ({op.name})"
+    name = "" if origin.name == op.name else f", {origin.name}"
+    return f"operation {index} ({op.name}; the file's operator {origin.place}{name})"

@@ -20,7 +20,8 @@ from nnapi_py.operations.signature import FLOATS, QUANT8, Types
 from nnapi_py.operations.tensor import Tensor, round_half_away
 
 BIAS_FOR_T: Mapping[Type, Types] = {
-    code: code if code in FLOATS else Type.TENSOR_INT32 for code in FLOATS | QUANT8
+    **{code: code if code in FLOATS else Type.TENSOR_INT32 for code in FLOATS | QUANT8},
+    Type.TENSOR_QUANT16_SYMM: frozenset({Type.TENSOR_INT32, Type.TENSOR_INT64}),
 }
 
 _BIAS_SCALE_TOLERANCE = 1e-6
@@ -73,7 +74,7 @@ def centered(tensor: Tensor, dtype: type[np.number] = np.int64) -> Array:
 
 
 def factors(input: Tensor, weights: Tensor) -> tuple[Array, Array]:
-    """Both operands as float32, unless they are int32."""
+    """Both operands as float32, unless they are plain integers."""
     if not input.quantized:
         return input.real, weights.real
     return centered(input, np.float32), centered(weights, np.float32)

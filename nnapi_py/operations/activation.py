@@ -46,6 +46,6 @@ def activate(values: Array, activation: Fuse) -> Array:
 def activate_steps(steps: Array, activation: Fuse, output: Tensor) -> Array:
     """Clamp int64 counts of the output's scale, and give the elements that stand for them."""
     low, high = (np.int64(b - output.zero_point) for b in quantized_bounds(activation, output))
-    clamped: Array = steps.clip(low, high)
+    clamped = np.asarray(steps.clip(low, high))
     clamped += output.zero_point
     return clamped.astype(output.dtype)

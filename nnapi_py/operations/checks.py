@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import Result
 from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.tensor import Tensor
-from nnapi_py.operations.unknown_size import differ, is_empty
+from nnapi_py.operations.unknown_size import UNKNOWN, differ, is_empty
 
 
 class OperandError(Exception):
@@ -32,7 +32,8 @@ Tolerate = Callable[[str | Tensor, str, str], None]
 
 
 def require(condition: object, operand: str | Tensor, problem: str) -> None:
-    if not condition:
+    """A condition that depends on an unknown size passes, until that is known."""
+    if condition is not UNKNOWN and not condition:
         raise OperandError(operand, problem)
 
 
@@ -58,6 +59,18 @@ def require_shape(tensor: Tensor, expected: Sequence[int], why: str = "") -> Non
         )
 
 
+def require_indices(indices: Tensor, size: int | Array) -> None:
+    """`size` is that of the axis which they index, or one for each place along their last axis."""
+    data = indices.data
+    if (outside := (data < 0) | (data >= size)).any():
+        position = np.unravel_index(np.argmax(outside), data.shape)
+        where, last = (
+            show_shape(map(int, position)),
+            np.broadcast_to(size, data.shape)[position] - 1,
+        )
+        raise OperandError(indices, f"holds {data[position]} at {where}; it must be 0 to {last}")
+
+
 def check_if_constant(read: Callable[..., object], tensor: Tensor, *args: object) -> None:
     """Read a constant before its time, so that Model_finish can warn of a mistake in it."""
     if tensor.value is not None:
@@ -74,14 +87,14 @@ def normalize_axis(axis: int, rank: int, operand: str | Tensor = "axis") -> int:
     return axis % rank
 
 
-def broadcast_shape(first: Tensor, second: Tensor) -> Shape:
-    rank = max(first.rank, second.rank)
-    left, right = ((1,) * (rank - t.rank) + t.shape for t in (first, second))
+def broadcast_shapes(first: Shape, second: Shape, blamed: Tensor) -> Shape:
+    rank = max(len(first), len(second))
+    left, right = ((1,) * (rank - len(shape)) + shape for shape in (first, second))
     if any(differ(a, b) and 1 not in (a, b) for a, b in zip(left, right, strict=True)):
         raise OperandError(
-            second,
-            f"has shape {show_shape(second.shape)}, which does not broadcast with "
-            f"{show_shape(first.shape)}; from the last axis on, sizes must be equal or 1",
+            blamed,
+            f"has shape {show_shape(second)}, which does not broadcast with "
+            f"{show_shape(first)}; from the last axis on, sizes must be equal or 1",
         )
     return tuple(map(_broadcast_size, left, right))
 

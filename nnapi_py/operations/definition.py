@@ -7,8 +7,7 @@ validate   Further checks that Android makes at addOperation. Every slot arrives
 check      Checks that Android makes at compute, but that need neither ranks nor all parameters, so
            that Model_finish can always warn. A scalar that is not constant is None until compute.
 decode     Checks the parameters and returns them as a typed record, which devices use too. It
-           alone may ask for `dialect`, and for `tolerate`, to report a mistake that Android lets
-           through.
+           alone may ask for `tolerate`, to report a mistake that Android lets through.
 shape      The shape of the output, or a list with that of each. Without it, or where it returns
            None, the shapes depend on the data.
 run        The NumPy kernel: an array, or a list with one for each output. `Tensor.store` converts
@@ -17,9 +16,9 @@ level      A feature level that certain values or shapes need, or None. It is ca
            but without data.
 
 Each asks for what it needs by the names of its parameters: the name of a slot (None if the
-signature in use lacks it), `params` for the record, `op`, or `args` for all slots by name.
-`decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only. So
-that Model_finish can warn, they also run on shapes that hold `UNKNOWN`, until they ask about it.
+signature in use lacks it), `params` for the record, `op`, `dialect`, or `args` for all of them by
+name. `decode` and `shape` see the shapes of the inputs and the data of Scalar and Param slots only.
+They also run on shapes that hold `UNKNOWN`: see unknown_size.py.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +26,7 @@ from typing import Any, TypeVar
 
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import FeatureLevel, Op
-from nnapi_py.operations.checks import broadcast_shape
+from nnapi_py.operations.checks import broadcast_shapes
 from nnapi_py.operations.signature import Signature
 from nnapi_py.operations.tensor import Tensor
 
@@ -52,13 +51,24 @@ class Elementwise:
 
     @staticmethod
     def shape(args: Mapping[str, Any]) -> Shape:
-        inputs = [arg for name, arg in args.items() if isinstance(arg, Tensor) and name != "output"]
-        return broadcast_shape(*inputs) if len(inputs) > 1 else inputs[0].shape
+        first, *others = (
+            a for name, a in args.items() if isinstance(a, Tensor) and name != "output"
+        )
+        shape = first.shape
+        for other in others:
+            shape = broadcast_shapes(shape, other.shape, blamed=other)
+        return shape
 
 
 class Definition:
     def __init__(
-        self, op: Op, source: type, since: FeatureLevel, zero_sized: bool, foldable: bool
+        self,
+        op: Op,
+        source: type,
+        since: FeatureLevel,
+        zero_sized: bool,
+        foldable: bool,
+        reads_only_shapes: bool,
     ) -> None:
         def hook(name: str) -> Hook | None:
             return Hook(getattr(source, name), op) if hasattr(source, name) else None
@@ -67,6 +77,7 @@ class Definition:
         self.since = since
         self.zero_sized = zero_sized
         self.foldable = foldable
+        self.reads_only_shapes = reads_only_shapes
         self.elementwise = issubclass(source, Elementwise)
         self.summary = source.__doc__ or ""
         self.signatures: Sequence[Signature] = source.signatures  # type: ignore[attr-defined]
@@ -82,16 +93,21 @@ DEFINITIONS: dict[Op, Definition] = {}
 
 
 def operation(
-    *ops: Op, since: FeatureLevel = FeatureLevel.L1, zero_sized: bool = False, foldable: bool = True
+    *ops: Op,
+    since: FeatureLevel = FeatureLevel.L1,
+    zero_sized: bool = False,
+    foldable: bool = True,
+    reads_only_shapes: bool = False,
 ) -> Callable[[Class], Class]:
-    """Define operations. Unless `zero_sized`, an empty input tensor fails, as on Android.
+    """Define operations. Unless `zero_sized`, an empty input tensor fails under Android's rules.
 
-    Unless `foldable`, an operation runs every time, even on constants.
+    Unless `foldable`, an operation runs every time, even on constants. One that
+    `reads_only_shapes` is computed as soon as those are known.
     """
 
     def define(source: Class) -> Class:
         for op in ops:
-            DEFINITIONS[op] = Definition(op, source, since, zero_sized, foldable)
+            DEFINITIONS[op] = Definition(op, source, since, zero_sized, foldable, reads_only_shapes)
         return source
 
     return define

@@ -8,6 +8,7 @@ import numpy as np
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import Result
 from nnapi_py.ir.errors import NnapiError, op_failed
+from nnapi_py.ir.quantization import is_packed
 from nnapi_py.operations.checks import OperandError
 from nnapi_py.operations.definition import Hook
 from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outputs
@@ -80,7 +81,7 @@ def _run(node: Node, args: Mapping[str, Any], announce: Announce) -> list[Array]
         announce(node.outputs)
         if not any(output.size for output in node.outputs):
             return [np.empty(output.shape, output.dtype) for output in node.outputs]
-        if node.wiring.form.definition.elementwise and node.outputs[0].size > PIECE_ELEMENTS:
+        if node.outputs[0].size > PIECE_ELEMENTS and _has_pieces(node):
             return [_run_in_pieces(node, kernel, args)]
     returned = kernel(args, node.params)
     results = list(map(np.asarray, returned if isinstance(returned, list) else [returned]))
@@ -95,6 +96,13 @@ def _run(node: Node, args: Mapping[str, Any], announce: Announce) -> list[Array]
         assert array.shape == output.shape, f"{node} gave {array.shape}, not {output.shape}"
         stored.append(array)
     return stored
+
+
+def _has_pieces(node: Node) -> bool:
+    """A piece of a tensor would cut through its bytes, its blocks or the scales of a result."""
+    types = [tensor.declared for tensor in (*node.inputs, *node.outputs)]
+    whole = types[-1].channel_scales or any(each.blocks or is_packed(each) for each in types)
+    return node.wiring.form.definition.elementwise and not whole
 
 
 def _run_in_pieces(node: Node, kernel: Hook, args: Mapping[str, Any]) -> Array:

@@ -11,13 +11,16 @@ _MAX_GROWTH = 2
 _ALWAYS_SMALL = 4096
 
 
-def fold(node: Node) -> None:
+def fold(node: Node, most_elements: int | None = None) -> None:
     """If a READY node reads only constants, give its outputs their values."""
-    inputs = [tensor for tensor in node.inputs if not tensor.omitted]
-    if not node.wiring.form.definition.foldable or any(tensor.value is None for tensor in inputs):
+    definition = node.wiring.form.definition
+    inputs = [] if definition.reads_only_shapes else [t for t in node.inputs if not t.omitted]
+    if not definition.foldable or any(tensor.value is None for tensor in inputs):
         return
     read, written = (sum(tensor.size for tensor in side) for side in (inputs, node.outputs))
-    if written > max(_MAX_GROWTH * read, _ALWAYS_SMALL):
+    if written > (
+        max(_MAX_GROWTH * read, _ALWAYS_SMALL) if most_elements is None else most_elements
+    ):
         return
     try:
         with np.errstate(all="ignore"):

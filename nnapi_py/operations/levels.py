@@ -5,8 +5,22 @@ from typing import NamedTuple
 
 from nnapi_py.ir.dtypes import ELEMENTS
 from nnapi_py.ir.enums import FeatureLevel
+from nnapi_py.ir.errors import bad_data
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.wiring import Wiring
+from nnapi_py.settings import FEATURE_LEVEL
+
+
+def too_new(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> str:
+    return (
+        f"{subject} needs feature level {needed.number} (Android {needed.android}), but "
+        f"{FEATURE_LEVEL.name} is {allowed.number}"
+    )
+
+
+def require_level(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> None:
+    if needed > allowed:
+        raise bad_data(too_new(needed, allowed, subject))
 
 
 class Need(NamedTuple):
@@ -37,5 +51,5 @@ def _needs(wiring: Wiring) -> Iterator[Need]:
     for slot, tensor in wiring.operands():
         yield Need(slot.since, f"the operand {slot.name}")
         yield Need(ELEMENTS[tensor.type].since, tensor.type.name)
-        if ELEMENTS[tensor.type].is_tensor and not tensor.declared.dims and not slot.omissible:
+        if ELEMENTS[tensor.type].is_tensor and tensor.declared.dims is None and not slot.omissible:
             yield Need(FeatureLevel.L3, f"the unknown rank of {slot.name}")

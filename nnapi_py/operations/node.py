@@ -7,23 +7,24 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
-from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.dtypes import ELEMENTS, Shape
 from nnapi_py.ir.enums import Op, Result
 from nnapi_py.ir.errors import NnapiError, one_of, show_dims, show_shape
-from nnapi_py.ir.graph import name_operation
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.ir.limits import MAX_RANK, MAX_TENSOR_BYTES
-from nnapi_py.ir.operand_type import byte_size, merge_dims
+from nnapi_py.ir.operand_type import byte_size, dims_agree, merge_dims
 from nnapi_py.operations.checks import OperandError, require, require_elements
 from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
-from nnapi_py.operations.unknown_size import UNKNOWN, SizeUnknownError, as_dims
-from nnapi_py.operations.wiring import Form, Wiring, check_quantization, check_rank
+from nnapi_py.operations.unknown_size import SizeUnknownError, as_dims, as_shape
+from nnapi_py.operations.wiring import Wiring, check_quantization, check_rank
 
 
 class State(Enum):
     READY = "its parameters and shapes are known"
     FOLDED = "it was computed once, from constants"
     PENDING = "it waits for the shapes of the model's inputs"
+    SHAPE_ARITHMETIC = "it will be computed once, from the shapes of the model's inputs"
     DYNAMIC = "its parameters or shapes depend on data"
     BROKEN = "it will fail"
 
@@ -36,13 +37,23 @@ class Node:
     READY there are no `params`, and `args` has None for scalars that are not constant.
     """
 
-    __slots__ = ("args", "error", "nchw", "params", "state", "tolerated", "wiring")
+    __slots__ = (
+        "args",
+        "error",
+        "nchw",
+        "params",
+        "partial_params",
+        "state",
+        "tolerated",
+        "wiring",
+    )
 
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
         self.state = State.DYNAMIC
         self.args: dict[str, Any] = {}
         self.params: Any = None
+        self.partial_params: Any = None  # Of a PENDING node. They may hold UNKNOWN.
         self.nchw = False
         self.error: NnapiError | None = None  # Why it is BROKEN.
         self.tolerated: tuple[str, ...] = ()  # A warning for each mistake that was let through.
@@ -70,7 +81,7 @@ class Node:
         return self.wiring.outputs
 
     def __str__(self) -> str:
-        return name_operation(self.index, self.op)
+        return str(self.wiring)
 
 
 def resolve(wiring: Wiring) -> Node:
@@ -86,12 +97,12 @@ def resolve(wiring: Wiring) -> Node:
 def _resolve(node: Node) -> None:
     wiring, definition = node.wiring, node.wiring.form.definition
     for slot, tensor in wiring.operands():
-        check_rank(tensor, slot.rank)
-        check_rank(tensor, slot.run_rank)
+        check_rank(tensor, slot.rank, wiring.dialect)
+        check_rank(tensor, slot.run_rank, wiring.dialect)
         check_quantization(wiring, slot, tensor)
     inputs = list(zip(wiring.form.inputs, wiring.inputs, strict=True))
     for slot, tensor in inputs:
-        _check_presence(wiring.form, slot, tensor)
+        _check_presence(wiring, slot, tensor)
     node.args = arguments(wiring)
     node.nchw = bool(node.args.get("nchw"))
     if definition.check:
@@ -104,9 +115,9 @@ def _resolve(node: Node) -> None:
         return
     if any(tensor.known_shape is None for _, tensor in given):
         # An optional input without a shape may yet be omitted by the execution.
-        if all(t.known_shape is not None or (t.rank and not slot.omissible) for slot, t in given):
+        if all(t.known_shape is not None or (t.dims and not slot.omissible) for slot, t in given):
             with suppress(SizeUnknownError):
-                _check_known_sizes(node)
+                _infer_known_sizes(node)
         node.state = State.PENDING if definition.shape else State.DYNAMIC
         return
     node.params, shapes = _decode_and_shape(node, node.args)
@@ -117,32 +128,38 @@ def _resolve(node: Node) -> None:
 
 def _decode_and_shape(node: Node, args: Mapping[str, Any]) -> tuple[Any, list[Shape] | None]:
     definition = node.wiring.form.definition
-    context = {"dialect": node.wiring.dialect, "tolerate": node.tolerate}
-    params = definition.decode({**args, **context}) if definition.decode else None
+    params = definition.decode({**args, "tolerate": node.tolerate}) if definition.decode else None
     shapes = definition.shape(args, params) if definition.shape else None
     return params, [shapes] if isinstance(shapes, tuple) else shapes
 
 
-def _check_known_sizes(node: Node) -> None:
-    """Find the mistakes that no values of the unknown sizes can mend."""
+def _infer_known_sizes(node: Node) -> None:
+    """Find the outputs' sizes, and the mistakes, that do not depend on the unknown sizes."""
     inputs = [
-        tensor.shaped(tuple(size or UNKNOWN for size in tensor.declared.dims))
-        if tensor.known_shape is None and not tensor.omitted
+        tensor.shaped(as_shape(tensor.dims))
+        if tensor.known_shape is None and tensor.dims and not tensor.omitted
         else tensor
         for tensor in node.inputs
     ]
-    args = arguments(node.wiring._replace(inputs=inputs))
-    _, shapes = _decode_and_shape(node, args)
-    for tensor, shape in _as_stored(node, shapes) if shapes else ():
-        if merge_dims(tensor.declared.dims, as_dims(shape)) is None:
+    node.partial_params, shapes = _decode_and_shape(
+        node, arguments(node.wiring._replace(inputs=inputs))
+    )
+    if shapes is None:
+        return
+    outputs = []
+    for tensor, shape in _as_stored(node, shapes):
+        if not dims_agree(tensor.declared.dims, as_dims(shape)):
             raise _misdeclared(tensor, shape)
+        outputs.append(tensor.with_dims(merge_dims(tensor.declared.dims, as_dims(shape))))
+    node.wiring = node.wiring._replace(outputs=outputs)
 
 
-def _check_presence(form: Form, slot: Slot, tensor: Tensor) -> None:
+def _check_presence(wiring: Wiring, slot: Slot, tensor: Tensor) -> None:
+    form, needs_elements = wiring.form, wiring.dialect is Dialect.ANDROID
     if tensor.omitted:
         optional = slot.omissible or any(slot in group for group in form.signature.optional)
         require(optional, tensor, "is omitted; it needs a value")
-    elif not form.definition.zero_sized and isinstance(slot, Data | Param):
+    elif needs_elements and not form.definition.zero_sized and isinstance(slot, Data | Param):
         require_elements(tensor)
 
 
@@ -151,7 +168,7 @@ def arguments(wiring: Wiring) -> dict[str, Any]:
     nchw = any(slot.name == "nchw" and tensor.value for slot, tensor in wiring.operands())
     values = [_argument(slot, tensor, nchw) for slot, tensor in wiring.operands()]
     absent = {slot.name: slot.default for group in wiring.form.signature.optional for slot in group}
-    return absent | wiring.by_name(values)
+    return absent | wiring.by_name(values) | {"dialect": wiring.dialect}
 
 
 def _argument(slot: Slot, tensor: Tensor, nchw: bool) -> Any:
@@ -192,8 +209,13 @@ def shape_outputs(node: Node, shapes: Sequence[Shape]) -> list[Tensor]:
 def _as_stored(node: Node, shapes: Sequence[Shape]) -> Iterator[tuple[Tensor, Shape]]:
     """Each output with its shape, which the hooks give as NHWC, in the layout that it has."""
     for slot, tensor, shape in zip(node.wiring.form.outputs, node.outputs, shapes, strict=True):
-        planar = node.nchw and isinstance(slot, Image)
-        yield tensor, tuple(shape[axis] for axis in NCHW_FROM_NHWC) if planar else shape
+        if node.nchw and isinstance(slot, Image):
+            shape = tuple(shape[axis] for axis in NCHW_FROM_NHWC)
+        elif (
+            not shape and node.wiring.dialect is Dialect.ANDROID and ELEMENTS[tensor.type].is_tensor
+        ):
+            shape = (1,)  # NNAPI has no tensor of rank 0.
+        yield tensor, shape
 
 
 def _misdeclared(tensor: Tensor, shape: Shape) -> OperandError:

@@ -39,9 +39,9 @@ def piecewise(output: Tensor, compute: Callable[[Piece], Array], whole_rows: boo
 
 def broadcast_part(tensor: Tensor, piece: Piece) -> Tensor:
     """The part of an input that broadcasts to this piece of the output."""
-    spans = zip(tensor.shape, piece[-tensor.rank :], strict=True)
+    spans = zip(tensor.shape, piece[len(piece) - tensor.rank :], strict=True)
     cuts = tuple(cut if size > 1 else slice(1) for size, cut in spans)
-    part = tensor.holding(tensor.data[cuts])
+    part = tensor.holding(np.asarray(tensor.data[cuts]))
     if scales := tensor.declared.channel_scales:
         channels = cuts[tensor.declared.channel_dim]
         part.declared = tensor.declared._replace(channel_scales=scales[channels])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.errors import show_shape
 from nnapi_py.ir.limits import MAX_RANK
-from nnapi_py.operations.checks import OperandError, normalize_axis, require_shape
+from nnapi_py.operations.checks import OperandError, normalize_axis, require, require_shape
 from nnapi_py.operations.signature import FLOATS, INTS, QUANT8, Data, up_to
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.wiring import check_rank
@@ -31,8 +31,7 @@ def resized(shape: Shape, axis: int, *sizes: int) -> Shape:
 
 
 def without(shape: Shape, axes: Sequence[int]) -> Shape:
-    """NNAPI has no tensor of rank 0, so dropping every axis leaves [1]."""
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes) or (1,)
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
 
 def read_sizes(sizes: Tensor, minimum: int) -> Shape:
@@ -51,26 +50,28 @@ def read_per_axis(vector: Tensor, input: Tensor) -> tuple[int, ...]:
 
 def read_axes(axes: Tensor, input: Tensor) -> tuple[int, ...]:
     """Axes of the input in ascending order, from 0 and without repeats."""
+    if not (axes.size and input.rank):  # A scalar is its own sum, whatever the axes.
+        return ()
     for extreme in (axes.data.min(), axes.data.max()):
         normalize_axis(int(extreme), input.rank, axes)
     return tuple(sorted(set((axes.data % input.rank).ravel().tolist())))
 
 
 def require_at_least(entries: Tensor, minimum: int) -> None:
-    if entries.data.min() < minimum:
+    if entries.data.min(initial=minimum) < minimum:
         given = show_shape(entries.data.ravel().tolist())
         raise OperandError(entries, f"is {given}; every entry must be at least {minimum}")
 
 
 def require_divisor(operand: str | Tensor, given: object, divisor: int, size: int, of: str) -> None:
     """`of` names the size, as in "channel count"."""
-    if size % divisor:
-        raise OperandError(operand, f"is {given}; {divisor} must divide the input's {of}, {size}")
+    problem = f"is {given}; {divisor} must divide the input's {of}, {size}"
+    require(size % divisor == 0, operand, problem)
 
 
 def require_same_rank(first: Tensor, *others: Tensor) -> None:
     """Unknown ranks pass."""
-    rank = next((tensor.rank for tensor in (first, *others) if tensor.rank), None)
+    rank = next((tensor.rank for tensor in (first, *others) if tensor.dims is not None), None)
     for other in others:
         check_rank(other, rank)
 

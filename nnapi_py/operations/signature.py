@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 from typing import Any, TypeAlias
 
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES
 from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
 from nnapi_py.ir.limits import MAX_RANK
 
@@ -17,6 +18,16 @@ FLOATS = frozenset({Type.TENSOR_FLOAT16, Type.TENSOR_FLOAT32})
 QUANT8 = frozenset({Type.TENSOR_QUANT8_ASYMM, Type.TENSOR_QUANT8_ASYMM_SIGNED})
 INTS = frozenset({Type.TENSOR_INT32})
 BOOLS = frozenset({Type.TENSOR_BOOL8})
+# With the types that NNAPI lacks:
+ALL_FLOATS = FLOATS | {Type.TENSOR_FLOAT64}
+ALL_INTS = frozenset(Type[f"TENSOR_{sign}INT{bits}"] for sign in ("", "U") for bits in (16, 32, 64))
+QUANT16 = frozenset({Type.TENSOR_QUANT16_SYMM})
+ALL_REALS = ALL_FLOATS | QUANT8 | QUANT16
+ALL_NUMBERS = ALL_REALS | ALL_INTS
+COMPLEX = frozenset({Type.TENSOR_COMPLEX64, Type.TENSOR_COMPLEX128})
+ALL_TENSORS = ALL_NUMBERS | BOOLS | COMPLEX
+ALL_QUANTIZED = QUANTIZED_TYPES - {Type.TENSOR_QUANT16_ASYMM}
+WEIGHTS = ALL_QUANTIZED | {Type.TENSOR_FLOAT16}  # What a float layer's weights may be stored as.
 # A float scalar beside tensors of type T: FLOAT16 for float16 ones, else FLOAT32.
 FLOAT_FOR_T: Mapping[Type, Types] = {
     code: Type.FLOAT16 if code is Type.TENSOR_FLOAT16 else Type.FLOAT32 for code in Type
@@ -42,13 +53,14 @@ class Slot:
     # An input may have no value, and then arrives as None or its default. An execution may omit
     # the buffer of an output, which is computed all the same.
     omissible: bool = False
+    # Under LiteRT's rules, a range of ranks has no upper limit, and one from 1 takes scalars too.
     rank: int | range | None = None  # Android refuses another at addOperation.
     run_rank: int | range | None = None  # Android lets another through, to fail at compute.
     # Of a Scalar, checked at compute:
     default: Any = None
     choices: type[IntEnum] | None = None
     minimum: float | None = None
-    # Of a quantised tensor, checked at compute:
+    # Of a quantised tensor under Android's rules, checked at compute:
     quantized_like: str | None = None  # The slot whose scale and zero point it must share.
     quantized_as: Mapping[Type, tuple[float, int]] | None = None
     strict: bool = False  # Android checks those two at addOperation already.
@@ -101,6 +113,12 @@ class Signature:
     optional: Sequence[Sequence[Slot]] = ()
     since: FeatureLevel = FeatureLevel.L1
     later: Mapping[Type, FeatureLevel] = field(default_factory=dict)  # Values of T added later.
+    # No C caller can use these: further values of T, or the whole form.
+    wide_types: frozenset[Type] = frozenset()
+    is_nnapi: bool = True
+
+    def types_in(self, wide: bool) -> frozenset[Type]:
+        return self.types | self.wide_types if wide else self.types
 
     def input_forms(self) -> list[list[Slot]]:
         """The inputs with none of the optional groups, with the first, and so on."""

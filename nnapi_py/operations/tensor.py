@@ -1,14 +1,16 @@
 """An operand as an operation sees it."""
 
+import copy
 import math
 from typing import Any
 
 import numpy as np
 
-from nnapi_py.ir.dtypes import ELEMENTS, QUANTIZED_TYPES, Array, Shape
+from nnapi_py.ir.dtypes import ELEMENTS, QUANTIZED_TYPES, Array, Dims, Shape
 from nnapi_py.ir.enums import Type
 from nnapi_py.ir.graph import Graph, Operand, Role
 from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.ir.quantization import as_blocks, dequantize, in_steps, is_packed, unpacked
 
 _NHWC_FROM_NCHW = (0, 2, 3, 1)
 NCHW_FROM_NHWC = (0, 3, 1, 2)
@@ -17,10 +19,11 @@ NCHW_FROM_NHWC = (0, 3, 1, 2)
 class Tensor:
     """A declared type, with the shape and the value as far as they are known yet.
 
-    Until an operation runs, only constants have a `value`. Never write to it.
+    Until an operation runs, only constants have a `value`. Never write to it. `dims` is what is
+    declared and inferred together, and `known_shape` is the same once it has no gaps.
     """
 
-    __slots__ = ("declared", "index", "known_shape", "model", "omitted", "value")
+    __slots__ = ("declared", "dims", "index", "known_shape", "model", "omitted", "value")
 
     def __init__(
         self, index: int, declared: OperandType, shape: Shape | None, value: Array | None = None
@@ -28,6 +31,7 @@ class Tensor:
         self.index = index  # Of the operand in its graph.
         self.declared = declared
         self.known_shape = shape
+        self.dims: Dims | None = declared.dims if shape is None else shape
         self.value = value
         self.omitted = False
         self.model: Graph | None = None
@@ -41,12 +45,30 @@ class Tensor:
 
     def holding(self, value: Array | None) -> "Tensor":
         """This operand with a value, or omitted if there is none."""
-        tensor = Tensor(self.index, self.declared, None if value is None else value.shape, value)
+        shape = None if value is None else value.shape
+        shape = self.known_shape if is_packed(self.declared) else shape
+        tensor = Tensor(self.index, self.declared, shape, value)
         tensor.omitted = value is None
         return tensor
 
     def shaped(self, shape: Shape | None) -> "Tensor":
         return Tensor(self.index, self.declared, shape)
+
+    def with_dims(self, dims: Dims | None) -> "Tensor":
+        tensor = Tensor(self.index, self.declared, self.declared._replace(dims=dims).shape)
+        tensor.dims = dims
+        return tensor
+
+    def renumbered(self, index: int) -> "Tensor":
+        tensor = copy.copy(self)
+        tensor.index = index
+        return tensor
+
+    @property
+    def known_type(self) -> OperandType:
+        """The declared type, with the dimensions that have been inferred."""
+        is_tensor = ELEMENTS[self.declared.code].is_tensor
+        return self.declared._replace(dims=self.dims) if is_tensor else self.declared
 
     def as_nhwc(self) -> "Tensor":
         """This NCHW image with its channels last. An unknown shape stays unknown."""
@@ -84,7 +106,7 @@ class Tensor:
     @property
     def rank(self) -> int:
         """0 while it is unknown, as it may be during validation."""
-        return len(self.declared.dims if self.known_shape is None else self.known_shape)
+        return len(self.dims or ())
 
     @property
     def size(self) -> int:
@@ -92,9 +114,9 @@ class Tensor:
 
     @property
     def data(self) -> Array:
-        """The elements as they are stored."""
+        """The elements, with no scale applied."""
         assert self.value is not None, f"the value of operand {self.index} is not known"
-        return self.value
+        return unpacked(self.value, self.shape) if is_packed(self.declared) else self.value
 
     @property
     def real(self) -> Array:
@@ -102,11 +124,7 @@ class Tensor:
         data, declared = self.data, self.declared
         if declared.code not in QUANTIZED_TYPES:
             return data.astype(np.float32) if data.dtype == np.float16 else data
-        scales = np.array(declared.channel_scales or declared.scale, np.float32)
-        if declared.channel_scales:
-            scales = scales.reshape(-1, *[1] * (data.ndim - 1 - declared.channel_dim))
-        real: Array = (data.astype(np.float32) - np.float32(declared.zero_point)) * scales
-        return real
+        return dequantize(data, as_blocks(declared, data.ndim))
 
     def store(self, result: Array) -> Array:
         """Convert a kernel's result to this operand's elements.
@@ -118,12 +136,11 @@ class Tensor:
         if result.dtype == dtype or not self.quantized:
             return result.astype(dtype, copy=False)
         if result.dtype.kind == "f":
-            steps = np.nan_to_num(result / result.dtype.type(self.scale))
-            result = round_half_away(steps) + self.zero_point
+            steps, zero_points = in_steps(result, as_blocks(self.declared, result.ndim))
+            result = round_half_away(np.nan_to_num(steps)) + zero_points
         bounds = np.iinfo(dtype)
         wide = result.astype(np.promote_types(result.dtype, np.int32), copy=False)
-        stored: Array = np.clip(wide, bounds.min, bounds.max).astype(dtype)
-        return stored
+        return np.asarray(np.clip(wide, bounds.min, bounds.max), dtype)
 
 
 def round_half_away(values: Array) -> Array:

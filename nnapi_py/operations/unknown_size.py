@@ -1,30 +1,31 @@
-"""A stand-in for a size that is known only at compute, so that the other sizes can be checked."""
+"""A stand-in for a size that is known only at compute.
+
+Shape inference and its checks run on it as on a number, so they find all that does not depend on
+it: the other sizes of the outputs, and mistakes that no value of it could mend.
+"""
 
 from typing import Any, NoReturn
 
-from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.dtypes import Dims, Shape
 
 
 class SizeUnknownError(Exception):
-    """The answer depends on a size that is not known yet."""
+    """The code has to branch on a size that is not known yet, so inference stops there."""
 
 
 class _UnknownSize:
-    """It can be passed on, computed with and shown. Any question about it raises.
+    """Arithmetic and comparisons give it again. Only asking whether it is true raises."""
 
-    So a mistake that a check finds before then is one whatever the size turns out to be.
-    """
-
-    def _stay_unknown(self, other: object) -> "_UnknownSize":
+    def _stay_unknown(self, *others: object) -> Any:
         return self
 
-    def _refuse(self, *others: object) -> NoReturn:
+    def _refuse(self) -> NoReturn:
         raise SizeUnknownError
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _stay_unknown
-    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _stay_unknown
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __bool__ = __index__ = __hash__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _stay_unknown
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __and__ = __rand__ = _stay_unknown
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _stay_unknown
+    __bool__ = __index__ = __float__ = __hash__ = _refuse
 
     def __repr__(self) -> str:
         return "?"
@@ -36,9 +37,17 @@ class _UnknownSize:
 UNKNOWN: Any = _UnknownSize()
 
 
+def is_known(size: int) -> bool:
+    return size is not UNKNOWN
+
+
 def differ(first: int, second: int) -> bool:
     """Whether two sizes are known to differ."""
     return first is not UNKNOWN and second is not UNKNOWN and first != second
+
+
+def not_below(size: int, least: int) -> int:
+    return size if size is UNKNOWN else max(size, least)
 
 
 def is_empty(shape: Shape) -> bool:
@@ -46,6 +55,9 @@ def is_empty(shape: Shape) -> bool:
     return any(size is not UNKNOWN and size == 0 for size in shape)
 
 
-def as_dims(shape: Shape) -> Shape:
-    """As an operand declares it, with 0 for each unknown size."""
-    return tuple(0 if size is UNKNOWN else size for size in shape)
+def as_dims(shape: Shape) -> Dims:
+    return tuple(None if size is UNKNOWN else int(size) for size in shape)
+
+
+def as_shape(dims: Dims) -> Shape:
+    return tuple(UNKNOWN if size is None else size for size in dims)

@@ -1,16 +1,18 @@
-"""What `addOperation` accepts, derived from the declared signatures."""
+"""Which operands an operation accepts, derived from its declared signatures."""
 
 import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-import nnapi_py.operations.families  # noqa: F401  Fills DEFINITIONS.
+import nnapi_py.operations.families  # Both fill DEFINITIONS.
+import nnapi_py.operations.wide  # noqa: F401
 from nnapi_py.ir.enums import Op, Result, Type
 from nnapi_py.ir.errors import bad_data, count_of, one_of
-from nnapi_py.ir.graph import name_operation
+from nnapi_py.ir.graph import Dialect, Graph, name_operation
+from nnapi_py.ir.operand_type import check_size
 from nnapi_py.operations.checks import OperandError
 from nnapi_py.operations.definition import DEFINITIONS, Definition
-from nnapi_py.operations.signature import Many, Slot, spread
+from nnapi_py.operations.signature import Many, Signature, Slot, spread
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.wiring import (
     Form,
@@ -37,39 +39,65 @@ def definition_of(op: Op) -> Definition:
     return DEFINITIONS[op]
 
 
-def wire(index: int, op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Wiring:
+def signatures_of(op: Op, wide: bool) -> list[Signature]:
+    return [each for each in DEFINITIONS[op].signatures if wide or each.is_nnapi]
+
+
+def wire(
+    index: int,
+    op: Op,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    dialect: Dialect = Dialect.ANDROID,
+) -> Wiring:
     """Choose the signature that these operands fit, by their number and their types."""
-    found = _find_form(op, tuple(t.type for t in inputs), tuple(t.type for t in outputs))
+    types = tuple(t.type for t in inputs), tuple(t.type for t in outputs)
+    found = _find_form(op, *types, dialect is Dialect.LITERT)
     if isinstance(found, str):
         raise bad_data(f"{name_operation(index, op)}: {found}")
-    return Wiring(index, found, inputs, outputs)
+    return Wiring(index, found, inputs, outputs, dialect)
 
 
 def validate(wiring: Wiring) -> None:
     """Make the remaining checks of `addOperation`. No value is known yet."""
     try:
         for slot, tensor in wiring.operands():
-            check_rank(tensor, slot.rank)
+            check_rank(tensor, slot.rank, wiring.dialect)
             if slot.strict:
                 check_quantization(wiring, slot, tensor)
         if hook := wiring.form.definition.validate:
-            hook(wiring.by_name([*wiring.inputs, *wiring.outputs]))
+            hook(wiring.by_name([*wiring.inputs, *wiring.outputs]) | {"dialect": wiring.dialect})
     except OperandError as error:
         raise wiring.explain(error, Result.BAD_DATA) from None
 
 
+def validate_graph(graph: Graph, seen: set[Graph] | None = None) -> None:
+    """Check every operation of a graph that no builder made, and of those that it refers to."""
+    seen = set() if seen is None else seen
+    seen.add(graph)
+    for operand in graph.operands:
+        check_size(operand.type)
+        if operand.model and operand.model not in seen:
+            validate_graph(operand.model, seen)
+    for index, (op, *ends) in enumerate(graph.operations):
+        inputs, outputs = ([Tensor.of(i, graph.operands[i]) for i in side] for side in ends)
+        validate(wire(index, op, inputs, outputs, graph.dialect))
+
+
 @functools.lru_cache(maxsize=256)
-def _find_form(op: Op, inputs: tuple[Type, ...], outputs: tuple[Type, ...]) -> Form | str:
+def _find_form(
+    op: Op, inputs: tuple[Type, ...], outputs: tuple[Type, ...], wide: bool
+) -> Form | str:
     """The form that fits, or why none does."""
     definition, given = DEFINITIONS[op], (*inputs, *outputs)
     mismatches = []
-    for form in _forms_of_size(definition, inputs, outputs):
-        mismatch = _first_mismatch(form, given)
+    for form in _forms_of_size(definition, inputs, outputs, wide):
+        mismatch = _first_mismatch(form, given, wide)
         if mismatch is None:
             return form
         mismatches.append(mismatch)
     if not mismatches:
-        return _explain_counts(definition, len(inputs), len(outputs))
+        return _explain_counts(signatures_of(op, wide), len(inputs), len(outputs))
     # The form that got furthest is most likely the one that was meant.
     best = max(mismatches, key=lambda mismatch: mismatch.position)
     allowed = {code for other in mismatches if other[0] == best.position for code in other.allowed}
@@ -78,9 +106,9 @@ def _find_form(op: Op, inputs: tuple[Type, ...], outputs: tuple[Type, ...]) -> F
 
 
 def _forms_of_size(
-    definition: Definition, inputs: Sequence[Type], outputs: Sequence[Type]
+    definition: Definition, inputs: Sequence[Type], outputs: Sequence[Type], wide: bool
 ) -> Iterator[Form]:
-    for signature in definition.signatures:
+    for signature in signatures_of(definition.op, wide):
         output_slots = spread(signature.outputs, len(outputs))
         for slots in signature.input_forms():
             input_slots = spread(slots, len(inputs))
@@ -88,12 +116,12 @@ def _forms_of_size(
                 continue
             pairs = zip((*input_slots, *output_slots), (*inputs, *outputs), strict=True)
             t = next((code for slot, code in pairs if slot.types is None), None)
-            if t is None or t not in signature.types:
+            if t is None or t not in signature.types_in(wide):
                 t = min(signature.types)
             yield Form(definition, signature, t, input_slots, output_slots)
 
 
-def _first_mismatch(form: Form, given: Sequence[Type]) -> _Mismatch | None:
+def _first_mismatch(form: Form, given: Sequence[Type], wide: bool) -> _Mismatch | None:
     slots = (*form.inputs, *form.outputs)
     first_t = next((position for position, slot in enumerate(slots) if slot.types is None), -1)
 
@@ -103,7 +131,7 @@ def _first_mismatch(form: Form, given: Sequence[Type]) -> _Mismatch | None:
         return name_position("output", position - len(form.inputs), slots[position])
 
     if first_t >= 0 and given[first_t] is not form.t:
-        return _Mismatch(first_t, name(first_t), given[first_t], form.signature.types, "")
+        return _Mismatch(first_t, name(first_t), given[first_t], form.signature.types_in(wide), "")
     for position, (slot, code) in enumerate(zip(slots, given, strict=True)):
         allowed = slot.allowed_types(form.t)
         if code not in allowed:
@@ -113,8 +141,7 @@ def _first_mismatch(form: Form, given: Sequence[Type]) -> _Mismatch | None:
     return None
 
 
-def _explain_counts(definition: Definition, inputs: int, outputs: int) -> str:
-    signatures = definition.signatures
+def _explain_counts(signatures: Sequence[Signature], inputs: int, outputs: int) -> str:
     fitting = [s for s in signatures if any(spread(f, inputs) for f in s.input_forms())]
     if fitting:
         return _wrong_count("output", outputs, [signature.outputs for signature in fitting])

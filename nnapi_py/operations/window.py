@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import FeatureLevel, Padding, Type
 from nnapi_py.ir.errors import show_shape
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.signature import Scalar
 from nnapi_py.operations.tensor import Tensor
-from nnapi_py.operations.unknown_size import is_empty
+from nnapi_py.operations.unknown_size import UNKNOWN, is_empty, not_below
 
 _SIDES = {"width": ("padding_left", "padding_right"), "height": ("padding_top", "padding_bottom")}
 
@@ -39,6 +40,14 @@ class Sweep(NamedTuple):
     dilation: int
     before: int  # Padding at the top or the left.
     after: int
+
+    def reach(self, tap: int) -> tuple[slice, slice]:
+        """The inputs that a tap reads, padding aside, and the outputs that they go to."""
+        offset = tap * self.dilation - self.before
+        first = max(0, -(offset // self.stride))
+        end = max(first, min(self.output, (self.input - 1 - offset) // self.stride + 1))
+        start = first * self.stride + offset
+        return slice(start, start + (end - first) * self.stride, self.stride), slice(first, end)
 
 
 class Window(NamedTuple):
@@ -84,9 +93,10 @@ def decode_window(args: Mapping[str, Any], filter_height: int, filter_width: int
     """Read the slot `input` and those that this module declares."""
     height, width = image_size(args["input"])
     window = Window(
-        _sweep(args, "height", height, filter_height), _sweep(args, "width", width, filter_width)
+        decode_sweep(args, "height", height, filter_height),
+        decode_sweep(args, "width", width, filter_width),
     )
-    if min(window.height.output, window.width.output) >= 0:
+    if all(sweep.output is UNKNOWN or sweep.output >= 0 for sweep in window):
         return window
     # Android stores a negative size as an unsigned one, which fits only in an empty tensor.
     if is_empty((args["input"].shape[0], window.height.output, window.width.output)):
@@ -96,7 +106,7 @@ def decode_window(args: Mapping[str, Any], filter_height: int, filter_width: int
 
 
 def _divide_toward_zero(dividend: int, divisor: int) -> int:
-    return dividend // divisor if dividend >= 0 else -(-dividend // divisor)
+    return dividend // divisor if dividend is UNKNOWN or dividend >= 0 else -(-dividend // divisor)
 
 
 def _name_extent(axis: str, dilation: int) -> str:
@@ -112,7 +122,7 @@ def _too_small(axis: str, sweep: Sweep) -> str:
     )
 
 
-def _sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
+def decode_sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
     stride, dilation = args[f"stride_{axis}"], args.get(f"dilation_{axis}", 1)
     extent = (taps - 1) * dilation + 1
     described = _name_extent(axis, dilation)
@@ -125,7 +135,7 @@ def _sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
             require(0 <= args[side] < extent, side, problem)
     output = _divide_toward_zero(before + size + after - extent + stride, stride)
     sweep = Sweep(size, output, taps, stride, dilation, before, after)
-    if output <= 0:
+    if output is not UNKNOWN and output <= 0:
         args["tolerate"]("input", _too_small(axis, sweep), "the result is empty")
     return sweep
 
@@ -133,12 +143,12 @@ def _sweep(args: Mapping[str, Any], axis: str, size: int, taps: int) -> Sweep:
 def _implicit_padding(padding: int, size: int, extent: int, stride: int) -> tuple[int, int]:
     if padding != Padding.SAME:
         return 0, 0
-    return _halves(max(0, (size - 1) // stride * stride + extent - size))
+    return _halves(not_below((size - 1) // stride * stride + extent - size, 0))
 
 
 def _halves(total: int) -> tuple[int, int]:
     """The padding before and after. All of a negative total goes to the end."""
-    before = max(total, 0) // 2
+    before = not_below(total, 0) // 2
     return before, total - before
 
 
@@ -167,6 +177,8 @@ def _explicit_cut(
     """`reach` is the size of the output without padding."""
     first, last = _SIDES[axis]
     before, after = args[first], args[last]
+    if reach is UNKNOWN:
+        return before, after
     if not 0 <= before < reach:
         problem = f"is {before}; it must be 0 to {reach - 1}"
         require(0 <= before < reach - after, first, problem)
@@ -191,7 +203,11 @@ def _implicit_cut(
         total = (_divide_toward_zero(size + stride - 1, stride) - 1) * stride + taps - size
         smallest = reach - taps + 1
         allowed = f"{smallest} to {smallest + stride - 1}" if stride > 1 else f"{smallest}"
-    if (output := reach - total) != size or output <= 0:
+    if args["dialect"] is Dialect.LITERT:  # The output has the requested size, whatever it is.
+        require(size > 0, requested, f"is {show_shape(shape)}; every size must be at least 1")
+        before = _halves(total)[0]
+        return before, reach - before - size
+    if (output := reach - total) is not UNKNOWN and (output != size or output <= 0):
         problem = (
             f"is {show_shape(shape)}; with this input, filter and stride the {axis} must be "
             f"{allowed}"

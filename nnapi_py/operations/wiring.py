@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from nnapi_py.ir.enums import Result, Type
-from nnapi_py.ir.errors import NnapiError, show_dims, show_shape
-from nnapi_py.ir.graph import Dialect, name_operation
+from nnapi_py.ir.errors import NnapiError, show_dims
+from nnapi_py.ir.graph import Dialect, Origin, name_operation
 from nnapi_py.ir.limits import MAX_RANK
 from nnapi_py.ir.operand_type import show_quantization
 from nnapi_py.operations.checks import OperandError
@@ -23,6 +23,12 @@ class Form(NamedTuple):
     inputs: Sequence[Slot]
     outputs: Sequence[Slot]
 
+    @property
+    def is_nnapi(self) -> bool:
+        """Whether NNAPI has the operation, with these operands and for this T."""
+        signature = self.signature
+        return self.definition.op.is_nnapi and signature.is_nnapi and self.t in signature.types
+
 
 class Wiring(NamedTuple):
     index: int  # type: ignore[assignment]  # Of the operation in its graph.
@@ -30,6 +36,7 @@ class Wiring(NamedTuple):
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
     dialect: Dialect = Dialect.ANDROID
+    origin: Origin | None = None
     lenient: bool = False  # Whether the mistakes that Android lets through pass here too.
 
     def operands(self) -> Iterator[tuple[Slot, Tensor]]:
@@ -50,8 +57,10 @@ class Wiring(NamedTuple):
         return NnapiError(error.code or code, self.describe(error.operand, error.problem))
 
     def describe(self, operand: str | Tensor, problem: str) -> str:
-        where = name_operation(self.index, self.form.definition.op)
-        return f"{where}: {self.name_operand(operand)} {problem}"
+        return f"{self}: {self.name_operand(operand)} {problem}"
+
+    def __str__(self) -> str:
+        return name_operation(self.index, self.form.definition.op, self.origin)
 
     def name_operand(self, wanted: str | Tensor) -> str:
         sides = (
@@ -69,24 +78,27 @@ def name_position(side: str, position: int, slot: Slot) -> str:
     return f"{side} {position}" + ("" if slot.name == side else f" ({slot.name})")
 
 
-def check_rank(tensor: Tensor, allowed: int | range | None) -> None:
+def check_rank(
+    tensor: Tensor, allowed: int | range | None, dialect: Dialect = Dialect.ANDROID
+) -> None:
     """An unknown rank passes."""
-    if allowed is None or not (rank := tensor.rank):
+    if allowed is None or tensor.dims is None:
         return
+    rank = len(tensor.dims)
+    if dialect is Dialect.LITERT and isinstance(allowed, range) and allowed[-1] < MAX_RANK:
+        allowed = range(0 if allowed[0] == 1 else allowed[0], MAX_RANK + 1)
     ranks = range(allowed, allowed + 1) if isinstance(allowed, int) else allowed
     if rank in ranks:
         return
     if len(ranks) == 1:
         rule = f"it must have rank {ranks[0]}"
-    elif ranks[0] == 1:
+    elif ranks[0] <= 1 and ranks[-1] < MAX_RANK:
         rule = f"at most rank {ranks[-1]} is allowed"
     elif ranks[-1] == MAX_RANK:
         rule = f"it must have rank {ranks[0]} or more"
     else:
         rule = f"it must have rank {ranks[0]} to {ranks[-1]}"
-    known = tensor.known_shape
-    dims = show_dims(tensor.declared.dims) if known is None else show_shape(known)
-    raise OperandError(tensor, f"has rank {rank} {dims}; {rule}")
+    raise OperandError(tensor, f"has rank {rank} {show_dims(tensor.dims)}; {rule}")
 
 
 def required_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> tuple[float, int]:
@@ -100,6 +112,8 @@ def required_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> tuple[f
 def check_quantization(wiring: Wiring, slot: Slot, tensor: Tensor) -> None:
     """Hold a tensor to its slot's `quantized_like` or `quantized_as`."""
     if not (slot.quantized_like or slot.quantized_as) or not tensor.quantized or tensor.omitted:
+        return
+    if wiring.dialect is Dialect.LITERT:
         return
     expected = required_quantization(wiring, slot, tensor)
     if (tensor.scale, tensor.zero_point) != expected:

@@ -4,9 +4,17 @@ from typing import Any
 
 from nnapi_py.devices.transfer import Sink, Source, Storage
 from nnapi_py.ir.buffer import Buffer
-from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.dtypes import ELEMENTS, Array
 from nnapi_py.ir.errors import NnapiError, bad_data, bad_state, op_failed, show_dims
-from nnapi_py.ir.operand_type import OperandType, byte_size, check_operand_type, merge_dims
+from nnapi_py.ir.graph import Dialect
+from nnapi_py.ir.operand_type import (
+    OperandType,
+    byte_size,
+    check_operand_type,
+    check_size,
+    dims_agree,
+    to_nnapi_dims,
+)
 from nnapi_py.operations.android import quirks
 from nnapi_py.runtime.codes import check_index
 from nnapi_py.runtime.compilation import Compilation
@@ -37,7 +45,7 @@ class Bindings:
         compilation = self._compilation
         if data and not given and _is_plain(self.sources, compilation.input_lengths, index, data):
             declared = compilation.input_types[index]
-            self.sources[index] = Source(declared, declared.dims, data)
+            self.sources[index] = Source(declared, declared.shape or (), data)
             self.unset -= 1
             return
         declared = self._type_at(compilation.input_types, "input", index, given)
@@ -49,6 +57,15 @@ class Bindings:
             self._check_length(declared, data.length, "input", index)
             source = Source(declared, shape, data)
         self.sources[index] = source
+        self.unset -= 1
+
+    def set_array(self, index: int, array: Array) -> None:
+        """For a caller in Python, who has checked this dense array against the input's type."""
+        declared, shape = self._compilation.input_types[index], array.shape
+        if not shape and declared.shape is None and self._compilation.dialect is Dialect.ANDROID:
+            shape = (1,)  # NNAPI has no tensor of rank 0.
+        check_size(declared._replace(dims=shape))
+        self.sources[index] = Source(declared, shape, Buffer.of(array))
         self.unset -= 1
 
     def set_output(self, index: int, given: OperandType | None, data: Buffer | None) -> None:
@@ -149,14 +166,12 @@ class Bindings:
             return declared
         check_operand_type(given)
         is_tensor = ELEMENTS[declared.code].is_tensor
-        if is_tensor and not declared.admits(given.dims):
+        if is_tensor and not declared.admits(given.dims or ()):
             raise bad_data(
                 f"{side} {index} is given dimensions {show_dims(given.dims)}, but the model "
                 f"declares {show_dims(declared.dims)}; only unknown ones may be filled in"
             )
-        if given._replace(dims=()) != OperandType(
-            declared.code, (), declared.scale, declared.zero_point
-        ):
+        if given.elements != OperandType(declared.code, None, declared.scale, declared.zero_point):
             self._compilation.warn_once(
                 f"{side} {index} is given",
                 f"as {given}, but the model declares {declared}; as on Android, only the "
@@ -169,7 +184,7 @@ class Bindings:
         self.unset -= 1
 
     def _check_length(self, declared: OperandType, length: int, side: str, index: int) -> None:
-        needed = byte_size(declared.code, declared.dims)
+        needed = byte_size(declared.code, to_nnapi_dims(declared.dims))
         if length and (length == needed or (length > needed and self._padded)):
             return
         if not length:
@@ -203,5 +218,5 @@ def _check_role(
             f"{name} has offset {offset} and length {length}; for memory from createFromDesc "
             "both must be 0"
         )
-    if merge_dims(declared.dims, memory.type.dims) is None:
+    if not dims_agree(declared.dims, memory.type.dims):
         raise bad_data(f"{name} is {declared}, but the memory holds {memory.type}")

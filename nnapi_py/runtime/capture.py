@@ -29,6 +29,7 @@ from nnapi_py.ir.graph import Graph, Operand, Operation, Role
 from nnapi_py.runtime import log
 
 _MOST_ZEROS = 2**26
+_NNAPI_OPS = frozenset(op for op in Op if op.is_nnapi)
 _serial = itertools.count(1)
 
 
@@ -130,7 +131,7 @@ def _with_refused_part(graph: Graph, call: str, arguments: Sequence[Any]) -> Gra
             operands = list(graph.operands)
             operands[index] = _with_length(operands[index], length)
             return dataclasses.replace(graph, operands=tuple(operands))
-        case "Model_addOperation", [code, ins, outs] if code in list(Op) and exist(ins, outs):
+        case "Model_addOperation", [code, ins, outs] if code in _NNAPI_OPS and exist(ins, outs):
             operation = Operation(Op(code), tuple(ins), tuple(outs))
             return dataclasses.replace(graph, operations=(*graph.operations, operation))
         case "Model_identifyInputsAndOutputs", [ins, outs] if exist(ins, outs):

@@ -1,8 +1,10 @@
 """Turn a number that a client gave into a member of an enum."""
 
+import contextlib
 from enum import IntEnum
 from typing import TypeVar
 
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.errors import bad_data, one_of
 
 Code = TypeVar("Code", bound=IntEnum)
@@ -11,10 +13,12 @@ _MOST_TO_LIST = 6
 
 
 def decode(kind: type[Code], number: int, meaning: str) -> Code:
-    try:
-        return kind(number)
-    except ValueError:
-        codes = [code for code in kind if code < _FIRST_OEM_CODE]
+    """A bare number can name only what NNAPI has."""
+    with contextlib.suppress(ValueError):
+        code = kind(number)
+        if code is number or not isinstance(code, Op | Type) or code.is_nnapi:
+            return code
+    codes = [code for code in kind if code < _FIRST_OEM_CODE]
     if len(codes) <= _MOST_TO_LIST:
         allowed = one_of(f"{code.value} ({code.name})" for code in codes)
     else:

@@ -35,7 +35,7 @@ def supported_operations(model: Model, devices: Sequence[Device]) -> list[bool]:
 
 
 def _length(declared: OperandType) -> int:
-    return 0 if declared.shape is None else byte_size(declared.code, declared.dims)
+    return 0 if declared.shape is None else byte_size(declared.code, declared.shape)
 
 
 class Compilation:
@@ -44,6 +44,7 @@ class Compilation:
             check_devices(devices)
         self._resolved = model.resolved
         graph = model.graph
+        self.dialect = graph.dialect
         self.input_types, self.output_types = graph.input_types, graph.output_types
         # The lengths of buffers without padding, which are 0 where a shape is not fully known.
         self.input_lengths = list(map(_length, self.input_types))

@@ -33,7 +33,7 @@ def read_constant(declared: OperandType, data: Buffer, borrow: bool = False) -> 
 def _check_scale_count(declared: OperandType, channel_dim: int, count: int) -> None:
     if declared.code is not Type.TENSOR_QUANT8_SYMM_PER_CHANNEL:
         raise bad_data(f"it is {declared}; only TENSOR_QUANT8_SYMM_PER_CHANNEL has channel scales")
-    if not 0 <= channel_dim < len(declared.dims):
+    if not (declared.dims and 0 <= channel_dim < len(declared.dims)):
         raise bad_data(f"channelDim is {channel_dim}; it must be below the rank of {declared}")
     channels = declared.dims[channel_dim]
     if not channels:

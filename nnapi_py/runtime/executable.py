@@ -62,7 +62,11 @@ class Executable:
         if any(declared.shape is None for declared in self.graph.input_types):
             # Programs are prepared later, when the caller's buffers may be gone.
             self.graph = self.graph.with_own_constants()
+            if self.graph is not resolved.graph:
+                resolved = resolve_graph(self.graph)
+            self._unshaped: Resolved | None = resolved  # Every shape shares its folded constants.
         else:
+            self._unshaped = None
             self.static = self._prepare(resolved, control=control)
 
     def program(self, sources: Sequence[Source | None], control: Control | None = None) -> Program:
@@ -77,7 +81,8 @@ class Executable:
 
     def _resolve(self, shapes: ShapeKey) -> Resolved:
         """Warn, once for each operation, of a mistake that only these shapes show."""
-        resolved = resolve_graph(self.graph, shapes)
+        unshaped = self._unshaped
+        resolved = unshaped.with_shapes(shapes) if unshaped else resolve_graph(self.graph, shapes)
         new = [
             n for n in resolved.nodes if n.tolerated and not n.error and n.index not in self._warned
         ]
@@ -100,7 +105,9 @@ class Executable:
         if sum(byte_size(v.type.code, v.shape) for v in values if v) > _INTERPRETED_BYTES:
             return self.program(values)
         if self._interpreted is None:
-            self._interpreted = self._prepare(resolve_graph(self.graph), interpret=True)
+            self._interpreted = self._prepare(
+                self._unshaped or resolve_graph(self.graph), interpret=True
+            )
         return self._interpreted
 
     def _prepare(

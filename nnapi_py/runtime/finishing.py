@@ -5,11 +5,11 @@ from nnapi_py.ir.errors import NamingOperand, bad_data
 from nnapi_py.ir.graph import Graph, Role
 from nnapi_py.ir.operand_type import check_scale_and_zero_point
 from nnapi_py.operations.android import quirks
-from nnapi_py.operations.levels import node_need
+from nnapi_py.operations.levels import node_need, require_level
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import validate, wire
-from nnapi_py.runtime import log, settings
+from nnapi_py.runtime import log
 
 
 def finish(graph: Graph, level: FeatureLevel, warn_of_quirks: bool) -> Resolved:
@@ -17,11 +17,15 @@ def finish(graph: Graph, level: FeatureLevel, warn_of_quirks: bool) -> Resolved:
         raise bad_data("the model has no operations; it needs at least one")
     _check_operands(graph)
     _check_operations_again(graph)
+    return resolve_and_warn(graph, level, warn_of_quirks)
+
+
+def resolve_and_warn(graph: Graph, level: FeatureLevel, warn_of_quirks: bool) -> Resolved:
     resolved = resolve_graph(graph)
     _check_all_are_written(graph)
-    for node in resolved.nodes if level < FeatureLevel.L8 else ():
+    for node in resolved.nodes if level < FeatureLevel.L8 and graph.is_nnapi else ():
         need = node_need(node)
-        settings.require_level(need.level, level, f"{node}: {need.cause}")
+        require_level(need.level, level, f"{node}: {need.cause}")
     log.warnings("Model_finish", warnings(resolved), "operations will fail or hold a mistake")
     if warn_of_quirks:
         found = [warning for node in resolved.nodes for warning in quirks.warnings(node)]
@@ -72,8 +76,10 @@ def _check_operations_again(graph: Graph) -> None:
     }
     for index, (op, inputs, outputs) in enumerate(graph.operations):
         if not replaceable.isdisjoint(inputs):
-            ends = ([Tensor.of(i, graph.operands[i]) for i in side] for side in (inputs, outputs))
-            validate(wire(index, op, *ends))
+            reads, writes = (
+                [Tensor.of(i, graph.operands[i]) for i in side] for side in (inputs, outputs)
+            )
+            validate(wire(index, op, reads, writes))
 
 
 def _check_all_are_written(graph: Graph) -> None:

@@ -2,9 +2,15 @@
 
 from nnapi_py.devices.interface import Device
 from nnapi_py.ir.buffer import Buffer
-from nnapi_py.ir.dtypes import ELEMENTS, Shape
+from nnapi_py.ir.dtypes import ELEMENTS, Dims
 from nnapi_py.ir.errors import bad_data, bad_state, op_failed, show_dims
-from nnapi_py.ir.operand_type import OperandType, byte_size, check_operand_type, merge_dims
+from nnapi_py.ir.operand_type import (
+    OperandType,
+    byte_size,
+    check_operand_type,
+    dims_agree,
+    merge_dims,
+)
 from nnapi_py.runtime.codes import check_index
 from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.memory import MemoryRole, TensorMemory
@@ -15,7 +21,7 @@ class MemoryDesc:
         self._roles: set[MemoryRole] = set()
         self._devices: set[Device | None] = set()  # None stands for the host.
         self._elements: OperandType | None = None  # Without dimensions.
-        self._dims: Shape = ()
+        self._dims: Dims | None = None
         self._finished = False
 
     def add_role(
@@ -33,7 +39,7 @@ class MemoryDesc:
         if not 0 < frequency <= 1:
             raise bad_data(f"the frequency is {frequency:g}; it must be above 0 and at most 1")
         declared = executable.graph.operands[operands[position]].type
-        elements = declared._replace(dims=())
+        elements = declared.elements
         if self._elements not in (None, elements):
             raise bad_data(
                 f"{side} {position} is {declared}, but the other roles are {self._type()}; type "
@@ -45,7 +51,7 @@ class MemoryDesc:
         program = executable.static
         self._devices |= program.devices_using(operands[position]) if program else {None}
 
-    def set_dimensions(self, dims: Shape) -> None:
+    def set_dimensions(self, dims: Dims | None) -> None:
         self._require_open()
         self._dims = self._merge(dims, self._elements)
 
@@ -73,13 +79,13 @@ class MemoryDesc:
         assert self._elements is not None
         return self._elements._replace(dims=self._dims)
 
-    def _merge(self, dims: Shape, elements: OperandType | None) -> Shape:
-        merged = merge_dims(self._dims, dims)
-        if merged is None:
+    def _merge(self, dims: Dims | None, elements: OperandType | None) -> Dims | None:
+        if not dims_agree(self._dims, dims):
             raise bad_data(
                 f"dimensions {show_dims(dims)} conflict with {show_dims(self._dims)}, which the "
                 "description has so far"
             )
+        merged = merge_dims(self._dims, dims)
         if elements is not None:
             if merged and not ELEMENTS[elements.code].is_tensor:
                 raise bad_data(f"a role is the scalar {elements}; it cannot be {show_dims(merged)}")

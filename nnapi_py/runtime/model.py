@@ -12,10 +12,10 @@ from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.dtypes import ELEMENTS, Array, as_float32
 from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.ir.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
-from nnapi_py.ir.graph import Dialect, Graph, Operand, Operation, Role, name_operation
+from nnapi_py.ir.graph import Graph, Operand, Operation, Role, name_operation
 from nnapi_py.ir.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
 from nnapi_py.ir.operand_type import OperandType, check_operand_type
-from nnapi_py.operations.levels import declared_need
+from nnapi_py.operations.levels import declared_need, require_level
 from nnapi_py.operations.resolution import Resolved
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import validate, wire
@@ -56,9 +56,8 @@ def _modifies(
 
 
 class Model:
-    def __init__(self, dialect: Dialect = Dialect.ANDROID) -> None:
+    def __init__(self) -> None:
         settings.check()
-        self._dialect = dialect
         self._level = FEATURE_LEVEL.read()
         self._operands: list[Operand] = []
         self._operations: list[Operation] = []
@@ -73,7 +72,7 @@ class Model:
     @classmethod
     def from_graph(cls, graph: Graph, _built: dict[Graph, Model] | None = None) -> Model:
         """A finished model, built by the calls that a client would make."""
-        built, model = {} if _built is None else _built, cls(graph.dialect)
+        built, model = {} if _built is None else _built, cls()
         for operand in graph.operands:
             index = model.add_operand(operand.type)
             if operand.model is not None:
@@ -87,6 +86,14 @@ class Model:
         model.identify(graph.inputs, graph.outputs)
         model.relax(graph.relaxed)
         model.finish(warn_of_quirks=False)
+        return model
+
+    @classmethod
+    def from_validated(cls, graph: Graph) -> Model:
+        """A finished model, from a graph whose operations the builder has checked already."""
+        model = cls()
+        model._closed = True
+        model._resolved = finishing.resolve_and_warn(graph, model._level, warn_of_quirks=False)
         return model
 
     @property
@@ -123,7 +130,7 @@ class Model:
         declared = declared._replace(scale=as_float32(declared.scale))
         with NamingOperand(index):
             check_operand_type(declared)
-            settings.require_level(ELEMENTS[declared.code].since, self._level, declared.code.name)
+            require_level(ELEMENTS[declared.code].since, self._level, declared.code.name)
             if declared.channel_scales:
                 declared = constants.per_channel(
                     declared, declared.channel_dim, declared.channel_scales
@@ -192,7 +199,7 @@ class Model:
         validate(wiring)
         if self._level < FeatureLevel.L8:
             need = declared_need(wiring)
-            settings.require_level(need.level, self._level, f"{name}: {need.cause}")
+            require_level(need.level, self._level, f"{name}: {need.cause}")
         self._operations.append(Operation(op, tuple(inputs), tuple(outputs)))
 
     @_modifies("Model_identifyInputsAndOutputs")
@@ -229,9 +236,7 @@ class Model:
 
     def _snapshot(self) -> Graph:
         operands, operations = tuple(self._operands), tuple(self._operations)
-        return Graph(
-            operands, operations, self._inputs, self._outputs, self._relaxed, self._dialect
-        )
+        return Graph(operands, operations, self._inputs, self._outputs, self._relaxed)
 
     def _tensors(self, indices: Sequence[int], side: str) -> list[Tensor]:
         count = len(self._operands)

@@ -77,7 +77,7 @@ def _bind_staged(
             if isinstance(target, Buffer):
                 size = target.length
             else:
-                size = byte_size(sink.type.code, sink.type.dims)
+                size = byte_size(sink.type.code, sink.type.shape or ())
             sink.storage = stand_in = Buffer.allocate(size)
             staged.append((sink, stand_in, target))
         run = program.bind(sources, sinks)

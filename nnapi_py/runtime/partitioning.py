@@ -1,9 +1,11 @@
 """Which device takes each operation, and the runs of operations that this leaves to each."""
 
 import heapq
+import itertools
 from collections.abc import Iterator, Sequence
 
 from nnapi_py.devices.interface import Device, Partition
+from nnapi_py.devices.registry import reference_device
 from nnapi_py.ir.enums import Op
 from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.node import Node, State
@@ -11,12 +13,37 @@ from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
 
 CONTROL_FLOW = (Op.IF, Op.WHILE)
+COMPUTED_ONCE = (State.FOLDED, State.SHAPE_ARITHMETIC)
+Placed = tuple[Device | None, Node]
 Group = tuple[Device | None, list[Node]]  # No device: one IF or WHILE, which the runtime runs.
 
 
 def choose_device(node: Node, devices: Sequence[Device]) -> Device | None:
     """The first that can run the node."""
     return next((device for device in devices if device.refusal(node) is None), None)
+
+
+def placed(
+    node: Node, devices: Sequence[Device], indices: Iterator[int] | None = None
+) -> list[Placed] | None:
+    """A node with its device. Its parts go to the other devices rather than it to the reference."""
+    device = choose_device(node, devices)
+    if device is None or (device is reference_device() and not node.wiring.form.is_nnapi):
+        others = [each for each in devices if each is not reference_device()]
+        if parts := others and _parts_for(node, others, indices):
+            return [(choose_device(part, others), part) for part in parts]
+    return [(device, node)] if device else None
+
+
+def _parts_for(
+    node: Node, devices: Sequence[Device], indices: Iterator[int] | None
+) -> list[Node] | None:
+    if node.wiring.form.is_nnapi:
+        return None
+    # Imported here, since a client of the C API seldom needs it, and pays for every import.
+    from nnapi_py.passes.decompose import parts_that_run
+
+    return parts_that_run(node, lambda part: choose_device(part, devices) is not None, indices)
 
 
 def submodels(node: Node) -> list[Graph]:
@@ -34,7 +61,7 @@ class Support:
         if node.op in CONTROL_FLOW:
             inner = next(filter(None, map(self._obstacle_within, submodels(node))), None)
             return inner and f"{node} refers to a model in which {inner}"
-        if node.state is State.FOLDED or choose_device(node, self._devices):
+        if node.state in COMPUTED_ONCE or placed(node, self._devices):
             return None
         reasons = "; ".join(f"{device.name}: {device.refusal(node)}" for device in self._devices)
         mistake = f". {node.error}" if node.error else ""
@@ -53,8 +80,14 @@ def partition(
     resolved: Resolved, devices: Sequence[Device]
 ) -> list[tuple[Device | None, Partition]]:
     """Split a graph. The last of `devices` must take whatever the others refuse."""
-    nodes = [node for node in resolved.nodes if node.state is not State.FOLDED]
-    groups = list(_group(nodes, devices))
+    unused_indices = itertools.count(len(resolved.tensors))
+    placements: list[Placed] = []
+    for node in resolved.nodes:
+        if node.op in CONTROL_FLOW:
+            placements.append((None, node))
+        elif node.state is not State.FOLDED:
+            placements += placed(node, devices, unused_indices) or ()
+    groups = list(_group(placements))
     last_reader = {
         tensor.index: position
         for position, (_, members) in enumerate(groups)
@@ -76,9 +109,9 @@ def _is_variable(tensor: Tensor) -> bool:
     return tensor.value is None and tensor.model is None and not tensor.omitted
 
 
-def _group(nodes: list[Node], devices: Sequence[Device]) -> Iterator[Group]:
+def _group(placements: list[Placed]) -> Iterator[Group]:
     """Let each device go on for as long as it has a node that is ready, to keep handovers few."""
-    owners = [None if node.op in CONTROL_FLOW else choose_device(node, devices) for node in nodes]
+    owners, nodes = [owner for owner, _ in placements], [node for _, node in placements]
     writers = {t.index: position for position, node in enumerate(nodes) for t in node.outputs}
     readers: list[list[int]] = [[] for _ in nodes]
     waiting = []

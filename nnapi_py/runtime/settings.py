@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from nnapi_py import settings
 from nnapi_py.ir.enums import FeatureLevel, Result
 from nnapi_py.ir.errors import NnapiError, bad_data
+from nnapi_py.operations.levels import too_new
 from nnapi_py.runtime import capture, log
 
 # The C functions that came after level 1, by the start of their names.
@@ -37,11 +38,6 @@ def check() -> None:
             )
 
 
-def require_level(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> None:
-    if needed > allowed:
-        raise bad_data(_too_new(needed, allowed, subject))
-
-
 def forced_failure(call_name: str) -> Callable[[], Result | None] | None:
     """For a C function that returns a code: what says, call by call, the code to fail with."""
     _calls_with_codes.add(call_name)
@@ -57,7 +53,7 @@ def level_warning(call_name: str) -> Callable[[], None] | None:
     allowed = _read_or_default(settings.FEATURE_LEVEL)
     for needed, names in _LATER_CALLS.items():
         if needed > allowed and call_name.startswith(tuple(names.split())):
-            message = _too_new(needed, allowed, call_name)
+            message = too_new(needed, allowed, call_name)
             return functools.cache(functools.partial(log.warning, message))
     return None
 
@@ -67,13 +63,6 @@ def _read_or_default(setting: settings.Setting[settings.Value]) -> settings.Valu
         return setting.read()
     except NnapiError:
         return setting.default  # `check` reports it, at a call that can return a code.
-
-
-def _too_new(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> str:
-    return (
-        f"{subject} needs feature level {needed.number} (Android {needed.android}), but "
-        f"{settings.FEATURE_LEVEL.name} is {allowed.number}"
-    )
 
 
 def _next_failure(failures: list[settings.ForcedFailure], counter: Iterator[int]) -> Result | None:

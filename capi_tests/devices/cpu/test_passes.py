@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from nnapi_py.builder import Builder, Out, tensor_type
 from nnapi_py.devices.cpu.assembly import assemble
 from nnapi_py.devices.cpu.compiler import lower_partition
 from nnapi_py.devices.cpu.device import CpuDevice
@@ -13,7 +14,6 @@ from nnapi_py.devices.cpu.target import instruction_sets, make_target
 from nnapi_py.devices.cpu.units import Fused, Unit
 from nnapi_py.devices.interface import Control
 from nnapi_py.devices.weights import WeightStore
-from nnapi_py.formats.builder import Builder, Out, tensor_type
 from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.resolution import resolve_graph
 from nnapi_py.runtime.partitioning import partition

@@ -15,7 +15,7 @@ from nnapi_py.capi.functions.pointers import (
 from nnapi_py.devices.transfer import Sink
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.errors import bad_data
-from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.ir.operand_type import OperandType, to_nnapi_dims
 from nnapi_py.runtime.execution import Burst, Execution
 
 
@@ -28,7 +28,7 @@ def _optional_type(pointer: Pointer) -> OperandType | None:
 
 
 def _dimensions(sink: Sink) -> Shape:
-    return sink.type.dims if sink.shape is None else sink.shape
+    return to_nnapi_dims(sink.type.dims) if sink.shape is None else sink.shape
 
 
 @entry

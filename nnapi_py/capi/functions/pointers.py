@@ -5,11 +5,11 @@ from typing import Any, TypeAlias
 
 from nnapi_py.capi.boundary import ffi
 from nnapi_py.ir.buffer import Buffer
-from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.dtypes import Dims
 from nnapi_py.ir.enums import Type
 from nnapi_py.ir.errors import bad_data, unexpected_null
 from nnapi_py.ir.limits import MAX_OPERANDS, MAX_TENSOR_BYTES
-from nnapi_py.ir.operand_type import OperandType, check_rank
+from nnapi_py.ir.operand_type import OperandType, check_rank, from_nnapi_dims
 from nnapi_py.runtime.codes import decode
 
 Pointer: TypeAlias = Any  # From cffi. It is false when it is NULL.
@@ -28,9 +28,9 @@ def read_list(pointer: Pointer, count: int, name: str) -> list[int]:
     return values
 
 
-def read_dims(pointer: Pointer, rank: int) -> Shape:
+def read_dims(pointer: Pointer, rank: int) -> Dims | None:
     check_rank(rank)
-    return tuple(read_list(pointer, rank, "dimensions")) if rank else ()
+    return from_nnapi_dims(read_list(pointer, rank, "dimensions")) if rank else None
 
 
 def read_operand_type(pointer: Pointer) -> OperandType:

@@ -5,7 +5,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from nnapi_py.api.devices import find_device
-from nnapi_py.api.runner import Runner, to_operands
+from nnapi_py.api.runner import Runner, finished_model
+from nnapi_py.api.state import State
 from nnapi_py.cli import inputs, terminal
 from nnapi_py.cli.comparison import Comparison, Finding, Verdict
 from nnapi_py.cli.differences import Difference, difference, show_amount
@@ -16,7 +17,6 @@ from nnapi_py.devices.interface import Device
 from nnapi_py.devices.registry import default_devices, reference_device
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.errors import NnapiError, count_of
-from nnapi_py.runtime.model import Model
 
 _STYLES = {Verdict.AGREES: terminal.GOOD, Verdict.SKIPPED: terminal.QUIET}
 _PREDICATES = {Verdict.DIVERGES: "diverges", Verdict.NAN: "yields NaN", Verdict.FAILS: "fails"}
@@ -33,14 +33,14 @@ class Drift(NamedTuple):
 def main(options: Namespace) -> int:
     feed = inputs.gather(open_runnable(options), options)
     device = find_device(options.device) if options.device else default_devices()[0]
-    graph = Model.from_graph(feed.file.graph).graph
+    graph = finished_model(feed.file).graph
     total = sum(len(model.operations) for model in number_models(graph))
     with (
         saving_arrays(options.save, options) as save,
         terminal.progress("Comparing", total) as advance,
     ):
         comparison = Comparison(graph, device, save, advance)
-        expected = comparison.run(to_operands(feed.file, feed.arrays))
+        expected = comparison.run([*feed.arrays, *State().read(feed.file.state_inputs)])
     findings = comparison.findings
     fault = next((finding for finding in findings if finding.verdict.is_fault), None)
     try:
@@ -75,7 +75,7 @@ def _drifts(feed: inputs.Feed, device: Device, expected: list[Array]) -> list[Dr
     recorded = file.recorded_outputs if feed.recorded else None
     drifts = []
     for position, port in enumerate(file.outputs):
-        wanted = port.from_operand(expected[position])
+        wanted = expected[position]
         captured = recorded[position] if recorded else None
         in_capture = None if captured is None else difference(port.type, captured, wanted)
         drifts.append(

@@ -23,9 +23,11 @@ def main(options: Namespace) -> int:
                     "feature_level": level.number,
                     "default": device in defaults,
                     "operations": {
-                        op.name: [code.name for code in sorted(device.operations[op])]
+                        op.name: [
+                            code.name for code in sorted(device.operations[op]) if code.is_nnapi
+                        ]
                         for op in Op
-                        if op in device.operations
+                        if op.is_nnapi and op in device.operations
                     },
                 }
                 for device in devices
@@ -35,7 +37,8 @@ def main(options: Namespace) -> int:
     rows: list[list[terminal.Cell]] = []
     for device in devices:
         used = "by default" if device in defaults else "if named"
-        facts = (device.type.name, level.number, len(device.operations), used, device.version)
+        count = sum(op.is_nnapi for op in device.operations)
+        facts = (device.type.name, level.number, count, used, device.version)
         rows.append([device.name, *facts])
     terminal.table("", ["<Device", "<Type", ">Level", ">Operations", "<Used", "Version"], rows)
     return 0

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 
 from nnapi_py.api.devices import find_devices
@@ -12,9 +12,9 @@ from nnapi_py.cli.survey import Entry, Part, Survey, shown_dims, take_survey
 from nnapi_py.cli.text import print_json, show_ranges
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.formats.loading import load
-from nnapi_py.formats.model_file import Port, show_declared
+from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.ir.dtypes import ELEMENTS
-from nnapi_py.ir.errors import count_of
+from nnapi_py.ir.errors import NnapiError, count_of, show_dims
 from nnapi_py.ir.graph import Operand
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.node import Node
@@ -25,7 +25,7 @@ from nnapi_py.runtime import settings
 
 def main(options: Namespace) -> int:
     settings.check()
-    survey = take_survey(load(options.model), find_devices(options.devices))
+    survey = take_survey(load(options.model, options.signature), find_devices(options.devices))
     if options.dot:
         print(dot.draw(survey))
     elif options.json:
@@ -34,8 +34,10 @@ def main(options: Namespace) -> int:
         terminal.say(f"{options.model}: {_describe_file(survey)}")
         _print_ports("Inputs", survey.file.inputs)
         _print_ports("Outputs", survey.file.outputs)
+        _print_ports("State", _state(survey.file))
+        _print_signatures(survey.file)
         for number, part in enumerate(survey.parts):
-            if survey.need:
+            if survey.finished:
                 _print_operations(survey, number, part)
             else:
                 _print_unfinished(number, part)
@@ -49,7 +51,8 @@ def _describe_file(survey: Survey) -> str:
     operands = (operand for part in survey.parts for operand in part.graph.operands)
     size = sum(operand.value.nbytes for operand in operands if operand.value is not None)
     operations = count_of(sum(len(part.entries) for part in survey.parts), "operation")
-    facts = [file.format, operations, f"{size:,} bytes of constants"]
+    signature = [f"signature {file.signature!r}"] if len(file.signatures) > 1 else []
+    facts = [file.format, *signature, operations, f"{size:,} bytes of constants"]
     if file.graph.relaxed:
         facts.append("float32 may be computed as float16")
     if file.recorded_inputs is not None:
@@ -62,9 +65,46 @@ def _print_ports(title: str, ports: Sequence[Port]) -> None:
     for position, port in enumerate(ports):
         scale, zero_point = port.type.scale, port.type.zero_point
         quantization = f"scale {scale:.6g}, zero point {zero_point}" if scale else ""
-        rows.append([position, port.name, str(port), quantization])
+        name = port.name
+        if port.signature_name not in (None, name):
+            name = f"{port.signature_name} ({name})"
+        rows.append([position, name, str(port), quantization])
     if rows:
         terminal.table(title, [">#", "Name", "Type", ""], rows)
+
+
+def _state(file: ModelFile) -> list[Port]:
+    variables = (*file.state_inputs, *file.state_outputs)
+    return list({variable.name: variable.port for variable in variables}.values())
+
+
+def _signatures(file: ModelFile) -> Iterator[tuple[str, ModelFile | NnapiError]]:
+    for name, open_signature in file.signatures.items():
+        try:
+            yield name, file if name == file.signature else open_signature()
+        except NnapiError as error:
+            yield name, error
+
+
+def _print_signatures(file: ModelFile) -> None:
+    def show(ports: Sequence[Port]) -> str:
+        return ", ".join(f"{port.signature_name or port.name} {port}" for port in ports)
+
+    rows: list[list[terminal.Cell]] = [
+        [name, show(each.inputs), show(each.outputs)]
+        if isinstance(each, ModelFile)
+        else [name, " ".join(str(each).split()), ""]
+        for name, each in _signatures(file)
+    ]
+    if rows:
+        terminal.table("Signatures", ["<Name", "Inputs", "Outputs"], rows)
+
+
+def _signature_as_json(name: str, file: ModelFile | NnapiError) -> dict[str, object]:
+    if isinstance(file, NnapiError):
+        return {"name": name, "refusal": str(file)}
+    sides = {"inputs": file.inputs, "outputs": file.outputs}
+    return {"name": name} | {side: list(map(_port_as_json, ports)) for side, ports in sides.items()}
 
 
 def _print_operations(survey: Survey, number: int, part: Part) -> None:
@@ -75,7 +115,7 @@ def _print_operations(survey: Survey, number: int, part: Part) -> None:
                 shown.append(f"model {survey.numbers[tensor.model]}")
             elif ELEMENTS[tensor.type].is_tensor and not tensor.omitted:
                 dims = shown_dims(tensor)
-                shown.append("?" if dims is None else show_declared(dims))
+                shown.append("?" if dims is None else show_dims(dims))
         return " ".join(shown)
 
     rows: list[list[terminal.Cell]] = []
@@ -133,6 +173,7 @@ def _print_summary(survey: Survey) -> None:
         level, cause = survey.need
         needed = f"Needs feature level {level.number} (Android {level.android})"
         terminal.say(f"{needed}, for {cause}." if cause else f"{needed}.")
+    if survey.finished:
         entries = survey.parts[0].entries
         counts = Counter(entry.device for entry in entries)
         folded = counts.pop(FOLDED, 0)
@@ -153,6 +194,9 @@ def _as_json(survey: Survey) -> dict[str, object]:
         "format": survey.file.format,
         "inputs": list(map(_port_as_json, survey.file.inputs)),
         "outputs": list(map(_port_as_json, survey.file.outputs)),
+        "state": list(map(_port_as_json, _state(survey.file))),
+        "signature": survey.file.signature,
+        "signatures": [_signature_as_json(*each) for each in _signatures(survey.file)],
         "feature_level": need and need.level.number,
         "android": need and need.level.android,
         "feature_level_cause": need and need.cause,
@@ -165,7 +209,8 @@ def _as_json(survey: Survey) -> dict[str, object]:
 
 def _port_as_json(port: Port) -> dict[str, object]:
     quantization = {"scale": port.type.scale, "zero_point": port.type.zero_point}
-    return {"name": port.name, "dtype": port.dtype.name, "shape": port.dims, **quantization}
+    names = {"name": port.name, "signature_name": port.signature_name}
+    return {**names, "dtype": port.dtype.name, "shape": port.dims, **quantization}
 
 
 def _part_as_json(survey: Survey, part: Part) -> dict[str, object]:

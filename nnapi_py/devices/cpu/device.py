@@ -11,6 +11,7 @@ from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import DeviceType, Op
 from nnapi_py.operations.node import Node
+from nnapi_py.operations.signature import Param
 from nnapi_py.operations.window import Window
 from nnapi_py.version import VERSION
 
@@ -25,10 +26,13 @@ class CpuDevice(Device):
     type = DeviceType.CPU
     version = VERSION
     operations = {op: rule.types for op, rule in RULES.items() if isinstance(op, Op)}  # noqa: RUF012
+    wide_forms = (Op.FULLY_CONNECTED, Op.STRIDED_SLICE)
 
     def limitation(self, node: Node) -> str | None:
-        for tensor in (*node.inputs, *node.outputs):
-            shape = tensor.known_shape
+        if (x := node.args.get("input")) and not x.shape and not _takes_scalars(node):
+            return "its input is a scalar"
+        for slot, tensor in node.wiring.operands():
+            shape = None if isinstance(slot, Param) else tensor.known_shape
             if shape and not (len(shape) <= MAX_RANK and 0 < math.prod(shape) <= MAX_ELEMENTS):
                 return f"a tensor needs 1 to {MAX_ELEMENTS} elements and rank {MAX_RANK} at most"
             if tensor.scale and tensor.quantized and not _SCALES[0] < tensor.scale < _SCALES[1]:
@@ -41,6 +45,11 @@ class CpuDevice(Device):
     def prepare(self, partition: Partition, options: Options) -> Plan:
         target, weights = current_target(), WeightStore()
         return CpuPlan(compile_image(partition, target, weights, options.control), target, weights)
+
+
+def _takes_scalars(node: Node) -> bool:
+    reshapes = node.op in (Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS)
+    return reshapes or node.wiring.form.definition.elementwise
 
 
 def _blocked_size(shape: Shape) -> int:

@@ -15,10 +15,13 @@ class ReferenceDevice(Device):
 
     def __init__(self) -> None:
         self.operations = {
-            definition.op: frozenset().union(*(form.types for form in definition.signatures))
+            definition.op: frozenset().union(
+                *(form.types_in(wide=True) for form in definition.signatures)
+            )
             for definition in all_definitions()
             if definition.op is not Op.OEM_OPERATION
         }
+        self.wide_forms = self.operations.keys()
 
     def refusal(self, node: Node) -> str | None:
         # It takes even a node that will fail, since Android reports those at compute.

@@ -22,7 +22,7 @@ class Interpreter(Plan):
         self._partition = partition
         nodes = partition.nodes
         self.steps = [Step(node.op.name, (node.index,)) for node in nodes]
-        self._constants = {tensor.index: tensor.data for tensor in partition.own_constants()}
+        self._constants = {tensor.index: tensor.value for tensor in partition.own_constants()}
         last_use = {
             tensor.index: position
             for position, node in enumerate(nodes)

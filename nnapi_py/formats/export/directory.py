@@ -8,12 +8,13 @@ from pathlib import Path
 
 from nnapi_py.formats.export.literals import c_list, c_string, make_words
 from nnapi_py.formats.export.manifest import write_export
+from nnapi_py.formats.export.nnapi_form import NnapiForm, nnapi_form
 from nnapi_py.formats.export.tables import Tables, Weights
 from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.host.files import DEFAULT_MODE
-from nnapi_py.ir.dtypes import ELEMENTS, Array
-from nnapi_py.ir.errors import NnapiError
-from nnapi_py.ir.operand_type import show_quantization
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.operand_type import OperandType, show_quantization
 
 _FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "outputs.h", "outputs.c", "run.c")
 _MAKEFILE = """\
@@ -43,16 +44,18 @@ def export_c(
     *,
     mode: int = DEFAULT_MODE,
     force: bool = False,
-) -> None:
+) -> NnapiForm:
     """`cflags` and `libs` are what the Makefile needs to compile and link against NNAPI.
 
     `mode` is that of new files. `force` also replaces files that a user made or changed.
     """
-    weights, any_size = Weights(), _for_any_size(file)
-    texts = {"model.c": _model_source(file, weights, any_size is not None)}
-    if any_size:
+    weights, form = Weights(), nnapi_form(file)
+    texts = {"model.c": _model_source(form, weights)}
+    if any_size := form.any_size_graph:
         heading = "// The same model, for inputs of any size that its file allows."
-        texts["any_size.c"] = "\n".join(_graph_lines(any_size, "any_size", weights, heading))
+        texts["any_size.c"] = "\n".join(
+            _graph_lines(form.file, any_size, "any_size", weights, heading)
+        )
     program = resources.files(__package__) / "program"
     texts |= {name: (program / name).read_text() for name in _FIXED_FILES}
     contents = {name: os.fsencode(text) for name, text in texts.items()}
@@ -60,6 +63,9 @@ def export_c(
     for stem, arrays in (("input", file.recorded_inputs), ("expected", file.recorded_outputs)):
         for position, array in enumerate(arrays or ()):
             contents[f"{stem}_{position}.raw"] = b"" if array is None else array.tobytes()
+    for position, variable in enumerate(file.state_inputs, start=len(file.inputs)):
+        if variable.initial is not None:
+            contents[f"input_{position}.raw"] = variable.initial.tobytes()
     makefile = _MAKEFILE.format(
         # The program holds the weights, so it is as private as they are.
         umask="" if mode & stat.S_IROTH else "umask 077; ",
@@ -68,17 +74,7 @@ def export_c(
         sources=" ".join(name for name in texts if name.endswith(".c")),
     )
     write_export(Path(directory), {"Makefile": os.fsencode(makefile), **contents}, mode, force)
-
-
-def _for_any_size(file: ModelFile) -> ModelFile | None:
-    """The model with its unknown sizes left open, if it has some and its operators allow that."""
-    if file.reimport is None:
-        return None
-    try:
-        opened = file.resized([port.dims or () for port in file.inputs])
-    except NnapiError:
-        return None
-    return None if opened is file else opened
+    return form
 
 
 def _describe(side: str, position: int, port: Port) -> str:
@@ -87,8 +83,10 @@ def _describe(side: str, position: int, port: Port) -> str:
     return c_string(f"{side} {position} '{port.name[:200]}' ({port}{quantization})")
 
 
-def _graph_lines(file: ModelFile, name: str, weights: Weights, heading: str) -> list[str]:
-    graph, tables = file.graph, Tables(weights)
+def _graph_lines(
+    file: ModelFile, graph: Graph, name: str, weights: Weights, heading: str
+) -> list[str]:
+    tables = Tables(weights)
     sides = (("input", graph.inputs, file.inputs), ("output", graph.outputs, file.outputs))
     remarks = {
         index: f"model {side} {position}, {c_string(port.name)}"
@@ -99,24 +97,31 @@ def _graph_lines(file: ModelFile, name: str, weights: Weights, heading: str) -> 
     return [heading, '#include "model.h"', "", *tables.lines]
 
 
-def _model_source(file: ModelFile, weights: Weights, any_size: bool) -> str:
-    heading = "// The model. In the comments, [3] is operand 3."
-    lines, fields = _graph_lines(file, "model", weights, heading), [".graph = &model"]
-    for side, ports in (("input", file.inputs), ("output", file.outputs)):
+def _model_source(form: NnapiForm, weights: Weights) -> str:
+    file, graph, heading = form.file, form.graph, "// The model. In the comments, [3] is operand 3."
+    lines, fields = _graph_lines(file, graph, "model", weights, heading), [".graph = &model"]
+    sides = (
+        ("input", file.inputs, graph.input_types),
+        ("output", file.outputs, graph.output_types),
+    )
+    for side, ports, operands in sides:
         if ports:
             lines.append(f"static const Port {side}s[] = {{")
-            for position, port in enumerate(ports):
-                extras = _input_fields(file, position) if side == "input" else []
-                shown = port if any_size else port._replace(dims=port.sizes)
+            for position, (port, operand) in enumerate(zip(ports, operands, strict=True)):
+                extras = _input_fields(form, position) if side == "input" else []
+                if not form.any_size_graph:
+                    port = _at_fixed_size(
+                        port, operand, form.shapes[position] if side == "input" else None
+                    )
                 row = [
-                    f".description = {_describe(side, position, shown)}",
-                    *_elements(port),
+                    f".description = {_describe(side, position, port)}",
+                    *_elements(port, operand),
                     *extras,
                 ]
                 lines += ["    {", *(f"        {field}," for field in row), "    },"]
             lines += ["};", ""]
             fields.append(f".{side}s = {side}s")
-    if any_size:
+    if form.any_size_graph:
         lines += ["extern Graph any_size;", ""]
         fields.append(".any_size_graph = &any_size")
     if file.refusal:
@@ -125,17 +130,24 @@ def _model_source(file: ModelFile, weights: Weights, any_size: bool) -> str:
     return "\n".join(lines)
 
 
-def _elements(port: Port) -> list[str]:
-    widened = port.dtype != ELEMENTS[port.type.code].dtype
+def _at_fixed_size(port: Port, operand: OperandType, shape: Shape | None) -> Port:
+    same_rank = len(operand.dims or ()) == len(port.dims or ())
+    dims = shape or (operand.dims if same_rank else port.type.dims)
+    return port._replace(type=port.type._replace(dims=dims))
+
+
+def _elements(port: Port, operand: OperandType) -> list[str]:
+    widened = port.dtype != operand.dtype
     file_type = [f".file_type = AS_{port.dtype.name.upper()}"] if widened else []
     return [*file_type, f".element_size = {port.dtype.itemsize}"]
 
 
-def _input_fields(file: ModelFile, position: int) -> list[str]:
-    port = file.inputs[position]
-    usual: Array | Port | None = file.recorded_inputs[position] if file.recorded_inputs else port
-    if usual is None:
-        return [".omissible = true"]
-    shape = port.type.shape if usual is port else usual.shape
+def _input_fields(form: NnapiForm, position: int) -> list[str]:
+    port, recorded = form.file.inputs[position], form.file.recorded_inputs
+    shape = form.graph.input_types[position].shape
+    if recorded:
+        if (array := recorded[position]) is None:
+            return [".omissible = true"]
+        shape = shape or array.shape
     open_ended = port.dims is None or port.dims.count(None) > 1
     return [f".usual_dims = {c_list(shape)}"] if shape and open_ended else []

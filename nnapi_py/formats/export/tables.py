@@ -11,6 +11,7 @@ from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES, Array
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Graph, Operand, Role
+from nnapi_py.ir.operand_type import to_nnapi_dims
 from nnapi_py.operations.signature import Slot
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import wire
@@ -79,7 +80,7 @@ class Tables:
         type = operand.type
         yield f".type = {_constant_name(type.code)}"
         if type.dims:
-            yield f".dims = {c_list(type.dims)}"
+            yield f".dims = {c_list(to_nnapi_dims(type.dims))}"
         if type.scale:
             yield f".scale = {c_float(type.scale)}"
         if type.zero_point:

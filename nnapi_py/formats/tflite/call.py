@@ -1,31 +1,36 @@
 """One use of an operator, as its converter sees it, and the table of converters."""
 
-from __future__ import annotations
-
+import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from flatbuffers import flexbuffers
 
-from nnapi_py.formats.tflite import weights
-from nnapi_py.formats.tflite.elements import pointwise, to_float
+from nnapi_py.builder import Value, constant
+from nnapi_py.builder.conversion import converted_to, to_float
 from nnapi_py.formats.tflite.records import FileOperator, FileTensor, Unsupported
-from nnapi_py.formats.tflite.term import Term, takes
-from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py.ir.enums import Fuse, Op
+from nnapi_py.formats.tflite.scope import Content, Scope
+from nnapi_py.formats.tflite.tensors import is_quantized
+from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.operations.activation import real_bounds
+from nnapi_py.operations.signature import ALL_INTS, FLOATS
 
-if TYPE_CHECKING:
-    from nnapi_py.formats.tflite.frame import Frame
-
-Converter = Callable[["Call"], Term | Sequence[Term]]
+Converter = Callable[["Call"], Content | Sequence[Content]]
 Function = TypeVar("Function", bound=Converter)
 
 BUILTIN: dict[str, Converter] = {}
 CUSTOM: dict[str, Converter] = {}
 
-# The schema numbers its first four activations as NNAPI does.
-_TANH = 4
+_TANH = 4  # The schema numbers its first four activations as NNAPI does.
+_INT32 = np.iinfo(np.int32)
+_MAX_OPTION_BYTES = 4096
+# Options that repeat what the operands say, or that choose between kernels with the same result.
+_REDUNDANT_OPTIONS = frozenset(
+    """depthMultiplier inDataType newShape num numSplits outDataType outType outputType
+    potScaleInt16 quantizedBiasType valuesCount""".split()  # noqa: SIM905
+)
 
 
 def converts(*names: str, table: dict[str, Converter] = BUILTIN) -> Callable[[Function], Function]:
@@ -38,12 +43,36 @@ def converts(*names: str, table: dict[str, Converter] = BUILTIN) -> Callable[[Fu
     return register
 
 
+def missing_converter(operator: FileOperator) -> str | None:
+    if operator.name in (CUSTOM if operator.custom else BUILTIN):
+        return None
+    if not operator.custom:
+        return "it is not supported"
+    if operator.name.startswith("Flex"):
+        return (
+            "it needs TensorFlow itself; convert the model again with target_spec.supported_ops = "
+            "[tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if it has recurrent layers"
+        )
+    return "it is a custom operator"
+
+
+def convert(scope: Scope, operator: FileOperator) -> Sequence[Content]:
+    if problem := missing_converter(operator):
+        raise Unsupported(problem)
+    call = Call(scope, operator)
+    results = (CUSTOM if operator.custom else BUILTIN)[operator.name](call)
+    for name in sorted(operator.changed_options - call.options_read - _REDUNDANT_OPTIONS):
+        raise Unsupported(f"its option {name} is {operator.options[name]}, which is not supported")
+    return results if isinstance(results, list) else [results]  # type: ignore[list-item]
+
+
 class Call:
-    def __init__(self, frame: Frame, operator: FileOperator) -> None:
-        self.frame = frame
-        self.scope = frame.scope
+    def __init__(self, scope: Scope, operator: FileOperator) -> None:
+        self.scope = scope
+        self.builder = scope.builder
         self.operator = operator
         self.name = operator.name
+        self.options_read: set[str] = set()
 
     def has(self, position: int) -> bool:
         inputs = self.operator.inputs
@@ -55,92 +84,148 @@ class Call:
         return self.operator.inputs[position]
 
     def source(self, position: int) -> FileTensor:
-        return self.frame.tensors[self.index(position)]
+        return self.scope.tensors[self.index(position)]
 
-    def input(self, position: int = 0) -> Term:
-        return self.frame.term(self.index(position))
+    def content(self, position: int) -> Content:
+        return self.scope.content(self.index(position))
 
-    def inputs(self) -> list[Term]:
+    def input(self, position: int = 0) -> Value:
+        if not isinstance(content := self.content(position), Value):
+            raise Unsupported(f"its input {position} is a resource")
+        return content
+
+    def inputs(self) -> list[Value]:
         return [self.input(position) for position in range(len(self.operator.inputs))]
 
-    def real(self, position: int = 0) -> Term:
-        return self.frame.real(self.index(position))
+    def real(self, position: int = 0) -> Value:
+        return to_float(self.builder, self.input(position))
 
-    def data(self, position: int) -> Array | None:
-        """The elements of an input that is known by now, at the width that the file gives them."""
-        if self.frame.is_constant(self.index(position)):
-            return self.frame.stored_values(self.index(position))
-        return self.input(position).data
+    def weights(self, position: int) -> Value:
+        """An input of a layer that computes in floats, as narrow as it is stored."""
+        index, source = self.index(position), self.source(position)
+        if not self.scope.tensors.is_constant(index):
+            return self.input(position)
+        value = self.scope.tensors.constant(index, packed=True)
+        # Old converters declared signed weights under float activations as uint8.
+        if source.dtype == "uint8" and value.type.scale and not value.type.zero_point:
+            assert value.data is not None
+            signed = value.type._replace(code=Type.TENSOR_QUANT8_ASYMM_SIGNED)
+            value = Value(signed, value.data.view(np.int8))
+        value.name = source.name
+        return value
+
+    def indices(self, position: int) -> Value:
+        """Sizes, axes or positions, as int32. One that is too large for that stays too large."""
+        value = self.input(position)
+        if value.dtype.kind not in "iu":
+            raise Unsupported(f"its input {position} holds {value.dtype}; it must hold integers")
+        if value.type.code is Type.TENSOR_INT32:
+            return value
+        if value.data is not None:
+            return constant(value.data.astype(np.float64).clip(_INT32.min, _INT32.max).astype("i4"))
+        if value.dtype.itemsize >= 4:
+            value = self.builder.add(Op.CLAMP, value, _INT32.min, _INT32.max)
+        return self.builder.add(Op.CONVERT, value, out=OperandType(Type.TENSOR_INT32))
 
     def integers(self, position: int, what: str) -> list[int]:
-        """A short list of sizes, axes or positions. One beyond int32 means "to the end"."""
-        data = self.data(position)
+        data = self.indices(position).data
         if data is None:
             raise Unsupported(f"its {what} must be constant")
-        if data.dtype.kind not in "iu" or data.size > 2**16:
-            raise Unsupported(f"its {what} must be a short list of integers")
-        bounds = np.iinfo(np.int32)
-        return [min(max(each, bounds.min), bounds.max) for each in data.ravel().tolist()]
+        return list(data.ravel().tolist())
 
-    def integer(self, position: int, what: str) -> int:
-        numbers = self.integers(position, what)
-        if len(numbers) != 1:
-            raise Unsupported(f"its {what} must be one integer")
-        return numbers[0]
+    def scalar(self, value: Value, code: Type = Type.INT32) -> Value:
+        """A tensor of one element, for a slot that takes a scalar."""
+        return self.builder.add(Op.TO_SCALAR, value, out=OperandType(code))
+
+    def rank(self, position: int = 0) -> int:
+        if (dims := self.input(position).type.dims) is None:
+            raise Unsupported(f"the rank of its input {position} must be known in advance")
+        return len(dims)
+
+    def size(self, position: int, axis: int) -> int:
+        """One that no input changes, such as a number of channels."""
+        for dims in (self.input(position).type.dims, self.source(position).dims):
+            if dims and (size := dims[axis]):
+                return size
+        raise Unsupported(f"the size of axis {axis} of its input {position} must be known")
 
     def option(self, name: str, default: Any = 0) -> Any:
+        self.options_read.add(name)
         found = self.operator.options.get(name)
         return default if found is None else found
 
-    def custom_options(self) -> bytes:
-        if self.operator.custom_options is None:
-            raise Unsupported("it has no options")
-        return self.operator.custom_options.tobytes()
+    def custom_integers(self, count: int) -> list[int]:
+        """MediaPipe's operators keep a C struct of ints as their options."""
+        content = self.operator.custom_options
+        if content is None or content.size < 4 * count:
+            raise Unsupported("its options are missing")
+        return list(np.frombuffer(content.tobytes(), np.int32, count).tolist())
+
+    def custom_options(self, *required: str, **defaults: Any) -> dict[str, Any]:
+        """TensorFlow's custom operators keep a FlexBuffers map of numbers."""
+        content = self.operator.custom_options
+        if content is None:
+            raise Unsupported("its options are missing")
+        try:
+            entries = flexbuffers.GetRoot(content.tobytes()).AsMap
+            if content.size > _MAX_OPTION_BYTES or len(entries) > content.size:
+                raise ValueError
+            pairs = zip(entries.Keys, entries.Values, strict=False)
+            found = {key.AsKey: each.Value for key, each in pairs if each.IsNumeric or each.IsBool}
+        except (struct.error, LookupError, TypeError, ValueError):
+            raise Unsupported("its options are damaged") from None
+        for name in required:
+            if name not in found:
+                raise Unsupported(f"its option {name} is missing")
+        return defaults | found
 
     def target(self, position: int = 0) -> FileTensor:
-        return self.frame.tensors[self.operator.outputs[position]]
+        return self.scope.tensors[self.operator.outputs[position]]
 
-    @property
-    def out(self) -> OperandType:
-        """The elements of the first output."""
-        return weights.element_type(self.target())
+    def out(self, position: int = 0) -> OperandType:
+        """The elements of an output."""
+        return self.scope.tensors.elements(self.operator.outputs[position])
 
-    @property
-    def declared_shape(self) -> Shape:
-        """That of the first output, for when it depends on data."""
-        return self.target().signature
+    def out_like(self, x: Value, position: int = 0) -> OperandType:
+        """Those of an output that gets the bytes of `x`. Old converters give it no scale."""
+        return self.out(position) if is_quantized(self.target(position)) else x.elements
 
-    def is_native(self, op: Op, *positions: int) -> bool:
-        """Whether `op` takes these inputs as they are, and gives the type of the output."""
-        codes = {self.out.code, *(self.input(position).code for position in positions)}
-        return len(codes) == 1 and takes(op, self.out.code)
+    def add(self, op: Op, /, *operands: Any, **named: Any) -> Value:
+        """An operation that computes the first output."""
+        return self.builder.add(op, *operands, out=self.out(), **named)
 
-    def operand_for(self, op: Op, position: int = 0) -> Term:
-        """An input, as floats if `op` lacks its type."""
-        term = self.input(position)
-        return term if takes(op, term.code) else self.real(position)
+    def move(self, op: Op, x: Value, /, *operands: Any, **named: Any) -> Value:
+        """One that gives the first output by moving the elements of `x`."""
+        return self.builder.add(op, x, *operands, out=self.out_like(x), **named)
 
-    @property
-    def fused_tanh(self) -> bool:
-        return bool(self.option("fusedActivationFunction") == _TANH)
+    def assign(self, position: int, value: Value) -> None:
+        """Keep a layer's new state, if the file gives it a variable for that."""
+        if self.has(position) and self.source(position).variable:
+            index = self.index(position)
+            kept = converted_to(self.builder, value, self.scope.tensors.elements(index))
+            self.scope.graph.assigned[self.scope.state_name(index)] = kept
 
     @property
     def fuse(self) -> Fuse:
-        """The part of the fused activation that NNAPI can fuse. `finish` does the rest."""
+        """The fused activation if it is a clamp. `finish` does the one that is not."""
         code = self.option("fusedActivationFunction")
-        if code not in (*Fuse, _TANH):
-            raise Unsupported(f"NNAPI lacks its fused activation, number {code}")
-        return Fuse.NONE if code == _TANH else Fuse(code)
+        if code == _TANH and self.out().code in FLOATS:
+            return Fuse.NONE
+        if code not in list(Fuse):
+            raise Unsupported(f"its fused activation, number {code}, is not supported")
+        return Fuse(code)
 
-    def finish(self, result: Term) -> Term:
-        return pointwise(Op.TANH, to_float(result)) if self.fused_tanh else result
+    def finish(self, result: Value) -> Value:
+        tanh = self.option("fusedActivationFunction") == _TANH
+        return self.add(Op.TANH, result) if tanh else result
 
-    def activate(self, result: Term) -> Term:
+    def activate(self, result: Value) -> Value:
         """The whole of the fused activation, after an operation that can fuse none."""
         if self.fuse is Fuse.NONE:
             return self.finish(result)
-        op = Op[self.fuse.name]
-        return pointwise(op, result if takes(op, result.code) else to_float(result))
+        if result.type.code in ALL_INTS:
+            return self.builder.add(Op.CLAMP, result, *real_bounds(self.fuse))
+        return self.builder.add(Op[self.fuse.name], result)
 
     def note(self, text: str) -> None:
-        self.frame.progress.notes[text] = None
+        self.scope.importing.notes[text] = None

@@ -1,156 +1,156 @@
-"""Turn a .tflite or .circle file into a graph and its ports."""
+"""Turn a .tflite or .circle file into a graph for each of its signatures."""
 
-import contextlib
 import functools
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from nnapi_py.formats.model_file import Dims, ModelFile, Port
-from nnapi_py.formats.tflite import algebra, weights
-from nnapi_py.formats.tflite.elements import INT32, converted_to, to_float
-from nnapi_py.formats.tflite.frame import Frame, Place, Progress, missing_converter
+import nnapi_py.formats.tflite.operators  # noqa: F401  Fills the tables of converters.
+from nnapi_py.builder import Value
+from nnapi_py.formats.model_file import ModelFile, Port, Variable
+from nnapi_py.formats.tflite.budget import TooLarge
+from nnapi_py.formats.tflite.call import convert, missing_converter
+from nnapi_py.formats.tflite.initial_state import declare_variables
 from nnapi_py.formats.tflite.reader import read
-from nnapi_py.formats.tflite.records import UNKNOWN, Damaged, File, FileTensor, Unsupported
-from nnapi_py.formats.tflite.term import Scope, Term, TooLarge
-from nnapi_py.ir.dtypes import Shape
-from nnapi_py.ir.errors import NnapiError, bad_data, count_of
+from nnapi_py.formats.tflite.records import Blocked, Damaged, File, FileSignature, Unsupported
+from nnapi_py.formats.tflite.scope import GraphUnderway, Importing, Scope, origin_of
+from nnapi_py.formats.tflite.variables import reachable
+from nnapi_py.ir.errors import NnapiError, bad_data, count_of, one_of
+from nnapi_py.ir.graph import Origin
 from nnapi_py.ir.operand_type import OperandType
 
 _PLACES_SHOWN = 4
-_IMAGE_SIDE, _SIGNAL_LENGTH = 256, 16_000
 
 
-def import_file(content: bytes, format: str) -> ModelFile:
+def import_file(content: bytes, format: str, signature: str | None = None) -> ModelFile:
+    """Without a signature, the first subgraph is the model."""
     try:
-        return _import_at_default_sizes(read(content, format))
+        file = read(content, format)
     except Damaged as error:
-        raise bad_data(f"the file is truncated or damaged: {error}") from None
+        raise _damaged(error) from None
+    return _Signatures(file).open(signature)
 
 
-def _import_at_default_sizes(file: File) -> ModelFile:
-    """Converters write 1 for an unknown size, and few networks work on an image of one pixel."""
+def _damaged(error: Damaged) -> NnapiError:
+    return bad_data(f"the file is truncated or damaged: {error}")
+
+
+class _Signatures:
+    """Each is imported when it is asked for, so that one which cannot be stops no other."""
+
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self._importing = Importing(file, convert)
+        self._variables: Mapping[str, Variable] | None = None
+        self._lock = threading.Lock()
+
+    def open(self, name: str | None) -> ModelFile:
+        known = self._file.signatures
+        if name is None:
+            name = next((key for key, each in known.items() if each.subgraph == 0), None)
+        elif name not in known:
+            choices = f"it must be {one_of(map(repr, known))}" if known else "the file has none"
+            raise bad_data(f"there is no signature {name!r}; {choices}")
+        signature = FileSignature(0, {}) if name is None else known[name]
+        with self._lock, np.errstate(all="ignore"):
+            self._importing.begin()
+            try:
+                return self._import(name, signature)
+            except Damaged as error:
+                raise _damaged(error) from None
+            except TooLarge as error:
+                limit = "the limit for a file of its size"
+                raise bad_data(f"the model would need {error}, {limit}") from None
+            except (Blocked, Unsupported, NnapiError) as error:
+                raise _refusal(self._importing, signature.subgraph, error) from None
+
+    def _import(self, name: str | None, signature: FileSignature) -> ModelFile:
+        if self._variables is None:
+            self._variables = declare_variables(self._importing)
+        variables = self._variables
+        state_inputs: dict[str, Value] = {}
+
+        def first_value(variable: str) -> Value:
+            if variable not in variables:
+                raise Unsupported(f"variable {variable!r} is read, but nothing gives it a value")
+            if variable not in state_inputs:
+                state_inputs[variable] = graph.builder.input(variables[variable].type, variable)
+            return state_inputs[variable]
+
+        graph = GraphUnderway(first_value)
+        scope = Scope(self._importing, graph, (signature.subgraph,))
+        tensors, (_, _, sources, targets) = scope.tensors, scope.subgraph
+        inputs = [
+            graph.builder.input(_port_type(scope, index, "input"), tensors[index].name)
+            for index in sources
+        ]
+        contents = scope.run(inputs)
+        for index in targets:
+            _port_type(scope, index, "output")
+        outputs = [content for content in contents if isinstance(content, Value)]
+        changed = {
+            variable: value
+            for variable, value in graph.assigned.items()
+            if variable in variables and value is not state_inputs.get(variable)
+        }
+        if not outputs and not changed:
+            raise Damaged("it has no outputs")
+        port = functools.partial(_port, scope, signature)
+        return ModelFile(
+            self._file.format,
+            graph.builder.finish([*outputs, *changed.values()]),
+            tuple(map(port, sources, inputs)),
+            tuple(map(port, targets, outputs)),
+            notes=tuple(self._importing.notes),
+            state_inputs=tuple(variables[each] for each in state_inputs),
+            state_outputs=tuple(variables[each] for each in changed),
+            signature=name,
+            signatures={key: functools.partial(self.open, key) for key in self._file.signatures},
+        )
+
+
+def _port_type(scope: Scope, index: int, side: str) -> OperandType:
+    tensor = scope.tensors[index]
     try:
-        return _import(file, None)
-    except NnapiError:
-        main = file.subgraphs[0]
-        signatures = [main.tensors[index].signature for index in main.inputs]
-        open_axes = max((dims[1:].count(UNKNOWN) for dims in signatures), default=0)
-        for size in {0: (), 1: (_IMAGE_SIDE, _SIGNAL_LENGTH)}.get(open_axes, (_IMAGE_SIDE,)):
-            with contextlib.suppress(NnapiError):
-                return _import(file, [_roomy(dims, size) for dims in signatures])
-        raise
-
-
-def _roomy(dims: Shape, room: int) -> Shape:
-    sizes = (1, *[room] * len(dims))  # The batch stays 1.
-    return tuple(new if size == UNKNOWN else size for size, new in zip(dims, sizes, strict=False))
-
-
-def _import(file: File, sizes: Sequence[Dims] | None) -> ModelFile:
-    progress = Progress(file)
-    try:
-        with np.errstate(all="ignore"):
-            return _import_main(progress, sizes)
-    except TooLarge as error:
-        raise bad_data(f"the model would need {error}, the limit for a file of its size") from None
-    except (Unsupported, NnapiError) as error:
-        raise _refusal(progress, error) from None
-
-
-def _import_main(progress: Progress, sizes: Sequence[Dims] | None) -> ModelFile:
-    file, scope = progress.file, progress.main
-    frame = Frame(progress, scope, (0,))
-    sources = [frame.tensors[index] for index in frame.subgraph.inputs]
-    targets = [frame.tensors[index] for index in frame.subgraph.outputs]
-    if not targets:
-        raise Damaged("it has no outputs")
-    shapes = [tensor.shape for tensor in sources]
-    if sizes is not None:
-        shapes = [tuple(UNKNOWN if size is None else size for size in dims) for dims in sizes]
-    inputs = [_input(scope, *pair) for pair in zip(sources, shapes, strict=True)]
-    results = frame.run([_real_input(*pair) for pair in zip(inputs, sources, strict=True)])
-    if progress.obstacles:
-        raise Unsupported
-    outputs = [_stored_output(*pair) for pair in zip(results, targets, strict=True)]
-    return ModelFile(
-        file.format,
-        scope.builder.finish([term.value for term in outputs]),
-        tuple(map(_port, sources, inputs)),
-        tuple(map(_port, targets, outputs)),
-        notes=tuple(progress.notes),
-        reimport=functools.partial(_import, file),
-    )
-
-
-def _port_elements(tensor: FileTensor, side: str) -> OperandType:
-    try:
-        elements = weights.element_type(tensor)
+        elements = scope.tensors.elements(index)
     except Unsupported as error:
         raise Unsupported(f"{side} {tensor.name!r}: {error}") from None
-    if tensor.dtype in ("int4", "bfloat16") or tensor.scales.size > 1:
-        raise Unsupported(f"{side} {tensor.name!r} has a type that only weights can have")
-    return INT32 if weights.is_held_as_real(tensor) else elements
+    if elements.dtype.name != tensor.dtype:
+        raise Unsupported(f"{side} {tensor.name!r} is {tensor.dtype}, which NumPy does not have")
+    return elements._replace(dims=tensor.dims)
 
 
-def _input(scope: Scope, tensor: FileTensor, shape: Shape) -> Term:
-    return scope.input(_port_elements(tensor, "input"), shape)
+def _port(scope: Scope, signature: FileSignature, index: int, value: Value) -> Port:
+    """Old converters leave the shapes of some outputs blank, so the computed ones come first."""
+    tensor, dims = scope.tensors[index], value.type.dims
+    usual = tensor.shape if dims is not None and len(dims) == len(tensor.shape) else None
+    if dims is not None and usual is not None and None in dims and value.data is None:
+        dims = tuple(b if a is None else a for a, b in zip(dims, tensor.dims, strict=True))
+    return Port(tensor.name, value.type._replace(dims=dims), usual, signature.names.get(index))
 
 
-def _real_input(term: Term, tensor: FileTensor) -> Term:
-    if not weights.is_held_as_real(tensor):
-        return term
-    scale, zero_point = weights.scale_and_zero_point(tensor)
-    return algebra.multiply(algebra.subtract(to_float(term), zero_point), scale)
-
-
-def _stored_output(term: Term, tensor: FileTensor) -> Term:
-    _port_elements(tensor, "output")
-    if 0 in term.shape:
-        raise Unsupported(f"output {tensor.name!r} is always empty")
-    if not weights.is_held_as_real(tensor):
-        return term
-    scale, zero_point = weights.scale_and_zero_point(tensor)
-    steps = algebra.round_half_up(algebra.add(algebra.divide(term, scale), zero_point))
-    bounds = np.iinfo(tensor.dtype)
-    return converted_to(algebra.clamp(steps, bounds.min, bounds.max), INT32)
-
-
-def _port(tensor: FileTensor, term: Term) -> Port:
-    sizes = tuple(None if size == UNKNOWN else size for size in term.shape)
-    dims = sizes
-    # Old converters leave the shapes of some outputs blank, so the computed ones count.
-    if len(tensor.signature) == len(sizes):
-        pairs = zip(tensor.signature, sizes, strict=True)
-        dims = tuple(None if declared == UNKNOWN else size for declared, size in pairs)
-    return Port(tensor.name, np.dtype(tensor.dtype), dims, sizes, term.value.type)
-
-
-def _refusal(progress: Progress, error: Exception) -> NnapiError:
+def _refusal(importing: Importing, subgraph: int, error: Exception) -> NnapiError:
     """One message for all that is in the way, reached or not, grouped by operator and cause."""
-    obstacles = dict(progress.obstacles)
-    for number, subgraph in enumerate(progress.file.subgraphs):
-        for position, operator in enumerate(subgraph.operators):
+    obstacles = dict(importing.obstacles)
+    for number in reachable(importing.file, subgraph):
+        for position, operator in enumerate(importing.file.subgraphs[number].operators):
             if problem := missing_converter(operator):
-                obstacles[Place(number, position)] = problem
+                obstacles[origin_of(operator, number, position)] = problem
     groups = defaultdict(list)
-    for place, problem in sorted(obstacles.items()):
-        operator = progress.file.subgraphs[place.subgraph].operators[place.operator]
-        groups[repr(operator.name) if operator.custom else operator.name, problem].append(place)
+    for origin, problem in sorted(obstacles.items()):
+        groups[origin.name, problem].append(origin)
     lines = [f"{name} ({_show(places)}): {problem}" for (name, problem), places in groups.items()]
     if not lines:
         return bad_data(str(error))
-    if error.args and not progress.obstacles:
+    if error.args and not importing.obstacles:
         lines.append(str(error))
-    heading = f"{count_of(len(obstacles), 'operator')} cannot be expressed in NNAPI:"
+    heading = f"{count_of(len(obstacles), 'operator')} cannot be run:"
     return bad_data("\n  ".join([heading, *lines]))
 
 
-def _show(places: list[Place]) -> str:
-    names = [
-        f"{operator}" + (f" of subgraph {subgraph}" if subgraph else "")
-        for subgraph, operator in places[:_PLACES_SHOWN]
-    ]
-    more = f" and {len(places) - _PLACES_SHOWN} more" if len(places) > _PLACES_SHOWN else ""
-    return f"operator{'s' if len(places) > 1 else ''} {', '.join(names)}{more}"
+def _show(origins: list[Origin]) -> str:
+    shown = ", ".join(origin.place for origin in origins[:_PLACES_SHOWN])
+    more = f" and {len(origins) - _PLACES_SHOWN} more" if len(origins) > _PLACES_SHOWN else ""
+    return f"operator{'s' if len(origins) > 1 else ''} {shown}{more}"

@@ -10,11 +10,14 @@ from typing import Any
 
 import numpy as np
 from circle_schema.v0_10 import circle as _bindings
+from flatbuffers import number_types
 
 from nnapi_py.formats.tflite.records import (
     Damaged,
     File,
+    FileBlocks,
     FileOperator,
+    FileSignature,
     FileTensor,
     SparseLevel,
     Sparsity,
@@ -32,6 +35,9 @@ def _names(enumeration: type) -> dict[int, str]:
 
 _OPERATORS = _names(circle.BuiltinOperator.BuiltinOperator)
 _TENSOR_TYPES = _names(circle.TensorType.TensorType)
+# What TFLite has added since the circle schema was last brought up to date.
+_NEWER_TENSOR_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
+_BLOCKWISE_QUANTIZATION = 2
 _SCHEMA_VERSION = 3
 _NO_NUMBERS = np.zeros(0)
 # What the bindings raise when an offset or a length leads outside the file.
@@ -50,9 +56,25 @@ class _Bytes(bytes):
 def read(content: bytes, format: str) -> File:
     reader = _Reader(_Bytes(content), format)
     try:
-        return File(format, len(content), reader.subgraphs())
+        return reader.file(format)
     except _OUT_OF_BOUNDS:
         raise Damaged(f"{reader.place} lies outside its {len(content)} bytes") from None
+
+
+def _blocks(table: Any) -> FileBlocks:
+    """The circle bindings lack this table, whose three fields are int32."""
+    if table is None:
+        raise IndexError
+    return FileBlocks(*(table.GetSlot(slot, 0, number_types.Int32Flags) for slot in (4, 6, 8)))
+
+
+def _changed(options: Any) -> frozenset[str]:
+    defaults = vars(type(options)())
+    return frozenset(
+        name
+        for name, value in vars(options).items()
+        if (np.size(value) if isinstance(value, np.ndarray) else value != defaults[name])
+    )
 
 
 class _Reader:
@@ -63,9 +85,9 @@ class _Reader:
         # Tables may be shared, so a small file could otherwise describe a vast model.
         self._allowance = 4 * len(content)
         self._buffers: list[Array | None] = []
-        self._codes: list[tuple[str, bool]] = []
+        self._codes: list[tuple[str, bool, int]] = []
 
-    def subgraphs(self) -> list[Subgraph]:
+    def file(self, format: str) -> File:
         model = circle.Model.Model.GetRootAs(self._content)
         if not self._circle and model.Version() != _SCHEMA_VERSION:
             raise Damaged(f"its schema version is {model.Version()}, not {_SCHEMA_VERSION}")
@@ -80,7 +102,20 @@ class _Reader:
         subgraphs = list(map(self._subgraph, tables))
         if not subgraphs:
             raise Damaged("it has no subgraph")
-        return subgraphs
+        tables = self._each("signature", model.SignatureDefs, model.SignatureDefsLength())
+        signatures = {
+            self._text(table.SignatureKey()): self._signature(table, subgraphs) for table in tables
+        }
+        return File(format, len(self._content), subgraphs, signatures)
+
+    def _signature(self, table: Any, subgraphs: list[Subgraph]) -> FileSignature:
+        if (subgraph := table.SubgraphIndex()) >= len(subgraphs):
+            raise Damaged(f"{self.place} refers to subgraph {subgraph}, which is missing")
+        entries = [
+            *self._each("signature output", table.Outputs, table.OutputsLength()),
+            *self._each("signature input", table.Inputs, table.InputsLength()),
+        ]
+        return FileSignature(subgraph, {e.TensorIndex(): self._text(e.Name()) for e in entries})
 
     def _spend(self, size: int) -> None:
         self._allowance -= size
@@ -124,14 +159,14 @@ class _Reader:
     def _buffer(self, table: Any) -> Array | None:
         return self._bytes(table.DataAsNumpy(), table.Offset(), table.Size())
 
-    def _code(self, table: Any) -> tuple[str, bool]:
+    def _code(self, table: Any) -> tuple[str, bool, int]:
         # Old writers fill only the one-byte field, and new ones put a placeholder there.
         short, long = table.DeprecatedBuiltinCode(), table.BuiltinCode()
         code = min(short, long) if self._circle and min(short, long) < 0 else max(short, long)
         name = _OPERATORS.get(code) if self._circle or code >= 0 else None
         if name == "CUSTOM":
-            return self._text(table.CustomCode()), True
-        return name or f"builtin operator {code}", False
+            return self._text(table.CustomCode()), True, table.Version()
+        return name or f"builtin operator {code}", False, table.Version()
 
     def _subgraph(self, table: Any) -> Subgraph:
         count = table.TensorsLength()
@@ -151,24 +186,32 @@ class _Reader:
         if buffer and buffer >= len(self._buffers):
             raise Damaged(f"{self.place} refers to buffer {buffer}, which is missing")
         name = _TENSOR_TYPES.get(code) if self._circle or code >= 0 else None
-        scales, zero_points, axis, oddity = _NO_NUMBERS, _NO_NUMBERS, 0, ""
+        name = name or (None if self._circle else _NEWER_TENSOR_TYPES.get(code))
+        scales, zero_points, axis, blocks, oddity = _NO_NUMBERS, _NO_NUMBERS, 0, None, ""
         if quantization := table.Quantization():
             scales = self._numbers(quantization.ScaleAsNumpy())
             zero_points = self._numbers(quantization.ZeroPointAsNumpy())
             axis = quantization.QuantizedDimension()
-            if quantization.DetailsType():
-                oddity = "is quantised by blocks or in a custom way"
+            if quantization.DetailsType() == _BLOCKWISE_QUANTIZATION and not self._circle:
+                blocks = _blocks(quantization.Details())
+            elif quantization.DetailsType():
+                oddity = "is quantised in a custom way"
         if table.CompressionType():
             oddity = "is compressed" if self._circle else "keeps its data in another file"
         return FileTensor(
             name=self._text(table.Name()),
             dtype=name.lower() if name else f"type {code}",
             shape=tuple(map(abs, shape)),  # A few writers put their -1 here.
-            signature=tuple(-1 if a < 0 else b for a, b in zip(signature, shape, strict=True)),
+            dims=tuple(
+                None if min(pair) < 0 else pair[1] for pair in zip(signature, shape, strict=True)
+            ),
+            has_rank=bool(shape) or table.HasRank(),
+            buffer=buffer,
             content=self._buffers[buffer] if self._buffers else None,
             scales=scales,
             zero_points=zero_points,
             quantized_axis=axis,
+            blocks=blocks,
             variable=table.IsVariable(),
             sparsity=self._sparsity(table.Sparsity()),
             oddity=oddity,
@@ -191,7 +234,7 @@ class _Reader:
     def _operator(self, table: Any, tensor_count: int) -> FileOperator:
         if table.OpcodeIndex() >= len(self._codes):
             raise Damaged(f"{self.place} has code {table.OpcodeIndex()}, which is missing")
-        name, custom = self._codes[table.OpcodeIndex()]
+        name, custom, version = self._codes[table.OpcodeIndex()]
         if kind := table.BuiltinOptions2Type():
             options = circle.BuiltinOptions2.BuiltinOptions2Creator(kind, table.BuiltinOptions2())
         else:
@@ -202,10 +245,12 @@ class _Reader:
         return FileOperator(
             name,
             custom,
+            version,
             inputs=self._indices(table.InputsAsNumpy(), tensor_count, lowest=-1),
             outputs=self._indices(table.OutputsAsNumpy(), tensor_count),
             intermediates=self._indices(table.IntermediatesAsNumpy(), tensor_count),
             options=fields,
+            changed_options=_changed(options) if options else frozenset(),
             custom_options=self._bytes(
                 table.CustomOptionsAsNumpy(),
                 table.LargeCustomOptionsOffset(),

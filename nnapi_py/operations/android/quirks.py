@@ -111,7 +111,7 @@ def _clip_steps(clip: float, like: Tensor) -> int:
 
 def _detection_postprocessing(args: Args) -> Iterator[str]:
     several = args["regular_nms"] is False and (args["max_classes_per_detection"] or 0) > 1
-    if several and args["output_scores"].declared.dims[1:] == (args["max_detections"],):
+    if several and (args["output_scores"].declared.dims or ())[1:] == (args["max_detections"],):
         yield "fails unless the outputs have max_detections * max_classes_per_detection rows"
 
 

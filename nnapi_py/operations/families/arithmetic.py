@@ -4,12 +4,22 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, as_float32
 from nnapi_py.ir.enums import FeatureLevel, Fuse, Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.accumulation import centered, output_multipliers, require_finite_scales
 from nnapi_py.operations.activation import activate, activate_steps
 from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.definition import Elementwise, operation
 from nnapi_py.operations.fixed_point import Multiplier, rescale
-from nnapi_py.operations.signature import ACTIVATION, FLOATS, INTS, QUANT8, Data, Signature, up_to
+from nnapi_py.operations.signature import (
+    ACTIVATION,
+    ALL_INTS,
+    FLOATS,
+    INTS,
+    QUANT8,
+    Data,
+    Signature,
+    up_to,
+)
 from nnapi_py.operations.tensor import Tensor
 
 # Quantised terms are brought to a common unit, with this many bits after the point, and then added.
@@ -29,14 +39,16 @@ class _Fused(Elementwise):
 
     @staticmethod
     def check(input: Tensor, other: Tensor, activation: Fuse | None, output: Tensor) -> None:
-        if activation and input.type in INTS:
+        if activation and input.type in ALL_INTS:
             given = f"{activation.value} ({activation.name})"
-            raise OperandError("activation", f"is {given}; for TENSOR_INT32 it must be 0 (NONE)")
+            raise OperandError(
+                "activation", f"is {given}; for {input.type.name} it must be 0 (NONE)"
+            )
         require_finite_scales(input, other, output)
 
 
 def _sum(ufunc: np.ufunc, input: Tensor, other: Tensor, activation: Fuse, output: Tensor) -> Array:
-    if not input.quantized:
+    if input.type not in QUANT8:  # int16 leaves no room in 32 bits for the fraction.
         return activate(ufunc(input.real, other.real), activation)
     unit = 2 * max(input.scale, other.scale)
     first, second = (
@@ -81,11 +93,11 @@ class Mul(_Fused):
     signatures = _fused_signatures(FLOATS | QUANT8 | INTS)
 
     @staticmethod
-    def validate(input: Tensor, other: Tensor, output: Tensor) -> None:
+    def validate(input: Tensor, other: Tensor, output: Tensor, dialect: Dialect) -> None:
         # As a float, so that a scale that a caller computed as this product counts as equal to it.
         product = as_float32(input.scale * other.scale)
         require(
-            not input.quantized or output.scale > product,
+            not input.quantized or output.scale > product or dialect is Dialect.LITERT,
             output,
             f"has scale {output.scale:.9g}; it must be greater than {product:.9g}, the product of "
             "the inputs' scales",
@@ -142,6 +154,9 @@ class Pow(Elementwise):
 
     @staticmethod
     def run(input: Tensor, exponent: Tensor) -> Array:
+        if input.type in ALL_INTS:
+            require(exponent.data.min() >= 0, exponent, "holds a negative integer; it must not")
+            return np.asarray(np.power(input.data, exponent.data))
         return np.asarray(np.power(input.real, exponent.real, dtype=np.float64))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.ir.errors import count_of
-from nnapi_py.ir.graph import Graph
-from nnapi_py.ir.operand_type import OperandType, merge_dims
+from nnapi_py.ir.graph import Dialect, Graph
+from nnapi_py.ir.operand_type import OperandType, dims_agree
 from nnapi_py.operations.checks import OperandError, require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.signature import BOOLS, Data, Many, Signature, Submodel
@@ -22,8 +22,12 @@ def _graph(reference: Tensor) -> Graph:
 
 
 def _agree(first: OperandType, second: OperandType) -> bool:
-    same_elements = first._replace(dims=()) == second._replace(dims=())
-    return same_elements and merge_dims(first.dims, second.dims) is not None
+    return first.elements == second.elements and dims_agree(first.dims, second.dims)
+
+
+def _is_condition(declared: OperandType, dialect: Dialect) -> bool:
+    is_scalar = dialect is Dialect.LITERT and declared == _CONDITION._replace(dims=())
+    return declared == _CONDITION or is_scalar
 
 
 def _require_counts(reference: Tensor, side: str, given: int, expected: int) -> None:
@@ -63,9 +67,10 @@ class If:
         else_model: Tensor,
         values: list[Tensor] | None,
         results: list[Tensor],
+        dialect: Dialect,
     ) -> None:
         problem = f"is {condition.declared}; it must be {_CONDITION}"
-        require(condition.declared == _CONDITION, condition, problem)
+        require(_is_condition(condition.declared, dialect), condition, problem)
         for name, reference in (("then", then_model), ("else", else_model)):
             graph = _graph(reference)
             _require_counts(reference, "input", len(graph.inputs), len(values or ()))
@@ -96,6 +101,7 @@ class While:
         body_model: Tensor,
         values: list[Tensor] | None,
         results: list[Tensor],
+        dialect: Dialect,
     ) -> None:
         condition, body, values = _graph(condition_model), _graph(body_model), values or []
         for name, reference in (("condition", condition_model), ("body", body_model)):
@@ -105,7 +111,7 @@ class While:
         _require_counts(condition_model, "output", len(condition.outputs), 1)
         verdict = condition.output_types[0]
         problem = f"is a model whose output is {verdict}; it must be {_CONDITION}"
-        require(verdict == _CONDITION, condition_model, problem)
+        require(_is_condition(verdict, dialect), condition_model, problem)
         require(
             len(results) <= len(body.outputs) <= len(values),
             body_model,

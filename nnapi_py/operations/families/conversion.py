@@ -5,11 +5,23 @@ import numpy as np
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.ir.errors import show_dims
-from nnapi_py.ir.operand_type import merge_dims
+from nnapi_py.ir.operand_type import dims_agree
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import Elementwise, operation
-from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, QUANT8, Data, Signature, up_to
-from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.signature import (
+    ALL_FLOATS,
+    ALL_INTS,
+    ALL_QUANTIZED,
+    ALL_TENSORS,
+    BOOLS,
+    FLOATS,
+    INTS,
+    QUANT8,
+    Data,
+    Signature,
+    up_to,
+)
+from nnapi_py.operations.tensor import Tensor, round_half_away
 
 _CONVERTIBLE = FLOATS | INTS | {Type.TENSOR_QUANT8_ASYMM}
 _COPYABLE = BOOLS | {
@@ -18,23 +30,31 @@ _COPYABLE = BOOLS | {
     Type.TENSOR_QUANT16_ASYMM,
     Type.TENSOR_QUANT16_SYMM,
 }
-
-
-class _RealConversion(Elementwise):
-    @staticmethod
-    def run(input: Tensor) -> Array:
-        return input.real  # Storing it in the output does the rest.
+_PLAIN = ALL_FLOATS | ALL_INTS
+_QUANTIZABLE = ALL_QUANTIZED - {Type.TENSOR_QUANT4_SYMM} | INTS
 
 
 @operation(Op.QUANTIZE, since=FeatureLevel.L3, zero_sized=True)
-class Quantize(_RealConversion):
+class Quantize(Elementwise):
     """Round real numbers to the steps of the output's scale and zero point."""
 
-    signatures = (Signature(FLOATS, [Data("input")], [Data("output", QUANT8)]),)
+    signatures = (
+        Signature(FLOATS, [Data("input")], [Data("output", QUANT8)]),
+        Signature(
+            FLOATS | ALL_QUANTIZED, [Data("input")], [Data("output", _QUANTIZABLE)], is_nnapi=False
+        ),
+    )
+
+    @staticmethod
+    def run(input: Tensor, output: Tensor) -> Array:
+        if output.quantized:
+            return input.real
+        steps = np.nan_to_num(input.real.astype(np.float64) / output.scale)
+        return round_half_away(steps).clip(-(2**31), 2**31 - 1)
 
 
 @operation(Op.DEQUANTIZE, zero_sized=True)
-class Dequantize(_RealConversion):
+class Dequantize(Elementwise):
     """Give the real numbers that quantised elements stand for."""
 
     signatures = (
@@ -45,6 +65,10 @@ class Dequantize(_RealConversion):
         ),
     )
 
+    @staticmethod
+    def run(input: Tensor) -> Array:
+        return input.real
+
 
 @operation(Op.CAST, since=FeatureLevel.L3)
 class Cast(Elementwise):
@@ -52,21 +76,28 @@ class Cast(Elementwise):
 
     signatures = (
         Signature(_CONVERTIBLE, [Data("input")], [Data("output", _CONVERTIBLE)]),
-        Signature(_COPYABLE, [Data("input")], [Data("output")], since=FeatureLevel.L4),
+        Signature(
+            _COPYABLE,
+            [Data("input")],
+            [Data("output")],
+            since=FeatureLevel.L4,
+            wide_types=ALL_TENSORS,
+        ),
+        Signature(_PLAIN, [Data("input")], [Data("output", _PLAIN)], is_nnapi=False),
     )
 
     @staticmethod
     def validate(input: Tensor, output: Tensor) -> None:
         given, expected = output.declared.dims, input.declared.dims
         require(
-            output.declared.shape is None or merge_dims(given, expected) is not None,
+            output.declared.shape is None or dims_agree(given, expected),
             output,
             f"has shape {show_dims(given)}; it must be {show_dims(expected)}, like the input",
         )
 
     @staticmethod
     def run(input: Tensor, output: Tensor) -> Array:
-        if input.type not in FLOATS or output.type in FLOATS:
+        if input.type not in ALL_FLOATS or output.type in ALL_FLOATS:
             return input.data
         bounds = np.iinfo(output.dtype)
         values: Array = np.nan_to_num(input.data.astype(np.float64))

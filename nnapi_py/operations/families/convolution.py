@@ -20,6 +20,7 @@ from nnapi_py.operations.accumulation import (
 from nnapi_py.operations.checks import require, require_elements, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.sliding import crop, map_patches
+from nnapi_py.operations.hybrid import quantize_rows, with_hybrid_forms
 from nnapi_py.operations.piecewise import Piece, piecewise
 from nnapi_py.operations.signature import (
     ACTIVATION,
@@ -49,7 +50,9 @@ from nnapi_py.operations.window import (
 
 _PER_CHANNEL = Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
 _FILTER_FOR_T: Mapping[Type, Types] = {
-    code: frozenset({code, _PER_CHANNEL}) if code in QUANT8 else code for code in FLOATS | QUANT8
+    **{code: code for code in FLOATS},
+    **{code: frozenset({code, _PER_CHANNEL}) for code in QUANT8},
+    Type.TENSOR_QUANT16_SYMM: frozenset({Type.TENSOR_QUANT8_ASYMM_SIGNED, _PER_CHANNEL}),
 }
 _LAYOUT_AND_DILATIONS = ([NCHW], DILATIONS)
 
@@ -67,7 +70,7 @@ def _signatures(
         Data("filter", _FILTER_FOR_T, rank=rank, run_rank=4),
         Data("bias", BIAS_FOR_T, run_rank=1),
     ]
-    return [
+    plain = [
         Signature(
             FLOATS | QUANT8,
             [*tensors, *padding, *STRIDES, *last],
@@ -76,6 +79,13 @@ def _signatures(
         )
         for padding in (implicit, EXPLICIT_PADDING)
     ]
+    return with_hybrid_forms(plain)
+
+
+def _factors(args: Mapping[str, Any]) -> tuple[Array, Array]:
+    """A hybrid convolution rounds each image of its batch as one row."""
+    image, weights = factors(args["input"], args["filter"])
+    return quantize_rows(image, args.get("input_quantization"), row_axes=3), weights
 
 
 def _require_channel_dim(filter: Tensor, expected: int) -> None:
@@ -157,9 +167,9 @@ class Conv(_Convolution):
         return scales_level(input, filter, output)
 
     @staticmethod
-    def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
+    def run(filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         depth, groups = filter.shape[0], args.get("groups", 1)
-        image, weights = factors(input, filter)
+        image, weights = _factors(args)
         matrices = weights.reshape(groups, depth // groups, -1).transpose(0, 2, 1)
 
         def combine(patches: Array) -> Array:
@@ -222,7 +232,7 @@ class DepthwiseConv:
     @staticmethod
     def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         _, height, width, depth = filter.shape
-        image, weights = factors(input, filter)
+        image, weights = _factors(args)
         weights = weights.reshape(height * width, input.shape[3], -1)
 
         def combine(patches: Array) -> Array:
@@ -249,8 +259,8 @@ class TransposeConv(_Convolution):
         return decode_transposed_window(args, *taps)
 
     @staticmethod
-    def run(input: Tensor, filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
-        image, weights = factors(input, filter)
+    def run(filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
+        image, weights = _factors(args)
         dtype = sum_type(filter.size // filter.shape[0])
 
         def sums_of(piece: Piece) -> Array:

@@ -38,6 +38,7 @@ class Concatenation:
     @staticmethod
     def decode(values: list[Tensor], axis: int) -> Along:
         require_same_rank(*values)
+        require(values[0].rank, values[0], "is a scalar; it must have rank 1 or more")
         return _from_zero(axis, values[0].rank - 1)
 
     @staticmethod

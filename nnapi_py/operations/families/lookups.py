@@ -8,24 +8,21 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
-from nnapi_py.ir.errors import show_shape
-from nnapi_py.operations.checks import OperandError, check_if_constant, require_shape
+from nnapi_py.ir.quantization import real_rows
+from nnapi_py.operations.checks import (
+    OperandError,
+    check_if_constant,
+    require_indices,
+    require_shape,
+)
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import NUMBERS, OUTPUT_LIKE_INPUT, Along, along, resized
-from nnapi_py.operations.signature import INTS, Data, Scalar, Signature, at_least
+from nnapi_py.operations.signature import FLOATS, INTS, WEIGHTS, Data, Scalar, Signature, at_least
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import UNKNOWN
 
 _BYTES = Type.TENSOR_QUANT8_ASYMM
 _OUTPUT_LIKE_VALUES = Data("output", quantized_like="values")
-
-
-def _check_indices(indices: Tensor, size: int) -> None:
-    data = indices.data
-    if 0 <= data.min() <= data.max() < size:
-        return
-    position = np.unravel_index(np.argmax((data < 0) | (data >= size)), data.shape)
-    where = show_shape(map(int, position))
-    raise OperandError(indices, f"holds {data[position]} at {where}; it must be 0 to {size - 1}")
 
 
 def _check_keys(keys: Tensor) -> None:
@@ -38,12 +35,13 @@ def _check_keys(keys: Tensor) -> None:
 
 
 def _taken_shape(source: Tensor, indices: Tensor, axis: int) -> Shape:
-    check_if_constant(_check_indices, indices, source.shape[axis])
+    if source.shape[axis] is not UNKNOWN:
+        check_if_constant(require_indices, indices, source.shape[axis])
     return resized(source.shape, axis, *indices.shape)
 
 
 def _take(source: Tensor, indices: Tensor, axis: int) -> Array:
-    _check_indices(indices, source.shape[axis])
+    require_indices(indices, source.shape[axis])
     return np.take(source.data, indices.data, axis)
 
 
@@ -87,6 +85,13 @@ class EmbeddingLookup:
                 Type.TENSOR_FLOAT16: FeatureLevel.L4,
             },
         ),
+        # The rows that it picks become the real numbers that they stand for.
+        Signature(
+            FLOATS,
+            [Data("indices", INTS, run_rank=1), Data("values", WEIGHTS, run_rank=at_least(2))],
+            [Data("output")],
+            is_nnapi=False,
+        ),
     )
 
     @staticmethod
@@ -94,8 +99,12 @@ class EmbeddingLookup:
         return _taken_shape(values, indices, 0)
 
     @staticmethod
-    def run(indices: Tensor, values: Tensor) -> Array:
-        return _take(values, indices, 0)
+    def run(indices: Tensor, values: Tensor, output: Tensor) -> Array:
+        if output.quantized or not values.quantized:
+            return _take(values, indices, 0)
+        require_indices(indices, values.shape[0])
+        assert values.value is not None
+        return real_rows(values.declared, values.value, values.shape, indices.data)
 
 
 @operation(Op.HASHTABLE_LOOKUP)

@@ -28,6 +28,7 @@ from nnapi_py.operations.helpers.recurrence import (
     sequence_hooks,
     sequence_signatures,
 )
+from nnapi_py.operations.hybrid import with_hybrid_forms
 from nnapi_py.operations.signature import FLOAT_FOR_T, FLOATS, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
@@ -44,13 +45,17 @@ _SETTINGS = [
 class Lstm:
     """One step of a long short-term memory layer."""
 
-    signatures = (
-        Signature(
-            FLOATS,
-            [Data("input", run_rank=2), *weight_slots(), *_STATES, *_SETTINGS],
-            [Data("scratch"), *_NEW_STATES, Data("output")],
-            optional=[[replace(slot, since=FeatureLevel.L3) for slot in gate_slots(NORM_WEIGHTS)]],
-        ),
+    signatures = with_hybrid_forms(
+        [
+            Signature(
+                FLOATS,
+                [Data("input", run_rank=2), *weight_slots(), *_STATES, *_SETTINGS],
+                [Data("scratch"), *_NEW_STATES, Data("output")],
+                optional=[
+                    [replace(slot, since=FeatureLevel.L3) for slot in gate_slots(NORM_WEIGHTS)]
+                ],
+            )
+        ]
     )
 
     @staticmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,13 @@ from nnapi_py.operations.rearranging import (
     require_at_least,
     require_same_rank,
 )
-from nnapi_py.operations.signature import FLOAT_FOR_T, INTS, QUANT8, Data, Param, Scalar, Signature
+from nnapi_py.operations.signature import ALL_TENSORS, INTS, QUANT8, Data, Param, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
+
+VALUE_FOR_T = dict.fromkeys(QUANT8, Type.INT32) | {
+    Type.TENSOR_FLOAT32: Type.FLOAT32,
+    Type.TENSOR_FLOAT16: Type.FLOAT16,
+}
 
 Widths = tuple[tuple[int, int], ...]  # Before and after, for each axis.
 
@@ -63,9 +68,12 @@ def zero_padding_level(input: Tensor) -> FeatureLevel | None:
 
 class _ConstantPad:
     @staticmethod
-    def decode(input: Tensor, paddings: Tensor, value: float | None, tolerate: Tolerate) -> Border:
+    def decode(input: Tensor, paddings: Tensor, value: Any, tolerate: Tolerate) -> Border:
         if value is None:
             value = input.zero_point
+        elif isinstance(value, Tensor):
+            require(value.size == 1, value, f"has {value.size} elements; it must have 1")
+            value = value.data.item()
         elif input.quantized:
             low, high = np.iinfo(input.dtype).min, np.iinfo(input.dtype).max
             if not low <= value <= high:
@@ -102,9 +110,15 @@ class PadV2(_ConstantPad):
             [
                 INPUT_UP_TO_4D,
                 Param("paddings", INTS),
-                Scalar("value", {**FLOAT_FOR_T, **dict.fromkeys(QUANT8, Type.INT32)}),
+                Scalar("value", VALUE_FOR_T),
             ],
             [OUTPUT_LIKE_INPUT],
+        ),
+        Signature(
+            ALL_TENSORS - VALUE_FOR_T.keys(),
+            [Data("input"), Param("paddings", INTS), Param("value")],
+            [OUTPUT_LIKE_INPUT],
+            is_nnapi=False,
         ),
     )
 

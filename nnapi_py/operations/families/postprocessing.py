@@ -1,7 +1,9 @@
 """The last stage of a single-shot detector, such as SSD."""
 
 import heapq
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,7 +12,7 @@ import numpy as np
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.ir.graph import Dialect
-from nnapi_py.operations.checks import check_if_constant, require_positive, require_shape
+from nnapi_py.operations.checks import check_if_constant, require, require_positive, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.boxes import (
     OUTPUT_CLASSES,
@@ -46,32 +48,41 @@ class Postprocessing(NamedTuple):
     dialect: Dialect  # Decides ties: between two scores, and with either threshold.
 
 
+def _signature(lowest_threshold: float, *last: Scalar) -> Signature:
+    return Signature(
+        FLOATS,
+        [
+            Data("scores", run_rank=3),
+            Data("deltas", run_rank=3),
+            Data("anchors", run_rank=2),
+            *(Scalar(name, FLOAT_FOR_T, default=1.0) for name in _DELTA_SCALES),
+            Scalar("regular_nms", Type.BOOL, default=False),
+            Scalar("max_detections", Type.INT32, minimum=1),
+            Scalar("max_classes_per_detection", Type.INT32, default=1),
+            Scalar("max_detections_per_class", Type.INT32, default=100),
+            threshold("score_threshold", 0.0, minimum=lowest_threshold),
+            threshold("iou_threshold", 0.5, minimum=0),
+            Scalar("background_in_labels", Type.BOOL, default=False),
+            *last,
+        ],
+        [
+            Data("output_scores"),
+            Data("output_boxes"),
+            OUTPUT_CLASSES,
+            Data("output_counts", Type.TENSOR_INT32),
+        ],
+    )
+
+
 @operation(Op.DETECTION_POSTPROCESSING, since=FeatureLevel.L3)
 class DetectionPostprocessing:
     """Turn the scores and deltas of a single-shot detector into its best boxes."""
 
     signatures = (
-        Signature(
-            FLOATS,
-            [
-                Data("scores", run_rank=3),
-                Data("deltas", run_rank=3),
-                Data("anchors", run_rank=2),
-                *(Scalar(name, FLOAT_FOR_T, default=1.0) for name in _DELTA_SCALES),
-                Scalar("regular_nms", Type.BOOL, default=False),
-                Scalar("max_detections", Type.INT32, minimum=1),
-                Scalar("max_classes_per_detection", Type.INT32, default=1),
-                Scalar("max_detections_per_class", Type.INT32, default=100),
-                threshold("score_threshold", 0.0, minimum=0),
-                threshold("iou_threshold", 0.5, minimum=0),
-                Scalar("background_in_labels", Type.BOOL, default=False),
-            ],
-            [
-                Data("output_scores"),
-                Data("output_boxes"),
-                OUTPUT_CLASSES,
-                Data("output_counts", Type.TENSOR_INT32),
-            ],
+        _signature(lowest_threshold=0),
+        # TFLite's: the classes are the last `num_classes` scores, and it counts boxes, not rows.
+        replace(
+            _signature(-math.inf, Scalar("num_classes", Type.INT32, minimum=1)), is_nnapi=False
         ),
     )
 
@@ -87,7 +98,7 @@ class DetectionPostprocessing:
         max_classes = args["max_classes_per_detection"]
         # The fast algorithm gives a row to each class of each box, as in TFLite, unless the
         # output is declared with just the `max_detections` rows of the specification.
-        declared = args["output_scores"].declared.dims[1:] == (max_detections,)
+        declared = (args["output_scores"].declared.dims or ())[1:] == (max_detections,)
         return Postprocessing(
             tuple(args[name] for name in _DELTA_SCALES),
             regular_nms,
@@ -102,9 +113,17 @@ class DetectionPostprocessing:
 
     @staticmethod
     def shape(
-        scores: Tensor, deltas: Tensor, anchors: Tensor, params: Postprocessing
+        scores: Tensor,
+        deltas: Tensor,
+        anchors: Tensor,
+        num_classes: int | None,
+        params: Postprocessing,
     ) -> list[Shape]:
-        require_classes(scores)
+        if num_classes is None:
+            require_classes(scores)
+        else:
+            problem = f"is {num_classes}; it must be the {scores.shape[2]} scores, or one less"
+            require(scores.shape[2] - num_classes in (0, 1), "num_classes", problem)
         batches, count, _ = scores.shape
         require_shape(deltas, (batches, count, max(deltas.shape[2], 4)), ", or longer at the end")
         require_shape(anchors, (count, 4), ", one for each row of scores")
@@ -118,6 +137,7 @@ class DetectionPostprocessing:
         deltas: Tensor,
         anchors: Tensor,
         background_in_labels: bool,
+        num_classes: int | None,
         params: Postprocessing,
     ) -> list[Array]:
         scaled = deltas.real[..., :4] / np.array(params.delta_scales, np.float32)
@@ -128,12 +148,14 @@ class DetectionPostprocessing:
         found_scores = np.zeros(table, scores.dtype)
         found_boxes = np.zeros((*table, 4), scores.dtype)
         labels, counts = np.zeros(table, np.int32), np.zeros(len(boxes), np.int32)
-        for batch, values in enumerate(scores.real[..., 1:]):
+        for batch, values in enumerate(scores.real[..., -num_classes if num_classes else 1 :]):
             rows, classes = (part[: params.rows] for part in choose(boxes[batch], values, params))
             counts[batch] = count = len(rows)
             found_scores[batch, :count] = values[rows, classes]
             found_boxes[batch, :count] = boxes[batch, rows]
             labels[batch, :count] = classes + background_in_labels
+        if num_classes and not params.regular_nms:
+            counts //= min(params.max_classes, num_classes)
         return [found_scores, found_boxes, labels, counts]
 
 

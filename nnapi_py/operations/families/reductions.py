@@ -6,7 +6,9 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import require
+from nnapi_py.operations.combining import Combiner
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (
     INPUT_UP_TO_4D,
@@ -18,17 +20,29 @@ from nnapi_py.operations.rearranging import (
     read_axes,
     without,
 )
-from nnapi_py.operations.signature import BOOLS, FLOATS, INTS, Data, Param, Scalar, Signature
+from nnapi_py.operations.signature import (
+    BOOLS,
+    FLOATS,
+    INTS,
+    QUANT8,
+    QUANT16,
+    Data,
+    Param,
+    Scalar,
+    Signature,
+)
 from nnapi_py.operations.tensor import Tensor
 
-_COMBINE: dict[Op, np.ufunc] = {
-    Op.REDUCE_ALL: np.logical_and,
-    Op.REDUCE_ANY: np.logical_or,
-    Op.REDUCE_MAX: np.maximum,
-    Op.REDUCE_MIN: np.minimum,
-    Op.REDUCE_PROD: np.multiply,
-    Op.REDUCE_SUM: np.add,
+_COMBINERS = {
+    Op.REDUCE_ALL: Combiner.MIN,
+    Op.REDUCE_ANY: Combiner.MAX,
+    **{Op[f"REDUCE_{combiner.name}"]: combiner for combiner in Combiner},
 }
+_MEAN_INPUTS = (
+    INPUT_UP_TO_4D,
+    Param("axes", INTS, run_rank=1),
+    Scalar("keep_dims", Type.INT32, default=0),
+)
 
 
 class Reduction(NamedTuple):
@@ -54,10 +68,14 @@ class _Reduce:
 
     @staticmethod
     def run(op: Op, input: Tensor, output: Tensor, params: Reduction) -> Array:
+        combiner = _COMBINERS[op]
+        chooses = combiner in (Combiner.MAX, Combiner.MIN)
+        values = input.data if chooses else input.real
+        if not input.size:
+            return np.full(output.shape, combiner.start(values.dtype))
         # NumPy adds along an outer axis one element at a time, which loses digits in float32.
-        wide = np.float64 if op in (Op.REDUCE_SUM, Op.REDUCE_PROD) else None
-        result: Array = _COMBINE[op].reduce(input.data, params.axes, wide, keepdims=True)
-        return result.reshape(output.shape)
+        dtype = np.float64 if values.dtype.kind == "f" and not chooses else values.dtype
+        return np.reshape(combiner.ufunc.reduce(values, params.axes, dtype), output.shape)
 
 
 @operation(Op.REDUCE_ALL, since=FeatureLevel.L3)
@@ -107,26 +125,29 @@ class Mean:
     """The average along the axes."""
 
     signatures = (
+        Signature(REALS, _MEAN_INPUTS, [OUTPUT_LIKE_INPUT]),
+        # With `rescale`, the output has a scale and a zero point of its own.
         Signature(
-            REALS,
-            [
-                INPUT_UP_TO_4D,
-                Param("axes", INTS, run_rank=1),
-                Scalar("keep_dims", Type.INT32, default=0),
-            ],
-            [OUTPUT_LIKE_INPUT],
+            QUANT8 | QUANT16,
+            [*_MEAN_INPUTS, Scalar("rescale", Type.BOOL)],
+            [Data("output")],
+            is_nnapi=False,
         ),
     )
     decode = staticmethod(_Reduce.decode)
     shape = staticmethod(_Reduce.shape)
 
     @staticmethod
-    def run(input: Tensor, output: Tensor, params: Reduction) -> Array:
-        count = input.size // output.size
-        wide = np.int64 if input.quantized else np.float64
-        total: Array = input.data.sum(params.axes, wide, keepdims=True).reshape(output.shape)
+    def run(input: Tensor, output: Tensor, rescale: bool | None, params: Reduction) -> Array:
+        count, values = input.size // output.size, input.real if rescale else input.data
+        wide = np.float64 if values.dtype.kind == "f" else np.int64
+        total: Array = np.reshape(values.sum(params.axes, wide), output.shape)
+        if values.dtype.kind == "f":
+            return total / count
+        if not input.quantized:
+            return np.asarray((total - np.fmod(total, count or 1)) // (count or 1))
         # Halves round up, so that signed and unsigned tensors give the same real numbers.
-        return (2 * total + count) // (2 * count) if input.quantized else total / count
+        return np.asarray((2 * total + count) // (2 * count or 1))
 
 
 class _ArgExtreme:
@@ -144,6 +165,7 @@ class _ArgExtreme:
 
     @staticmethod
     def shape(input: Tensor, params: Along) -> Shape:
+        require(input.shape[params.axis] > 0, input, f"is empty along axis {params.axis}")
         return without(input.shape, [params.axis])
 
     @staticmethod
@@ -176,12 +198,17 @@ class TopK:
     )
 
     @staticmethod
-    def shape(input: Tensor, k: int) -> list[Shape]:
-        *outer, size = input.shape
-        require(1 <= k <= size, "k", f"is {k}; it must be 1 to {size}, the size of the last axis")
+    def shape(input: Tensor, k: int, dialect: Dialect) -> list[Shape]:
+        require(input.rank, input, "is a scalar; it must have rank 1 or more")
+        (*outer, size), least = input.shape, int(dialect is Dialect.ANDROID)
+        problem = f"is {k}; it must be {least} to {size}, the size of the last axis"
+        require(least <= k and k <= size, "k", problem)
         return [(*outer, k)] * 2
 
     @staticmethod
-    def run(input: Tensor, k: int) -> list[Array]:
-        indices = np.argsort(input.data, kind="stable")[..., ::-1][..., :k]
+    def run(input: Tensor, k: int, dialect: Dialect) -> list[Array]:
+        # LiteRT gives the first of equals first.
+        values = input.data if dialect is Dialect.ANDROID else input.data[..., ::-1]
+        indices = np.argsort(values, kind="stable")[..., ::-1][..., :k]
+        indices = indices if dialect is Dialect.ANDROID else input.shape[-1] - 1 - indices
         return [np.take_along_axis(input.data, indices, -1), indices]

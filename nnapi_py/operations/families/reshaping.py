@@ -25,7 +25,9 @@ from nnapi_py.operations.rearranging import (
 from nnapi_py.operations.signature import FLOAT_FOR_T, FLOATS, INTS, Data, Param, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
-_TENSORS = frozenset(code for code, element in ELEMENTS.items() if element.is_tensor) - OEM_TYPES
+_TENSORS = (
+    frozenset(code for code in Type if code.is_nnapi and ELEMENTS[code].is_tensor) - OEM_TYPES
+)
 
 
 class Permutation(NamedTuple):
@@ -88,11 +90,10 @@ class Squeeze(_SameElements):
 
     @staticmethod
     def shape(input: Tensor, params: tuple[int, ...] | None) -> Shape:
-        units = [axis for axis, size in enumerate(input.shape) if size == 1]
-        dropped = params or units
+        dropped = params or [axis for axis, size in enumerate(input.shape) if size == 1]
         for axis in dropped:
             problem = f"names axis {axis} of {show_shape(input.shape)}; that axis must have size 1"
-            require(axis in units, "axes", problem)
+            require(input.shape[axis] == 1, "axes", problem)
         return without(input.shape, dropped)
 
 

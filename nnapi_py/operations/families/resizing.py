@@ -24,6 +24,7 @@ from nnapi_py.operations.signature import (
     Slot,
 )
 from nnapi_py.operations.tensor import Tensor, round_half_away
+from nnapi_py.operations.unknown_size import is_known
 from nnapi_py.operations.window import growth_order, image_size
 
 _ALL = slice(None)
@@ -100,6 +101,8 @@ def _output_size(args: Mapping[str, Any], axis: str, size: int) -> int:
     if f"output_{axis}" in args:
         return int(args[f"output_{axis}"])
     factor = args[f"{axis}_scale"]
+    if not is_known(size):
+        return size
     with np.errstate(over="ignore"):
         scaled = float(np.float32(size) * np.float32(factor))
     require(
@@ -114,10 +117,15 @@ def _output_size(args: Mapping[str, Any], axis: str, size: int) -> int:
 class _Resize:
     @staticmethod
     def decode(
-        input: Tensor, align_corners: bool, half_pixel_centers: bool, args: Mapping[str, Any]
+        op: Op,
+        input: Tensor,
+        align_corners: bool,
+        half_pixel_centers: bool,
+        args: Mapping[str, Any],
     ) -> Resize:
+        both_allowed = op is Op.RESIZE_NEAREST_NEIGHBOR and args["dialect"] is Dialect.LITERT
         require(
-            not (align_corners and half_pixel_centers),
+            both_allowed or not (align_corners and half_pixel_centers),
             "half_pixel_centers",
             "is true; it must be false when align_corners is true",
         )

@@ -8,7 +8,6 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
-from nnapi_py.operations.accumulation import matmul
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.recurrence import (
@@ -23,7 +22,9 @@ from nnapi_py.operations.helpers.recurrence import (
     require_shapes,
     sequence_hooks,
     sequence_signatures,
+    weigher,
 )
+from nnapi_py.operations.hybrid import with_hybrid_forms
 from nnapi_py.operations.signature import FLOATS, Data, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
@@ -46,6 +47,7 @@ class _Cell:
     def __init__(self, args: Args, prefix: str) -> None:
         given = {name: args.get(prefix + name) for name in _AXES}
         self._real = {name: tensor.real for name, tensor in given.items() if tensor}
+        self._matmul = weigher(args)
         self._activation: CellActivation = args["activation"]
 
     @staticmethod
@@ -62,13 +64,13 @@ class _Cell:
         return [self._real["state"]]
 
     def weigh(self, inputs: Array, aux_inputs: Array | None) -> Array:
-        weighed: Array = matmul(inputs, self._real["weights"].T) + self._real["bias"]
+        weighed: Array = self._matmul(inputs, self._real["weights"].T) + self._real["bias"]
         if aux_inputs is not None:
-            weighed += matmul(aux_inputs, self._real["aux_weights"].T)
+            weighed += self._matmul(aux_inputs, self._real["aux_weights"].T)
         return weighed
 
     def step(self, weighed: Array, states: list[Array]) -> list[Array]:
-        recurrent = matmul(states[0], self._real["recurrent_weights"].T)
+        recurrent = self._matmul(states[0], self._real["recurrent_weights"].T)
         return [self._activation.apply(weighed + recurrent)]
 
 
@@ -76,12 +78,14 @@ class _Cell:
 class Rnn:
     """One step of a basic recurrent layer."""
 
-    signatures = (
-        Signature(
-            FLOATS,
-            [Data("input", run_rank=2), *_CELL, _OPTIONAL_ACTIVATION],
-            [_NEW_STATE, Data("output")],
-        ),
+    signatures = with_hybrid_forms(
+        [
+            Signature(
+                FLOATS,
+                [Data("input", run_rank=2), *_CELL, _OPTIONAL_ACTIVATION],
+                [_NEW_STATE, Data("output")],
+            )
+        ]
     )
 
     @staticmethod
@@ -144,20 +148,22 @@ class BidirectionalSequenceRnn:
 class Svdf:
     """Filter the features of one frame, and then the last few frames over time."""
 
-    signatures = (
-        Signature(
-            FLOATS,
-            [
-                Data("input", run_rank=2),
-                Data("feature_weights", run_rank=2),
-                Data("time_weights", run_rank=2),
-                Data("bias", omissible=True),
-                Data("state"),
-                Scalar("rank", Type.INT32, minimum=1, default=1),
-                _OPTIONAL_ACTIVATION,
-            ],
-            [_NEW_STATE, Data("output")],
-        ),
+    signatures = with_hybrid_forms(
+        [
+            Signature(
+                FLOATS,
+                [
+                    Data("input", run_rank=2),
+                    Data("feature_weights", run_rank=2),
+                    Data("time_weights", run_rank=2),
+                    Data("bias", omissible=True),
+                    Data("state"),
+                    Scalar("rank", Type.INT32, minimum=1, default=1),
+                    _OPTIONAL_ACTIVATION,
+                ],
+                [_NEW_STATE, Data("output")],
+            )
+        ]
     )
 
     @staticmethod
@@ -188,10 +194,11 @@ class Svdf:
         state: Tensor,
         rank: int,
         activation: CellActivation,
+        args: Args,
     ) -> list[Array]:
         batches = input.shape[0]
         frames = state.real.reshape(batches, *time_weights.shape).copy()
-        frames[..., -1] = matmul(input.real, feature_weights.real.T)
+        frames[..., -1] = weigher(args)(input.real, feature_weights.real.T)
         output = (frames * time_weights.real).sum(2).reshape(batches, -1, rank).sum(2)
         if bias:
             output += bias.real

@@ -1,6 +1,9 @@
 """Operations that read evenly spaced elements along each axis."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
@@ -16,8 +19,9 @@ from nnapi_py.operations.rearranging import (
     require_same_rank,
     without,
 )
-from nnapi_py.operations.signature import INTS, Data, Param, Scalar, Signature, up_to
+from nnapi_py.operations.signature import ALL_TENSORS, INTS, Data, Param, Scalar, Signature, up_to
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import UNKNOWN
 
 
 class Selection(NamedTuple):
@@ -28,10 +32,77 @@ class Selection(NamedTuple):
     size: Shape  # With the axes that the output drops, as 1.
 
 
-def _select(ranges: list[range]) -> Selection:
+class Mask(NamedTuple):
+    """Those of STRIDED_SLICE. Bit i of each is for entry i of its vectors."""
+
+    begin: int
+    end: int
+    shrink_axis: int
+    new_axis: int
+    ellipsis: int
+
+
+Subscript = slice | int | None  # As in NumPy: an integer drops its axis, and None adds one.
+
+
+class _Span(NamedTuple):
+    start: int
+    step: int
+    size: int
+
+
+def _span(whole: int, part: slice) -> _Span:
+    if whole is UNKNOWN:
+        return _Span(UNKNOWN, UNKNOWN, UNKNOWN)
+    taken = range(whole)[part]
     # A step that is never taken may be huge, and would overflow a device's strides.
-    steps = tuple(span.step if len(span) > 1 else 1 for span in ranges)
-    return Selection(tuple(span.start for span in ranges), steps, tuple(map(len, ranges)))
+    return _Span(taken.start, taken.step if len(taken) > 1 else 1, len(taken))
+
+
+def _select(spans: list[_Span]) -> Selection:
+    return Selection(*(tuple(span[field] for span in spans) for field in range(3)))
+
+
+def subscripts(rank: int, vectors: Iterable[list[int]], masks: Mask) -> list[Subscript]:
+    """The wide STRIDED_SLICE as NumPy would write it, with an entry for every axis.
+
+    `vectors` are its begin, end and strides.
+    """
+    entries: list[Subscript] = []
+    gap = None
+    for position, (start, stop, step) in enumerate(zip(*vectors, strict=True)):
+        from_first, to_last, shrink, new, ellipsis = (_is_set(mask, position) for mask in masks)
+        if ellipsis:
+            require(gap is None, "ellipsis_mask", "has several bits; it can have one")
+            gap = len(entries)
+        elif new:
+            entries.append(None)
+        elif shrink:
+            entries.append((0 if step > 0 else -1) if from_first else start)
+        else:
+            entries.append(slice(None if from_first else start, None if to_last else stop, step))
+    missing = rank - sum(entry is not None for entry in entries)
+    require(missing >= 0, "begin", f"has entries for more than the input's {rank} axes")
+    gap = len(entries) if gap is None else gap
+    return [*entries[:gap], *[slice(None)] * missing, *entries[gap:]]
+
+
+def _wide_subscripts(args: Mapping[str, Any]) -> list[Subscript]:
+    vectors = [args[name] for name in ("begin", "end", "strides")]
+    for vector in vectors:
+        require_shape(vector, [vectors[0].size], ", like begin")
+    masks = Mask(*(args[f"{name}_mask"] for name in Mask._fields))
+    return subscripts(args["input"].rank, (vector.data.tolist() for vector in vectors), masks)
+
+
+def _wide_span(whole: int, entry: slice | int, end_is_offset: bool) -> _Span:
+    if isinstance(entry, int):
+        problem = f"holds {entry} for a dropped axis of size {whole}, which has no such element"
+        require((-whole <= entry) & (entry < whole), "begin", problem)
+        return _Span(entry % whole, 1, 1)
+    if end_is_offset and entry.stop is not None:
+        entry = slice(entry.start, entry.stop + _span(whole, entry).start, entry.step)
+    return _span(whole, entry)
 
 
 def _is_set(mask: int, axis: int) -> bool:
@@ -46,7 +117,7 @@ class _Selecting:
     @staticmethod
     def run(input: Tensor, output: Tensor, params: Selection) -> Array:
         onward = tuple(map(slice, params.begin, [None] * input.rank, params.step))
-        return input.data[onward][tuple(map(slice, params.size))].reshape(output.shape)
+        return np.reshape(input.data[onward][tuple(map(slice, params.size))], output.shape)
 
 
 @operation(Op.SLICE, since=FeatureLevel.L3, zero_sized=True)
@@ -62,14 +133,23 @@ class Slice(_Selecting):
     @staticmethod
     def decode(input: Tensor, begin: Tensor, size: Tensor) -> Selection:
         starts, counts = read_per_axis(begin, input), read_per_axis(size, input)
-        ranges = []
+        spans = []
         for axis, (start, count, whole) in enumerate(zip(starts, counts, input.shape, strict=True)):
             where = f"for axis {axis}, of size {whole}"
-            require(0 <= start <= whole, begin, f"is {start} {where}; it must be 0 to {whole}")
+            require(
+                start >= 0 and start <= whole, begin, f"is {start} {where}; it must be 0 to {whole}"
+            )
             problem = f"is {count} {where}; from {start} on, it must be -1 to {whole - start}"
-            require(-1 <= count <= whole - start, size, problem)
-            ranges.append(range(start, whole if count == -1 else start + count))
-        return _select(ranges)
+            require(count >= -1 and count <= whole - start, size, problem)
+            spans.append(_Span(start, 1, whole - start if count == -1 else count))
+        return _select(spans)
+
+
+_STRIDED_INPUTS = (
+    INPUT_UP_TO_4D,
+    *(Param(name, INTS) for name in ("begin", "end", "strides")),
+    *(Scalar(f"{name}_mask", Type.INT32, default=0) for name in Mask._fields[:3]),
+)
 
 
 @operation(Op.STRIDED_SLICE, since=FeatureLevel.L2)
@@ -77,18 +157,17 @@ class StridedSlice:
     """Take `begin:end:stride` along each axis, as Python does; bit i of a mask is for axis i."""
 
     signatures = (
+        Signature(REALS, _STRIDED_INPUTS, [OUTPUT_LIKE_INPUT]),
+        # NumPy's basic indexing: see `subscripts`.
         Signature(
-            REALS,
+            ALL_TENSORS,
             [
-                INPUT_UP_TO_4D,
-                Param("begin", INTS),
-                Param("end", INTS),
-                Param("strides", INTS),
-                Scalar("begin_mask", Type.INT32, default=0),
-                Scalar("end_mask", Type.INT32, default=0),
-                Scalar("shrink_axis_mask", Type.INT32, default=0),
+                *_STRIDED_INPUTS,
+                *(Scalar(f"{name}_mask", Type.INT32, default=0) for name in Mask._fields[3:]),
+                Scalar("end_is_offset", Type.BOOL, default=False),
             ],
             [OUTPUT_LIKE_INPUT],
+            is_nnapi=False,
         ),
     )
 
@@ -107,23 +186,33 @@ class StridedSlice:
         begin_mask: int,
         end_mask: int,
         shrink_axis_mask: int,
+        end_is_offset: bool | None,
+        args: Mapping[str, Any],
     ) -> Selection:
+        if end_is_offset is not None:
+            entries = (entry for entry in _wide_subscripts(args) if entry is not None)
+            pairs = zip(input.shape, entries, strict=True)
+            return _select([_wide_span(*pair, end_is_offset) for pair in pairs])
         starts, stops, steps = (read_per_axis(vector, input) for vector in (begin, end, strides))
-        ranges = []
+        spans = []
         for axis, size in enumerate(input.shape):
             start = None if _is_set(begin_mask, axis) else starts[axis]
             stop = None if _is_set(end_mask, axis) else stops[axis]
-            span = range(size)[start : stop : steps[axis]]
+            span = _span(size, slice(start, stop, steps[axis]))
             if _is_set(shrink_axis_mask, axis):
-                problem = f"is {span.step} for axis {axis}, which is dropped; it must be positive"
-                require(span.step > 0, strides, problem)
-                problem = f"drops axis {axis}, whose slice has {len(span)} elements; it must have 1"
-                require(len(span) == 1, "shrink_axis_mask", problem)
-            ranges.append(span)
-        return _select(ranges)
+                problem = f"is {steps[axis]} for axis {axis}, which is dropped; it must be positive"
+                require(steps[axis] > 0, strides, problem)
+                problem = f"drops axis {axis}, whose slice has {span.size} elements; it must have 1"
+                require(span.size == 1, "shrink_axis_mask", problem)
+            spans.append(span)
+        return _select(spans)
 
     @staticmethod
-    def shape(shrink_axis_mask: int, params: Selection) -> Shape:
+    def shape(shrink_axis_mask: int, args: Mapping[str, Any], params: Selection) -> Shape:
+        if "end_is_offset" in args:
+            sizes, entries = iter(params.size), _wide_subscripts(args)
+            pairs = [(entry, 1 if entry is None else next(sizes)) for entry in entries]
+            return tuple(size for entry, size in pairs if not isinstance(entry, int))
         axes = range(len(params.size))
         return without(params.size, [axis for axis in axes if _is_set(shrink_axis_mask, axis)])
 
@@ -153,6 +242,5 @@ class Reverse(_Selecting):
         require_shape(axis, [1])
         chosen, last = axis.data.item(), input.rank - 1
         require(0 <= chosen <= last, axis, f"is [{chosen}]; the axis must be 0 to {last}")
-        ranges = [range(size) for size in input.shape]
-        ranges[chosen] = ranges[chosen][::-1]
-        return _select(ranges)
+        steps = (-1 if axis == chosen else 1 for axis in range(input.rank))
+        return _select(list(map(_span, input.shape, (slice(None, None, step) for step in steps))))

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py.operations.accumulation import matmul
 from nnapi_py.operations.helpers.recurrence import (
     Args,
     CellActivation,
     require_omitted,
     require_shapes,
     require_together,
+    weigher,
 )
 from nnapi_py.operations.signature import Data, Slot, TypeRule
 
@@ -93,6 +93,7 @@ class LstmCell:
     def __init__(self, args: Args, prefix: str) -> None:
         given = {name: args.get(prefix + name) for name in _AXES}
         self._real = {name: tensor.real for name, tensor in given.items() if tensor}
+        self._matmul = weigher(args)
         self._gates = gates_in_use(args, prefix)
         self._recurrent_weights = self._stack(RECURRENT_WEIGHTS)
         self._activation: CellActivation = args["activation"]
@@ -115,14 +116,14 @@ class LstmCell:
         return [self._real["output_state"], self._real["cell_state"]]
 
     def weigh(self, inputs: Array, aux_inputs: Array | None) -> Array:
-        weighed = matmul(inputs, self._stack(INPUT_WEIGHTS))
+        weighed = self._matmul(inputs, self._stack(INPUT_WEIGHTS))
         if aux_inputs is not None:
-            weighed += matmul(aux_inputs, self._stack(AUX_WEIGHTS))
+            weighed += self._matmul(aux_inputs, self._stack(AUX_WEIGHTS))
         return weighed
 
     def step(self, weighed: Array, states: list[Array]) -> list[Array]:
         output, cell = states
-        total = weighed + matmul(output, self._recurrent_weights)
+        total = weighed + self._matmul(output, self._recurrent_weights)
         total = total.reshape(len(cell), -1, cell.shape[1])
         sums = dict(zip(self._gates, total.swapaxes(0, 1), strict=True))
 
@@ -135,7 +136,7 @@ class LstmCell:
         cell = _clip(forget * cell + admit * gate("cell", cell), self._cell_clip)
         output = gate("output", cell) * self._activation.apply(cell)
         if (projection := self._real.get("projection_weights")) is not None:
-            output = matmul(output, projection.T) + self._real.get("projection_bias", 0)
+            output = self._matmul(output, projection.T) + self._real.get("projection_bias", 0)
             output = _clip(output, self._projection_clip)
         return [output, cell]
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
+from nnapi_py.operations.accumulation import matmul
 from nnapi_py.operations.activation import activate
 from nnapi_py.operations.checks import OperandError, require_shape
+from nnapi_py.operations.hybrid import quantize_rows, with_hybrid_forms
 from nnapi_py.operations.signature import FLOATS, Data, Scalar, Signature, Slot
 from nnapi_py.operations.tensor import Tensor
 
@@ -53,13 +55,21 @@ def both_ways(slots: Sequence[Slot]) -> list[Slot]:
 
 def sequence_signatures(
     inputs: Sequence[Slot], states: Sequence[Slot], *output_forms: Sequence[str]
-) -> tuple[Signature, ...]:
+) -> list[Signature]:
     """Each list of outputs alone, and since level 4 followed by the last states."""
     forms = [[Data(name, omissible=name != "output") for name in names] for names in output_forms]
     states = [replace(slot, omissible=True) for slot in states]
-    return (
+    plain = [
         *(Signature(FLOATS, inputs, form) for form in forms),
         *(Signature(FLOATS, inputs, [*form, *states], since=FeatureLevel.L4) for form in forms),
+    ]
+    return with_hybrid_forms(plain)
+
+
+def weigher(args: Args) -> Callable[[Array, Array], Array]:
+    """What multiplies rows by a matrix of weights. A hybrid layer rounds the rows first."""
+    return lambda rows, weights: matmul(
+        quantize_rows(rows, args.get("input_quantization")), weights
     )
 
 

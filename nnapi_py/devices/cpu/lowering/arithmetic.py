@@ -59,8 +59,9 @@ def _scales_far_apart(node: Node) -> str | None:
 
 
 def _of_equal_rank(values: Values, unit: Unit) -> tuple[View, View]:
+    rank = max(unit.output.rank, 1)
     first, second = (
-        layouts.reshaped(values.program, values[t], (1,) * (unit.output.rank - t.rank) + t.shape)
+        layouts.reshaped(values.program, values[t], (1,) * (rank - t.rank) + t.shape)
         for t in _operands(unit.args)
     )
     return first, second

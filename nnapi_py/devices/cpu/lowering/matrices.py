@@ -50,7 +50,10 @@ def convolve_variable(
 
 
 def _layer_limitation(node: Node) -> str | None:
-    weights = node.args["weights"]
+    rows, weights = node.args["input"], node.args["weights"]
+    per_channel = rows.quantized and weights.type is Type.TENSOR_QUANT8_SYMM_PER_CHANNEL
+    if node.outputs[0].type is not rows.type or not (weights.type is rows.type or per_channel):
+        return f"it has no {rows.type.name} layer with {weights.type.name} weights"
     return gemm_limitation(node, weights, weights.shape[1])
 
 
@@ -59,7 +62,7 @@ def fully_connected(values: Values, unit: Unit) -> View:
     rows, weights = values[unit.args["input"]], unit.args["weights"]
     if are_constant(weights, unit.args["bias"]):
         return _times_constant(values, rows, filters_of(unit, weights, weights.shape[0]))
-    count = unit.output.shape[0]
+    count = unit.output.size // weights.shape[0]
     image = layouts.reshaped(values.program, rows, (1, count, 1, weights.shape[1]))
     return convolve_variable(values, unit, image, _column_window(count), weights)
 

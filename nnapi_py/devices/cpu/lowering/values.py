@@ -21,7 +21,7 @@ _NHWC_FROM_NCHW = tuple(NCHW_FROM_NHWC.index(axis) for axis in range(4))
 class Values:
     """float16 operands are held as float32, rounded to the values that float16 has.
 
-    int8 ones may be held as they are, or as uint8.
+    int8 ones may be held as they are, or as uint8. A scalar is held with the shape [1].
     """
 
     def __init__(self, program: Program, inputs: Sequence[Tensor]) -> None:
@@ -36,7 +36,7 @@ class Values:
             )
 
     def _next_buffer(self, tensor: Tensor) -> View:
-        view = self.program.plain(tensor.shape, tensor.dtype)
+        view = self.program.plain(tensor.shape or (1,), tensor.dtype)
         view.storage.base = lib.BASE_CALLER + self._buffer_count
         self._buffer_count += 1
         return view
@@ -44,7 +44,7 @@ class Values:
     def __getitem__(self, tensor: Tensor) -> View:
         if tensor.value is None:
             return self._views[tensor.index]
-        constant = tensor.value  # An image among the arguments may be a transposed view.
+        constant = np.atleast_1d(tensor.value)  # An image among the arguments may be transposed.
         program = self.program
         return program.packed([constant], "plain", lambda: program.constant(_as_held(constant)))
 
@@ -76,7 +76,7 @@ class Values:
     def define(self, unit: Unit, views: Sequence[View]) -> None:
         for tensor, view in zip(unit.outputs, views, strict=True):
             stored = view.transposed(NCHW_FROM_NHWC) if unit.node.nchw else view
-            self._views[tensor.index] = layouts.reshaped(self.program, stored, tensor.shape)
+            self._views[tensor.index] = layouts.reshaped(self.program, stored, tensor.shape or (1,))
 
     def deliver(self, tensor: Tensor) -> None:
         """Call it for each output in turn, once everything else has been lowered."""

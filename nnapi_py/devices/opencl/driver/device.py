@@ -48,7 +48,7 @@ class OpenCLDevice(Device):
 
     def allocate(self, declared: OperandType) -> DeviceTensor | None:
         session = self._open()
-        layout = Layout(declared.dims, ELEMENTS[declared.code].size, self.tuning.lanes)
+        layout = Layout(declared.shape or (), ELEMENTS[declared.code].size, self.tuning.lanes)
         session.check_room([layout.byte_size])
         with self._health.guard(f"allocate {layout.byte_size} bytes"):
             buffer = session.new_buffer(layout.byte_size)

@@ -1,140 +1,192 @@
-"""Operators that run other subgraphs, and variables."""
+"""Operators that run other subgraphs, and variables.
 
-import functools
+A branch or a loop takes the variables that it touches as further inputs, and gives them back.
+"""
+
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from nnapi_py.formats.tflite import views
+from nnapi_py.builder import Value
+from nnapi_py.builder.conversion import relabelled
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.elements import converted_to
-from nnapi_py.formats.tflite.records import UNKNOWN, Blocked, Unsupported
-from nnapi_py.formats.tflite.term import Scope, Term
-from nnapi_py.ir.dtypes import Shape
-from nnapi_py.ir.enums import Op
+from nnapi_py.formats.tflite.records import Unsupported
+from nnapi_py.formats.tflite.scope import Content, GraphUnderway, Handle
+from nnapi_py.formats.tflite.variables import resource_name, variables_in
+from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.graph import Graph
+from nnapi_py.ir.operand_type import OperandType, common_dims
+
+# What a subgraph is given: one of its inputs, by position, or a variable, by name.
+Key = int | str
 
 
-def _inline(call: Call, option: str, inputs: Sequence[Term]) -> list[Term]:
-    return call.frame.child(call.option(option), call.scope).run(inputs)
+class _Converted(NamedTuple):
+    graph: GraphUnderway
+    results: dict[Key, Content]  # Its outputs, and the variables as it leaves them.
+
+    def value(self, key: Key) -> Value:
+        if not isinstance(result := self.results.get(key), Value):
+            raise Unsupported("its subgraphs do not give the values that it passes on")
+        return result
+
+    def finish(self, types: dict[Key, OperandType]) -> Graph:
+        builder, outputs = self.graph.builder, []
+        for key, declared in types.items():
+            value = self.value(key)
+            if value.dtype != declared.dtype:
+                raise Unsupported(f"its subgraph gives {value.dtype} for {declared.dtype}")
+            outputs.append(relabelled(builder, value, declared.elements))
+        return builder.finish(outputs)
 
 
-def _convert_apart(call: Call, option: str, like: Sequence[Term]) -> tuple[Scope, list[Term]]:
-    """Convert a subgraph into a model of its own, for inputs like these."""
-    scope = Scope(call.scope.budget)
-    inputs = [scope.input(term.elements, term.shape) for term in like]
-    return scope, call.frame.child(call.option(option), scope).run(inputs)
+def _given(call: Call, first: int, options: Sequence[str]) -> dict[Key, Content]:
+    count, file = len(call.operator.inputs), call.scope.importing.file
+    given: dict[Key, Content] = {at - first: call.content(at) for at in range(first, count)}
+    names = [each.variable for each in given.values() if isinstance(each, Handle)]
+    names += [name for option in options for name in variables_in(file, call.option(option))]
+    return given | {name: call.scope.graph.variable(name) for name in names}
 
 
-def _require_clear(call: Call) -> None:
-    """After an obstacle, the subgraphs hold stand-ins, and can no longer make models."""
-    if call.frame.progress.obstacles:
-        raise Blocked
+def _convert_apart(
+    call: Call, option: str, given: dict[Key, Content], inputs: dict[Key, OperandType]
+) -> _Converted:
+    """Convert a subgraph into a graph of its own. What is not among its `inputs` is built in."""
+
+    def variable(name: str) -> Value:
+        value = contents[name]
+        assert isinstance(value, Value)
+        return value
+
+    graph = GraphUnderway(variable)
+    contents = given | {key: graph.builder.input(each) for key, each in inputs.items()}
+    scope = call.scope.child(call.option(option), graph)
+    outputs = scope.run([each for key, each in contents.items() if isinstance(key, int)])
+    variables = {key: graph.variable(key) for key in given if isinstance(key, str)}
+    return _Converted(graph, {**dict(enumerate(outputs)), **variables})  # type: ignore[dict-item]
 
 
-def _finish(scope: Scope, results: Sequence[Term], like: Sequence[Term]) -> Graph:
-    pairs = zip(results, like, strict=True)
-    return scope.builder.finish([converted_to(term, other.elements).value for term, other in pairs])
+def _variable_values(given: dict[Key, Content]) -> dict[Key, Value]:
+    """Constants and handles need not be passed, since a subgraph can have them itself."""
+    return {
+        key: each for key, each in given.items() if isinstance(each, Value) and each.data is None
+    }
 
 
-def _common_shape(first: Term, second: Term) -> Shape:
-    if first.rank != second.rank:
-        raise Unsupported("a tensor that it passes on changes its rank")
-    return tuple(a if a == b else UNKNOWN for a, b in zip(first.shape, second.shape, strict=True))
+def _hand_back(call: Call, results: dict[Key, Content]) -> list[Content]:
+    for key, result in results.items():
+        if isinstance(key, str) and isinstance(result, Value):
+            call.scope.graph.assigned[key] = result
+    return [results[position] for position in range(len(call.operator.outputs))]
+
+
+def _inline(call: Call, option: str, first: int = 0) -> list[Content]:
+    inputs = map(call.content, range(first, len(call.operator.inputs)))
+    return call.scope.child(call.option(option), call.scope.graph).run(list(inputs))
+
+
+def _one_flag(graph: GraphUnderway, flag: Value) -> Value:
+    if flag.type.code is not Type.TENSOR_BOOL8:
+        raise Unsupported(f"its condition holds {flag.dtype}; it must be one boolean")
+    return flag if flag.shape in ((), (1,)) else graph.builder.add(Op.RESHAPE, flag, [1])
 
 
 @converts("IF")
-def _if(call: Call) -> list[Term]:
-    condition, *values = call.inputs()
-    options = ("thenSubgraphIndex", "elseSubgraphIndex")
+def _if(call: Call) -> list[Content]:
+    condition, options = call.input(), ("thenSubgraphIndex", "elseSubgraphIndex")
     if condition.data is not None:
-        return _inline(call, options[not condition.data.item()], values)
-    (then_scope, first), (else_scope, second) = (_convert_apart(call, o, values) for o in options)
-    _require_clear(call)
-    models = _finish(then_scope, first, first), _finish(else_scope, second, first)
-    shapes: list[Shape | None] = list(map(_common_shape, first, second))
-    flag = views.reshape(condition, (1,))
-    return call.scope.apply_all(Op.IF, flag, *models, values, results=shapes)
+        call.options_read.update(options)
+        return _inline(call, options[not condition.data.item()], first=1)
+    given = _given(call, 1, options)
+    passed = _variable_values(given)
+    inputs = {key: value.type for key, value in passed.items()}
+    branches = [_convert_apart(call, option, given, inputs) for option in options]
+    changed = {key for branch in branches for key in branch.graph.assigned}
+    types = {
+        key: first.type._replace(dims=common_dims([each.value(key).type.dims for each in branches]))
+        for key, first in branches[0].results.items()
+        if isinstance(first, Value) and (isinstance(key, int) or key in changed)
+    }
+    results = call.builder.add_all(
+        Op.IF,
+        _one_flag(call.scope.graph, condition),
+        *(branch.finish(types) for branch in branches),
+        list(passed.values()),
+        out=list(types.values()),
+    )
+    handles = {key: each for key, each in branches[0].results.items() if isinstance(each, Handle)}
+    return _hand_back(call, {**handles, **dict(zip(types, results, strict=True))})
 
 
 @converts("WHILE")
-def _while(call: Call) -> list[Term]:
-    values = carried = call.inputs()
+def _while(call: Call) -> list[Content]:
+    given = _given(call, 0, ("condSubgraphIndex", "bodySubgraphIndex"))
+    subgraph = call.scope.importing.file.subgraphs[call.option("bodySubgraphIndex")]
+    pairs = enumerate(zip(subgraph.inputs, subgraph.outputs, strict=True))
+    unchanged = {position for position, (before, after) in pairs if before == after}
+    carried = {
+        key: each for key, each in given.items() if isinstance(each, Value) and key not in unchanged
+    }
+    passed = carried | _variable_values(given)  # Those that the body only reads come last.
+    types = {key: value.type for key, value in passed.items()}
     while True:
-        scope, results = _convert_apart(call, "bodySubgraphIndex", carried)
-        shapes = [_common_shape(*pair) for pair in zip(carried, results, strict=True)]
-        if shapes == [term.shape for term in carried]:
-            break
+        body = _convert_apart(call, "bodySubgraphIndex", given, types)
         # A size that the body changes is unknown from the start.
-        carried = [term._replace(shape=shape) for term, shape in zip(carried, shapes, strict=True)]
-    test_scope, (verdict,) = _convert_apart(call, "condSubgraphIndex", carried)
-    _require_clear(call)
-    body = _finish(scope, results, carried)
-    condition = test_scope.builder.finish([views.reshape(verdict, (1,)).value])
-    return call.scope.apply_all(Op.WHILE, condition, body, values, results=list(shapes))
+        loosened = {
+            key: types[key]._replace(dims=common_dims([types[key].dims, body.value(key).type.dims]))
+            for key in carried
+        }
+        if all(types[key] == each for key, each in loosened.items()):
+            break
+        types |= loosened
+    test = _convert_apart(call, "condSubgraphIndex", given, types)
+    if test.graph.assigned:
+        raise Unsupported("its condition assigns a variable")
+    results = call.builder.add_all(
+        Op.WHILE,
+        test.graph.builder.finish([_one_flag(test.graph, test.value(0))]),
+        body.finish(loosened),
+        list(passed.values()),
+        out=list(loosened.values()),
+    )
+    return _hand_back(call, given | dict(zip(carried, results, strict=True)))
 
 
 @converts("STABLEHLO_COMPOSITE")
-def _composite(call: Call) -> list[Term]:
-    """A named group of operators, which the file also spells out."""
-    return _inline(call, "decompositionSubgraphIndex", call.inputs())
-
-
-@converts("STABLEHLO_REDUCE_WINDOW")
-def _reduce_window(call: Call) -> Term:
-    """A pool at any rank. Its body joins two scalars, and serves for whole tensors as well."""
-
-    def join(first: Term, second: Term) -> Term:
-        return _inline(call, "bodySubgraphIndex", [first, second])[0]
-
-    def numbers(option: str, default: list[int]) -> list[int]:
-        return list(map(int, call.option(option, ()))) or default
-
-    x, neutral = call.inputs()
-    ones, margins = [1] * x.rank, numbers("padding", [0, 0] * x.rank)
-    if numbers("baseDilations", ones) != ones:
-        raise Unsupported("it dilates its input")
-    x = views.pad(x, list(zip(margins[::2], margins[1::2], strict=True)), neutral)
-    windows = (numbers(f"window{name}", ones) for name in ("Dimensions", "Strides", "Dilations"))
-    for axis, (size, stride, gap) in enumerate(zip(*windows, strict=True)):
-        last = (size - 1) * gap
-        if (length := x.size_of(axis) - last) < 1:
-            raise Unsupported("its window is larger than its input")
-        starts = range(0, last + 1, gap)
-        x = functools.reduce(join, [views.cut_axis(x, axis, n, n + length, stride) for n in starts])
-    return x
+def _composite(call: Call) -> list[Content]:
+    """A named group of operators, which the file also spells out, attributes and all."""
+    call.options_read.update(call.operator.options)
+    return _inline(call, "decompositionSubgraphIndex")
 
 
 @converts("CALL_ONCE")
-def _call_once(call: Call) -> list[Term]:
-    return _inline(call, "initSubgraphIndex", [])
-
-
-@converts("VAR_HANDLE")
-def _variable_handle(call: Call) -> list[Term]:
-    call.frame.handles[call.operator.outputs[0]] = (
-        call.option("container"),
-        call.option("sharedName"),
-    )
-    call.frame.progress.note_state()
+def _call_once(call: Call) -> list[Content]:
+    """Its subgraph has given the variables their first values already."""
+    call.option("initSubgraphIndex")
     return []
 
 
-def _variable(call: Call) -> object:
-    if call.index(0) not in call.frame.handles:
-        raise Unsupported("its variable comes from another subgraph")
-    return call.frame.handles[call.index(0)]
+@converts("VAR_HANDLE")
+def _variable_handle(call: Call) -> Handle:
+    call.options_read.update(("container", "sharedName"))
+    return Handle(resource_name(call.operator))
+
+
+def _variable(call: Call) -> str:
+    if not isinstance(handle := call.content(0), Handle):
+        raise Unsupported("its first input is not a variable")
+    return handle.variable
 
 
 @converts("ASSIGN_VARIABLE")
-def _assign_variable(call: Call) -> list[Term]:
-    if call.scope is not call.frame.progress.main:
-        raise Unsupported("it writes a variable inside a branch or a loop")
-    call.frame.progress.variables[_variable(call)] = call.input(1)
+def _assign_variable(call: Call) -> list[Content]:
+    call.scope.graph.assigned[_variable(call)] = call.input(1)
     return []
 
 
 @converts("READ_VARIABLE")
-def _read_variable(call: Call) -> Term:
-    term = call.frame.progress.variables.get(_variable(call))
-    if term is None or term.scope is not call.scope:
-        raise Unsupported("its variable is not set earlier in the same subgraph")
-    return term
+def _read_variable(call: Call) -> Value:
+    """A variable holds bytes, whatever their scale."""
+    value = call.scope.graph.variable(_variable(call))
+    if value.dtype != call.out().dtype:
+        raise Unsupported(f"it reads {call.out().dtype} from a variable that holds {value.dtype}")
+    return relabelled(call.builder, value, call.out_like(value))

@@ -1,59 +1,51 @@
-"""The custom operator that ends every single-shot detector."""
+"""The operators that end a detector."""
 
-import struct
 from typing import Any
 
-from flatbuffers import flexbuffers
-
-from nnapi_py.formats.tflite import views
+from nnapi_py.builder import Value
 from nnapi_py.formats.tflite.call import CUSTOM, Call, converts
-from nnapi_py.formats.tflite.records import Unsupported
-from nnapi_py.formats.tflite.term import Term
 from nnapi_py.ir.enums import Op
 
-_MAX_OPTION_BYTES = 4096
-# NNAPI's name for each option that must be there.
+# Our name for each option that must be there.
 _FLOATS = {
     "y_scale": "scale_y",
     "x_scale": "scale_x",
     "h_scale": "scale_height",
     "w_scale": "scale_width",
     "nms_iou_threshold": "iou_threshold",
+    "nms_score_threshold": "score_threshold",
 }
-
-
-def _options(call: Call) -> dict[str, Any]:
-    """They are a FlexBuffers map of numbers."""
-    content = call.custom_options()
-    try:
-        entries = flexbuffers.GetRoot(content).AsMap
-        if len(content) > _MAX_OPTION_BYTES or len(entries) > len(content):
-            raise ValueError
-        pairs = zip(entries.Keys, entries.Values, strict=False)
-        return {key.AsKey: each.Value for key, each in pairs if each.IsNumeric or each.IsBool}
-    except (struct.error, LookupError, TypeError, ValueError):
-        raise Unsupported("its options are damaged") from None
+_COUNTS = ("max_detections", "max_classes_per_detection", "num_classes")
 
 
 @converts("TFLite_Detection_PostProcess", table=CUSTOM)
-def _detection_postprocess(call: Call) -> list[Term]:
-    options = _options(call)
-    deltas, scores, anchors = (call.real(position) for position in range(3))
-    if scores.size_of(2) == options["num_classes"]:
-        # NNAPI always skips a first class, the background.
-        scores = views.pad(scores, [(0, 0), (0, 0), (1, 0)])
-    if (threshold := options["nms_score_threshold"]) < 0:  # NNAPI has no such threshold.
-        call.note("detections whose score is below 0 are left out")
-    found_scores, boxes, classes, count = call.scope.apply_all(
+def _detection_postprocess(call: Call) -> list[Value]:
+    options = call.custom_options(*_FLOATS, *_COUNTS, use_regular_nms=0, detections_per_class=100)
+    settings: dict[str, Any] = {name: int(options[name]) for name in _COUNTS}
+    settings |= {ours: float(options[theirs]) for theirs, ours in _FLOATS.items()}
+    deltas, scores, anchors = map(call.real, range(3))
+    found_scores, boxes, classes, count = call.builder.add_all(
         Op.DETECTION_POSTPROCESSING,
         scores,
         deltas,
         anchors,
-        score_threshold=max(float(threshold), 0.0),
-        regular_nms=bool(options.get("use_regular_nms")),
-        max_detections=int(options["max_detections"]),
-        max_classes_per_detection=int(options["max_classes_per_detection"]),
-        max_detections_per_class=int(options.get("detections_per_class", 100)),
-        **{ours: options[theirs] for theirs, ours in _FLOATS.items()},
+        regular_nms=bool(options["use_regular_nms"]),
+        max_detections_per_class=int(options["detections_per_class"]),
+        **settings,
     )
     return [boxes, classes, found_scores, count]
+
+
+@converts("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+def _non_max_suppression(call: Call) -> list[Value]:
+    soft = call.name.endswith("5")
+    indices, scores, count = call.builder.add_all(
+        Op.NON_MAX_SUPPRESSION,
+        call.input(0),
+        call.input(1),
+        call.scalar(call.indices(2)),
+        call.input(3),
+        call.input(4),
+        call.input(5) if soft else 0.0,
+    )
+    return [indices, scores, count] if soft else [indices, count]

@@ -1,26 +1,23 @@
 """Recurrent layers. NNAPI took their operands over from TFLite, in the same order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from nnapi_py.formats.tflite import views, weights
-from nnapi_py.formats.tflite.algebra import add, multiply
+from nnapi_py.builder import Value
+from nnapi_py.builder.conversion import FLOAT32
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.elements import FLOAT32, pointwise, to_float
-from nnapi_py.formats.tflite.operators.layers import real_weights
+from nnapi_py.formats.tflite.operators.layers import asked_quantization
 from nnapi_py.formats.tflite.records import Unsupported
-from nnapi_py.formats.tflite.term import Term
+from nnapi_py.formats.tflite.tensors import is_quantized, scale_and_zero_point
 from nnapi_py.ir.enums import Op, Type
-from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.operations.helpers.lstm_cell import GATES, NORM_WEIGHTS
 
 # Positions among the inputs of an LSTM.
 _CELL = range(20)
-_OUTPUT_STATE, _CELL_STATE = 18, 19
+_STATES = _OUTPUT_STATE, _CELL_STATE = 18, 19
 _NORM_WEIGHTS = range(20, 24)
 _BIDIRECTIONAL_CELLS = range(48)
-_SYMMETRIC = {"int8": Type.TENSOR_QUANT8_SYMM, "int16": Type.TENSOR_QUANT16_SYMM}
-_GATES = ("input", "forget", "cell", "output")
-_MAX_UNROLLED_STEPS = 2048
+_BIDIRECTIONAL_STATES = range(35, 39)
 
 
 def _present(call: Call, position: int) -> bool:
@@ -28,152 +25,150 @@ def _present(call: Call, position: int) -> bool:
     return call.has(position) and call.source(position).size > 0
 
 
-def _reals(call: Call, positions: Iterable[int]) -> list[Term | None]:
-    return [real_weights(call, at, FLOAT32) if _present(call, at) else None for at in positions]
+def _operands(call: Call, positions: Iterable[int]) -> list[Value | None]:
+    """Under a float input, the weights stay as they are. Any other layer is computed in floats."""
+    hybrid = call.input().dtype.kind == "f"
+
+    def operand(position: int) -> Value:
+        quantized = hybrid and is_quantized(call.source(position))
+        return call.weights(position) if quantized else call.real(position)
+
+    return [operand(position) if _present(call, position) else None for position in positions]
 
 
-def _activation(call: Call) -> dict[str, Any]:
-    return {"activation": call.option("fusedActivationFunction")}
+def _layer(
+    call: Call,
+    op: Op,
+    operands: list[Value | None],
+    outputs: Sequence[int | None],
+    **settings: Any,
+) -> list[Value]:
+    """For each of the `outputs`, the position of the state that it renews, or None."""
+    rounding = asked_quantization(call)
+    if any(operand and operand.quantized for operand in operands):
+        settings["input_quantization"] = rounding
+    settings["activation"] = call.option("fusedActivationFunction")
+    elements = FLOAT32 if call.input().quantized else call.input().elements
+    results = call.builder.add_all(op, *operands, out=[elements] * len(outputs), **settings)
+    for position, result in zip(outputs, results, strict=True):
+        if position is not None:
+            call.assign(position, result)
+    return [result for position, result in zip(outputs, results, strict=True) if position is None]
 
 
 def _clips(call: Call) -> dict[str, Any]:
     return {"cell_clip": call.option("cellClip"), "projection_clip": call.option("projClip")}
 
 
-def _directions(call: Call) -> dict[str, Any]:
-    return {
-        "time_major": call.option("timeMajor", False),
-        "merge_outputs": call.option("mergeOutputs", False),
-    }
-
-
 def _norms(call: Call) -> dict[str, Any]:
-    names = (f"{gate}_norm_weights" for gate in _GATES)
-    return dict(zip(names, _reals(call, _NORM_WEIGHTS), strict=True))
+    names = map(NORM_WEIGHTS.format, GATES)
+    return dict(zip(names, _operands(call, _NORM_WEIGHTS), strict=True))
+
+
+def _both_ways(
+    call: Call, operands: Iterable[int], states: Iterable[int], **settings: Any
+) -> list[Value]:
+    merge = call.option("mergeOutputs", False)
+    settings |= {"time_major": call.option("timeMajor", False), "merge_outputs": merge}
+    outputs = [*[None] * (1 if merge else 2), *states]
+    return _layer(call, Op[call.name], _operands(call, operands), outputs, **settings)
 
 
 @converts("RNN")
-def _rnn(call: Call) -> Term:
-    return call.scope.apply_all(Op.RNN, *_reals(call, range(5)), **_activation(call))[-1]
+def _rnn(call: Call) -> list[Value]:
+    return _layer(call, Op.RNN, _operands(call, range(5)), [4, None])
 
 
 @converts("SVDF")
-def _svdf(call: Call) -> Term:
-    operands = _reals(call, range(5))
-    return call.scope.apply_all(Op.SVDF, *operands, call.option("rank"), **_activation(call))[-1]
+def _svdf(call: Call) -> list[Value]:
+    return _layer(call, Op.SVDF, _operands(call, range(5)), [4, None], rank=call.option("rank"))
 
 
 @converts("UNIDIRECTIONAL_SEQUENCE_RNN")
-def _sequence_rnn(call: Call) -> Term:
-    settings = {"time_major": int(call.option("timeMajor")), **_activation(call)}
-    return call.scope.apply(Op[call.name], *_reals(call, range(5)), **settings)
+def _sequence_rnn(call: Call) -> list[Value]:
+    time_major = int(call.option("timeMajor"))
+    return _layer(call, Op[call.name], _operands(call, range(5)), [None, 4], time_major=time_major)
 
 
 @converts("BIDIRECTIONAL_SEQUENCE_RNN")
-def _bidirectional_rnn(call: Call) -> list[Term]:
-    settings = _activation(call) | _directions(call)
-    return call.scope.apply_all(Op[call.name], *_reals(call, range(12)), **settings)
+def _bidirectional_rnn(call: Call) -> list[Value]:
+    return _both_ways(call, range(12), (4, 8))
 
 
 @converts("BIDIRECTIONAL_SEQUENCE_LSTM")
-def _bidirectional_lstm(call: Call) -> list[Term]:
-    settings = _activation(call) | _clips(call) | _directions(call)
-    return call.scope.apply_all(Op[call.name], *_reals(call, _BIDIRECTIONAL_CELLS), **settings)
+def _bidirectional_lstm(call: Call) -> list[Value]:
+    return _both_ways(call, _BIDIRECTIONAL_CELLS, _BIDIRECTIONAL_STATES, **_clips(call))
 
 
 @converts("LSTM")
-def _lstm(call: Call) -> Term | list[Term]:
+def _lstm(call: Call) -> list[Value]:
     if call.option("kernelType"):
         return _basic_lstm(call)
     if _is_integer(call):
-        return _as_output(call, _integer_steps(call, [call.input()])[0])
-    settings = _activation(call) | _clips(call) | _norms(call)
-    return call.scope.apply_all(Op.LSTM, *_reals(call, _CELL), **settings)[-1]
-
-
-def _basic_lstm(call: Call) -> list[Term]:
-    """The oldest form has one matrix for all gates, and its state among its inputs."""
-    x, previous, matrix, bias, cell = (call.real(position) for position in range(5))
-    joined = views.concatenate([x, previous], x.rank - 1)
-    sums = call.scope.apply(Op.FULLY_CONNECTED, joined, matrix, bias)
-    sums = views.reshape(sums, (*x.shape[:-1], sums.shape[-1]))
-    admit, new, keep, show = views.split(sums, x.rank - 1, [cell.size_of(-1)] * len(_GATES))
-
-    def gated(gate: Term, value: Term) -> Term:
-        return multiply(pointwise(Op.LOGISTIC, gate), value)
-
-    cell = add(gated(admit, pointwise(Op.TANH, new)), gated(keep, cell))
-    return [gated(show, pointwise(Op.TANH, cell)), cell]
+        return _integer_lstm(call, Op.QUANTIZED_LSTM)
+    settings = _clips(call) | _norms(call)
+    return _layer(call, Op.LSTM, _operands(call, _CELL), [None, *_STATES, None], **settings)[1:]
 
 
 @converts("UNIDIRECTIONAL_SEQUENCE_LSTM")
-def _sequence_lstm(call: Call) -> Term:
-    time_major = call.option("timeMajor", False)
-    if call.option("diagonalRecurrentTensors"):
-        raise Unsupported("its recurrent weights are diagonal")
-    if not _is_integer(call):
-        settings = _activation(call) | _clips(call) | _norms(call)
-        op = Op.UNIDIRECTIONAL_SEQUENCE_LSTM
-        return call.scope.apply(op, *_reals(call, _CELL), time_major=time_major, **settings)
-    # NNAPI's integer LSTM takes one step at a time.
-    x, axis = call.input(), 0 if time_major else 1
-    if (length := x.size_of(axis)) > _MAX_UNROLLED_STEPS:
-        raise Unsupported(f"it has {length} steps; in int8 the limit is {_MAX_UNROLLED_STEPS}")
-    rows = views.unstack(x, axis)
-    return _as_output(call, views.stack(_integer_steps(call, rows), axis))
+def _sequence_lstm(call: Call) -> list[Value]:
+    settings = {"time_major": call.option("timeMajor", False)}
+    if _is_integer(call):
+        return _integer_lstm(call, Op.QUANTIZED_SEQUENCE_LSTM, **settings)
+    settings |= _clips(call) | _norms(call)
+    return _layer(call, Op[call.name], _operands(call, _CELL), [None, *_STATES], **settings)
 
 
-def _as_output(call: Call, state: Term) -> Term:
-    """TFLite copies the state's integers out, even if a converter gave the output another scale."""
-    held, out = state.elements, call.out
-    if held == out:
-        return state
-    steps = add(multiply(to_float(state), 1 / held.scale), held.zero_point - out.zero_point)
-    return multiply(steps, out.scale)
+def _basic_lstm(call: Call) -> list[Value]:
+    """The oldest form has one matrix for all gates. It is always tanh, and never clips."""
+    call.option("fusedActivationFunction")
+    add, add_all = call.builder.add, call.builder.add_all
+    x, previous, matrix, bias, cell = map(call.real, range(5))
+    joined = add(Op.CONCATENATION, [x, previous], call.rank() - 1)
+    sums = add(Op.FULLY_CONNECTED, joined, matrix, bias, keep_dims=True)
+    admit, new, keep, show = add_all(Op.SPLIT, sums, -1, len(GATES))
+
+    def gated(gate: Value, value: Value) -> Value:
+        return add(Op.MUL, add(Op.LOGISTIC, gate), value)
+
+    cell = add(Op.ADD, gated(admit, add(Op.TANH, new)), gated(keep, cell))
+    output = gated(show, add(Op.TANH, cell))
+    call.assign(1, output)
+    call.assign(4, cell)
+    return [output, cell]
 
 
 def _is_integer(call: Call) -> bool:
-    """Four scales of gates and that of the hidden state mark the kernel that NNAPI has."""
-    return call.source(0).dtype == "int8" and len(call.operator.intermediates) == len(_GATES) + 1
+    """Four scales of gates and that of the hidden state mark the kernel with a 16-bit cell."""
+    return call.source(0).dtype == "int8" and len(call.operator.intermediates) == len(GATES) + 1
 
 
-def _integer_operand(call: Call, position: int) -> Term | None:
-    """Weights and the cell state keep their integers, in NNAPI's symmetric types."""
+def _integer_operand(call: Call, position: int) -> Value | None:
+    """The integer LSTM takes its weights in NNAPI's symmetric type."""
     if not _present(call, position):
         return None
-    source = call.source(position)
-    if source.dtype not in _SYMMETRIC or position == _OUTPUT_STATE:
-        return call.input(position)
-    elements = OperandType(_SYMMETRIC[source.dtype], scale=weights.scale_and_zero_point(source)[0])
-    if position == _CELL_STATE and source.variable:
-        return call.scope.filled(source.shape, 0, elements)
-    if (data := call.data(position)) is None or source.scales.size > 1:
+    value = call.input(position)
+    if value.dtype.name != "int8" or position in (0, _OUTPUT_STATE):
+        return value
+    if value.data is None or not value.type.scale:
         raise Unsupported(f"in int8, its input {position} must be constant and have one scale")
-    return call.scope.constant(data, elements)
+    return Value(value.type._replace(code=Type.TENSOR_QUANT8_SYMM, zero_point=0), value.data)
 
 
-def _integer_steps(call: Call, rows: list[Term]) -> list[Term]:
-    cell = [_integer_operand(call, at) for at in range(1, _OUTPUT_STATE)]
-    state = [_integer_operand(call, at) for at in (_OUTPUT_STATE, _CELL_STATE)]
-    norms = [_integer_operand(call, at) for at in _NORM_WEIGHTS]
-    *gates, hidden = (call.frame.tensors[index] for index in call.operator.intermediates)
-    settings = _clips(call)
-    settings["hidden_scale"], settings["hidden_zero_point"] = weights.scale_and_zero_point(hidden)
-    for name, gate in zip(_GATES, gates, strict=True):
+def _integer_lstm(call: Call, op: Op, **settings: Any) -> list[Value]:
+    """It is always tanh. TFLite copies the state's integers out, whatever the output's scale."""
+    call.option("fusedActivationFunction")
+    call.option("asymmetricQuantizeInputs")
+    operands = [_integer_operand(call, position) for position in (*_CELL, *_NORM_WEIGHTS)]
+    *gates, hidden = (call.scope.tensors[index] for index in call.operator.intermediates)
+    settings |= _clips(call)
+    settings["hidden_scale"], settings["hidden_zero_point"] = scale_and_zero_point(hidden)
+    for name, gate in zip(GATES, gates, strict=True):
         # Without layer normalisation, the gates have a fixed scale, which is the default.
-        if any(norms) and weights.is_quantized(gate):
-            settings[f"{name}_gate_scale"] = weights.scale_and_zero_point(gate)[0]
-    outputs = []
-    for row in rows:
-        results = call.scope.apply_all(Op.QUANTIZED_LSTM, row, *cell, *state, *norms, **settings)
-        state = [*results[:2]]
-        outputs.append(results[2])
-    return outputs
-
-
-@converts("LSH_PROJECTION")
-def _lsh_projection(call: Call) -> Term:
-    # TFLite's sparse kind adds an offset to each signature, as NNAPI's newer one does.
-    projection = {1: 3}.get(call.option("type"), call.option("type"))
-    weights = call.input(2) if call.has(2) else None
-    return call.scope.apply(Op.LSH_PROJECTION, call.input(0), call.input(1), weights, projection)
+        if any(operands[_NORM_WEIGHTS.start :]) and is_quantized(gate):
+            settings[f"{name}_gate_scale"] = scale_and_zero_point(gate)[0]
+    out = [*(call.input(position).elements for position in _STATES), call.out()]
+    *states, output = call.builder.add_all(op, *operands, out=out, **settings)
+    for position, state in zip(_STATES, states, strict=True):
+        call.assign(position, state)
+    return [output]

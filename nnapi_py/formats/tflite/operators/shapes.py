@@ -1,196 +1,185 @@
 """Operators that read shapes, or move elements without computing on them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from nnapi_py.formats.tflite import views
-from nnapi_py.formats.tflite.algebra import add, zeros_like
+from nnapi_py.builder import Value, constant
+from nnapi_py.builder.conversion import converted_to
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.elements import INT32, converted_to, moved, stored_scalar, to_float
-from nnapi_py.formats.tflite.records import UNKNOWN, Unsupported
-from nnapi_py.formats.tflite.term import NNAPI_RANK, Term
+from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.ir.enums import Op
+from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.operations.families.padding import VALUE_FOR_T
 
 
-def is_computed(call: Call, *positions: int) -> bool:
-    """Whether a parameter is known only at run time. Then NNAPI must do with the true ranks."""
-    if all(call.data(position) is not None for position in positions):
-        return False
-    if max(call.input().rank, len(call.declared_shape)) > NNAPI_RANK:
-        raise Unsupported(f"above rank {NNAPI_RANK}, its parameters must be constant")
-    return True
+def from_start(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise Unsupported(f"it names axis {axis} of a tensor of rank {rank}")
+    return axis % rank
 
 
-def at_run_time(call: Call, op: Op, *parameters: object) -> Term:
-    shape = call.declared_shape
-    return moved(op, lambda x: call.scope.apply(op, x, *parameters, result=shape), [call.input()])
+def _parts(call: Call, x: Value) -> list[OperandType]:
+    return [call.out_like(x, position) for position in range(len(call.operator.outputs))]
 
 
 @converts("SHAPE")
-def _shape(call: Call) -> Term:
-    x = call.input()
-    if UNKNOWN not in x.shape:
-        return call.scope.constant(np.array(x.shape, np.int32))
-    return views.concatenate([_size(x, axis) for axis in range(x.rank)], 0)
-
-
-def _size(x: Term, axis: int) -> Term:
-    """NNAPI has no operation that tells a size, so count along one line of the tensor."""
-    if x.shape[axis] != UNKNOWN:
-        return x.scope.constant([x.shape[axis]])
-    line = views.cut(x, [views.WHOLE if each == axis else slice(0, 1) for each in range(x.rank)])
-    ones = add(zeros_like(to_float(views.reshape(line, [UNKNOWN]))), 1.0)
-    return converted_to(x.scope.apply(Op.REDUCE_SUM, ones, [0], True), INT32)
+def _shape(call: Call) -> Value:
+    return call.builder.add(Op.SHAPE, call.input())
 
 
 @converts("RANK")
-def _rank(call: Call) -> Term:
-    return call.scope.constant(call.input().rank)
+def _rank(call: Call) -> Value:
+    return constant(np.int32(call.rank()))
 
 
 @converts("BROADCAST_ARGS")
-def _broadcast_shapes(call: Call) -> Term:
-    shapes = [tuple(call.integers(position, "shapes")) for position in (0, 1)]
-    return call.scope.constant(np.array(views.broadcast_shape(*shapes), np.int32))
+def _broadcast_shapes(call: Call) -> Value:
+    return call.builder.add(Op.BROADCAST_ARGS, call.indices(0), call.indices(1))
 
 
 @converts("RANGE")
-def _range(call: Call) -> Term:
-    start, limit, step = (stored_scalar(term, "bounds and step") for term in call.inputs())
-    count = max(int(-((start - limit) // step)), 0)
-    call.scope.budget.spend(size=16 * count)
-    return call.scope.constant(start + step * np.arange(count), call.out)
+def _range(call: Call) -> Value:
+    return call.add(Op.RANGE, *call.inputs())
 
 
 @converts("FILL")
-def _fill(call: Call) -> Term:
+def _fill(call: Call) -> Value:
     value = call.input(1)
-    if call.data(0) is None:
-        number = stored_scalar(value, "value, where its shape is computed,")
-        shape = call.declared_shape
-        return call.scope.apply(Op.FILL, call.input(0), number, out=value.elements, result=shape)
-    shape = tuple(call.integers(0, "shape"))
-    if value.data is None:
-        return views.broadcast_to(views.reshape(value, ()), shape)
-    return call.scope.filled(shape, stored_scalar(value, "value"), value.elements)
+    if value.type.dims != ():
+        value = call.builder.add(Op.RESHAPE, value, np.zeros(0, np.int32))
+    return call.move(Op.BROADCAST_TO, value, call.indices(0))
 
 
 @converts("RESHAPE")
-def _reshape(call: Call) -> Term:
-    if not call.has(1) or len(call.source(1).shape) != 1:
-        shape = np.asarray(call.option("newShape", ())).tolist()
-        return views.reshape(call.input(), () if shape == [0] else shape)  # An old way to say ().
-    if is_computed(call, 1):
-        return at_run_time(call, Op.RESHAPE, call.input(1))
-    return views.reshape(call.input(), call.integers(1, "shape"))
+def _reshape(call: Call) -> Value:
+    if call.has(1) and call.input(1).rank in (1, None):
+        return call.move(Op.RESHAPE, call.input(), call.indices(1))
+    shape = np.asarray(call.option("newShape", ()), np.int32)
+    scalar = shape.tolist() == [0]  # An old way to say ().
+    return call.move(Op.RESHAPE, call.input(), shape[:0] if scalar else shape)
 
 
 @converts("SQUEEZE")
-def _squeeze(call: Call) -> Term:
-    x = call.input()
-    axes = {views.axis_of(int(axis), x.rank) for axis in call.option("squeezeDims", ())}
-    axes = axes or {axis for axis in range(x.rank) if x.size_of(axis) == 1}
-    return views.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+def _squeeze(call: Call) -> Value:
+    axes = np.asarray(call.option("squeezeDims", ()), np.int32)
+    return call.move(Op.SQUEEZE, call.input(), axes if axes.size else None)
 
 
 @converts("EXPAND_DIMS")
-def _expand_dims(call: Call) -> Term:
-    x = call.input()
-    axis = views.axis_of(call.integer(1, "axis"), x.rank + 1)
-    return views.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+def _expand_dims(call: Call) -> Value:
+    return call.move(Op.EXPAND_DIMS, call.input(), call.scalar(call.indices(1)))
+
+
+@converts("BROADCAST_TO", "TILE", "PAD")
+def _with_a_list(call: Call) -> Value:
+    if call.has(2):
+        return _pad_with_a_value(call)
+    return call.move(Op[call.name], call.input(), call.indices(1))
 
 
 @converts("TRANSPOSE")
-def _transpose(call: Call) -> Term:
-    if is_computed(call, 1):
-        return at_run_time(call, Op.TRANSPOSE, call.input(1))
-    x = call.input()
-    return views.transpose(x, [views.axis_of(axis, x.rank) for axis in call.integers(1, "order")])
-
-
-@converts("TILE")
-def _tile(call: Call) -> Term:
-    if is_computed(call, 1):
-        return at_run_time(call, Op.TILE, call.input(1))
-    return views.tile(call.input(), call.integers(1, "multiples"))
-
-
-@converts("BROADCAST_TO")
-def _broadcast_to(call: Call) -> Term:
-    return views.broadcast_to(call.input(), tuple(call.integers(1, "shape")))
+def _transpose(call: Call) -> Value:
+    order = call.indices(1)
+    if order.data is not None:
+        axes = [from_start(axis, order.data.size) for axis in order.data.ravel().tolist()]
+        order = constant(np.array(axes, np.int32))
+    return call.move(Op.TRANSPOSE, call.input(), order)
 
 
 @converts("REVERSE_V2")
-def _reverse(call: Call) -> Term:
-    def flip(term: Term, axis: int) -> Term:
-        return moved(Op.REVERSE, lambda t: call.scope.apply(Op.REVERSE, t, [axis]), [term])
-
+def _reverse(call: Call) -> Value:
     x = call.input()
     for axis in call.integers(1, "axes"):
-        x = views.along(x, views.axis_of(axis, x.rank), flip)
+        x = call.move(Op.REVERSE, x, [from_start(axis, call.rank())])
     return x
 
 
-def _widths(call: Call) -> list[tuple[int, int]]:
-    numbers = call.integers(1, "paddings")
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-@converts("PAD", "PADV2")
-def _pad(call: Call) -> Term:
-    filler = call.input(2) if call.has(2) else None
-    if is_computed(call, 1):
-        return views.pad_small(call.input(), call.input(1), filler, call.declared_shape)
-    return views.pad(call.input(), _widths(call), filler)
+@converts("PADV2")
+def _pad_with_a_value(call: Call) -> Value:
+    x = call.input()
+    if not call.has(2):
+        return call.move(Op.PAD, x, call.indices(1))
+    value = call.input(2)
+    if x.type.code in VALUE_FOR_T:
+        value = call.scalar(value, VALUE_FOR_T[x.type.code])
+    return call.move(Op.PAD_V2, x, call.indices(1), value)
 
 
 @converts("MIRROR_PAD")
-def _mirror_pad(call: Call) -> Term:
-    op, mode = Op.MIRROR_PAD, call.option("mode")
-    if is_computed(call, 1):
-        return at_run_time(call, op, call.input(1), mode)
-
-    def mirror(term: Term, widths: Sequence[tuple[int, int]]) -> Term:
-        return moved(op, lambda t: call.scope.apply(op, t, list(widths), mode), [term])
-
-    return views.per_axis(call.input(), _widths(call), (0, 0), mirror)
+def _mirror_pad(call: Call) -> Value:
+    return call.move(Op.MIRROR_PAD, call.input(), call.indices(1), call.option("mode"))
 
 
 @converts("CONCATENATION")
-def _concatenate(call: Call) -> Term:
-    terms = call.inputs()
-    if not terms[0].rank:
-        terms = [views.reshape(term, (1,)) for term in terms]
-    axis = views.axis_of(call.option("axis"), terms[0].rank)
-    return call.activate(views.concatenate(terms, axis, call.out))
+def _concatenate(call: Call) -> Value:
+    values, axis = call.inputs(), call.option("axis")
+    out = call.out_like(values[0])
+    if values[0].rank == 0:
+        return call.activate(call.builder.add(Op.PACK, 0, values, out=out))
+    axis = from_start(axis, call.rank()) if axis < 0 else axis
+    return call.activate(call.builder.add(Op.CONCATENATION, values, axis, out=out))
 
 
 @converts("PACK")
-def _pack(call: Call) -> Term:
-    terms = [converted_to(term, call.out) for term in call.inputs()]
-    return views.stack(terms, views.axis_of(call.option("axis"), terms[0].rank + 1))
+def _pack(call: Call) -> Value:
+    out, axis = call.out_like(call.input()), call.option("axis")
+    values = [converted_to(call.builder, value, out) for value in call.inputs()]
+    axis = from_start(axis, call.rank() + 1) if axis < 0 else axis
+    return call.builder.add(Op.PACK, axis, values, out=out)
 
 
 @converts("SPLIT")
-def _split_evenly(call: Call) -> list[Term]:
-    x, count = call.input(1), len(call.operator.outputs)
-    axis = views.axis_of(call.integer(0, "axis"), x.rank)
-    return views.split(x, axis, [x.size_of(axis) // count] * count)
+def _split_evenly(call: Call) -> list[Value]:
+    x, axis = call.input(1), call.scalar(call.indices(0))
+    return call.builder.add_all(Op.SPLIT, x, axis, len(call.operator.outputs), out=_parts(call, x))
 
 
 @converts("SPLIT_V")
-def _split_by_sizes(call: Call) -> list[Term]:
-    x, sizes = call.input(), call.integers(1, "sizes")
-    axis = views.axis_of(call.integer(2, "axis"), x.rank)
-    rest = x.size_of(axis) - sum(size for size in sizes if size != UNKNOWN)
-    return views.split(x, axis, [rest if size == UNKNOWN else size for size in sizes])
+def _split_by_sizes(call: Call) -> list[Value]:
+    x, axis = call.input(), call.scalar(call.indices(2))
+    return call.builder.add_all(Op.SPLIT_V, x, call.indices(1), axis, out=_parts(call, x))
 
 
 @converts("UNPACK")
-def _unpack(call: Call) -> list[Term]:
+def _unpack(call: Call) -> list[Value]:
     x = call.input()
-    axis = views.axis_of(call.option("axis"), x.rank)
-    if x.size_of(axis) != len(call.operator.outputs):
-        raise Unsupported(f"it has {len(call.operator.outputs)} outputs for {x.shape[axis]} rows")
-    return views.unstack(x, axis)
+    return call.builder.add_all(Op.UNPACK, x, call.option("axis"), out=_parts(call, x))
+
+
+@converts("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
+def _blocks(call: Call) -> Value:
+    return call.move(Op[call.name], call.input(), call.option("blockSize"))
+
+
+def _as_image(call: Call) -> tuple[Value, list[int], list[int]]:
+    """The input, block and margins of a batch operator, with a second spatial axis if need be."""
+    x, block, margins = call.input(), call.integers(1, "block"), call.integers(2, "margins")
+    if len(block) == 1:
+        return call.builder.add(Op.EXPAND_DIMS, x, 2), [*block, 1], [*margins, 0, 0]
+    return x, block, margins
+
+
+def _as_before(call: Call, image: Value) -> Value:
+    return call.move(Op.SQUEEZE, image, [2]) if call.source(1).size == 1 else image
+
+
+@converts("SPACE_TO_BATCH_ND")
+def _space_to_batch(call: Call) -> Value:
+    if call.indices(2).data is None and call.source(1).size == 2:
+        return call.move(Op.SPACE_TO_BATCH_ND, call.input(), call.indices(1), call.indices(2))
+    image, block, margins = _as_image(call)
+    paddings = [margins[:2], margins[2:]]
+    return _as_before(call, call.move(Op.SPACE_TO_BATCH_ND, image, block, paddings))
+
+
+@converts("BATCH_TO_SPACE_ND")
+def _batch_to_space(call: Call) -> Value:
+    image, block, crops = _as_image(call)
+    image = call.move(Op.BATCH_TO_SPACE_ND, image, block)
+    if min(crops) < 0:
+        raise Unsupported(f"its crops are {crops}; none may be negative")
+    if any(crops):
+        top, bottom, left, right = crops
+        ends = [0, -bottom, -right, 0]
+        to_the_end = sum(1 << axis for axis, end in enumerate(ends) if not end)
+        image = call.move(Op.STRIDED_SLICE, image, [0, top, left, 0], ends, [1] * 4, 0, to_the_end)
+    return _as_before(call, image)

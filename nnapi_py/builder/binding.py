@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnapi_py.formats.value import Out, Value, as_array, constant, single_precision
-from nnapi_py.ir.dtypes import ELEMENTS, QUANTIZED_TYPES
+from nnapi_py.builder.value import Out, Value, as_array, constant
+from nnapi_py.ir.dtypes import ELEMENTS, QUANTIZED_TYPES, as_float32
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.errors import NnapiError, bad_data, one_of
-from nnapi_py.ir.graph import Graph, Operand, Role, name_operation
+from nnapi_py.ir.graph import Dialect, Graph, Operand, Role, name_operation
 from nnapi_py.ir.operand_type import OperandType
-from nnapi_py.operations.definition import Definition
 from nnapi_py.operations.signature import Many, Scalar, Signature, Slot, Submodel
 from nnapi_py.operations.tensor import round_half_away
+from nnapi_py.operations.validation import signatures_of
 
 # A Value, or an operand that serves one operation alone: one that is omitted, or a model.
 Argument = Value | Operand
 _WEIGHT_SLOTS = ("filter", "weights")
 
 
-class Stage(IntEnum):
+class Progress(IntEnum):
     """How far the arguments got in one form of an operation."""
 
     NAMES = 0
@@ -36,9 +36,9 @@ class Stage(IntEnum):
 class Misfit(Exception):
     """The arguments do not suit one form. That with the most `progress` is worth reporting."""
 
-    def __init__(self, stage: Stage, problem: str | NnapiError, step: int = 0) -> None:
+    def __init__(self, progress: Progress, problem: str | NnapiError, step: int = 0) -> None:
         super().__init__(problem)
-        self.progress = (stage, step)
+        self.progress = (progress, step)
 
     def explain(self, index: int, op: Op) -> str:
         problem = self.args[0]
@@ -49,15 +49,18 @@ class Misfit(Exception):
 class Candidate(NamedTuple):
     signature: Signature
     slots: Sequence[Slot]
+    dialect: Dialect
 
 
 @functools.cache
-def candidates(definition: Definition) -> list[Candidate]:
-    """Every form of an operation, those of the lowest feature level and the shortest first."""
-    forms = [Candidate(s, slots) for s in definition.signatures for slots in s.input_forms()]
+def candidates(op: Op, dialect: Dialect) -> list[Candidate]:
+    """Every form of an operation: NNAPI's first, then by feature level, then the shortest."""
+    signatures = signatures_of(op, wide=dialect is Dialect.LITERT)
+    forms = [Candidate(s, slots, dialect) for s in signatures for slots in s.input_forms()]
     return sorted(
         forms,
         key=lambda form: (
+            not form.signature.is_nnapi,
             max(form.signature.since, *(s.since for s in form.slots)),
             len(form.slots),
         ),
@@ -71,7 +74,7 @@ def bind(form: Candidate, positional: Sequence[Any], named: Mapping[str, Any]) -
     for name, argument in named.items():
         if name not in names and not (name in defaults and _is_default(argument, defaults[name])):
             problem = f"it has no operand {name!r} beside these: {', '.join(names)}"
-            raise Misfit(Stage.NAMES, problem, step=len(named.keys() & names) * 100 + len(names))
+            raise Misfit(Progress.NAMES, problem, step=len(named.keys() & names) * 100 + len(names))
     bound, rest = {}, list(positional)
     for slot in form.slots:
         if slot.name in named:
@@ -82,7 +85,7 @@ def bind(form: Candidate, positional: Sequence[Any], named: Mapping[str, Any]) -
             bound[slot.name] = None
     if rest:
         raise Misfit(
-            Stage.NAMES, f"it has too many operands; it takes {', '.join(names)}", len(names)
+            Progress.NAMES, f"it has too many operands; it takes {', '.join(names)}", len(names)
         )
     missing = []
     for slot in form.slots:
@@ -91,7 +94,7 @@ def bind(form: Candidate, positional: Sequence[Any], named: Mapping[str, Any]) -
             if slot.default is None and not slot.omissible and not _is_bias(slot, bound):
                 missing.append(slot.name)
     if missing:
-        raise Misfit(Stage.MISSING, f"it needs {', '.join(missing)}", step=-len(missing))
+        raise Misfit(Progress.MISSING, f"it needs {', '.join(missing)}", step=-len(missing))
     return bound
 
 
@@ -126,13 +129,13 @@ def spelled_out(form: Candidate, bound: Mapping[str, Any]) -> Iterator[tuple[Slo
 
 def choose_t(form: Candidate, bound: Mapping[str, Any], out: Out) -> Type:
     """The signature's T: that of a value, else that asked of the output, else of an array."""
-    types = form.signature.types
+    types = form.signature.types_in(wide=form.dialect is Dialect.LITERT)
     given = [(slot, each) for slot, each in spelled_out(form, bound) if each is not None]
     for slot, argument in given:
         if slot.types is None and isinstance(argument, Value):
             if (code := argument.type.code) not in types:
                 allowed = one_of(each.name for each in sorted(types))
-                raise Misfit(Stage.OPERANDS, f"{slot.name} is {code.name}; it must be {allowed}")
+                raise Misfit(Progress.OPERANDS, f"{slot.name} is {code.name}; it must be {allowed}")
             return code
     if out.code in types and out.code is not None and form.signature.outputs[0].types is None:
         return out.code
@@ -165,6 +168,7 @@ def _in_order_of_preference(types: Any, argument: Any) -> list[Type]:
         types,
         key=lambda code: (
             code in QUANTIZED_TYPES,
+            not code.is_nnapi,
             ELEMENTS[code].dtype != dtype,
             ELEMENTS[code].dtype.kind != dtype.kind,
             code,
@@ -182,12 +186,20 @@ def make_operands(
                 operand = _bias(slot, t, bound, {s.name: each.type for s, each in made})
             else:
                 operand = _operand(slot, argument, t, bound)
-            if isinstance(operand, Value) and operand.data is not None and not operand.data.size:
-                raise bad_data("it is empty, and NNAPI has no empty constants")
+            if form.dialect is Dialect.ANDROID and isinstance(operand, Value):
+                operand = _as_nnapi_has_it(operand)
         except NnapiError as error:
-            raise Misfit(Stage.OPERANDS, f"{slot.name}: {error}", step=len(made)) from None
+            raise Misfit(Progress.OPERANDS, f"{slot.name}: {error}", step=len(made)) from None
         made.append((slot, operand))
     return made
+
+
+def _as_nnapi_has_it(value: Value) -> Value:
+    if value.data is not None and not value.data.size:
+        raise bad_data("it is empty, and NNAPI has no empty constants")
+    if value.data is not None and value.type.dims == ():  # Nor has it tensors of rank 0.
+        return constant(value.data.reshape(1), value.elements)
+    return value
 
 
 def _operand(slot: Slot, argument: Any, t: Type, bound: Mapping[str, Any]) -> Argument:
@@ -210,7 +222,7 @@ def _operand(slot: Slot, argument: Any, t: Type, bound: Mapping[str, Any]) -> Ar
         model = next((each for each in model if isinstance(each, Value)), None)
     if not isinstance(model, Value):
         raise bad_data(f"it is {code.name}, so it needs a scale; make it a constant that has one")
-    return constant(argument, model.type._replace(dims=()))
+    return constant(argument, model.elements)
 
 
 def _omitted_type(code: Type) -> OperandType:
@@ -233,14 +245,14 @@ def _bias(
     weights = next(earlier[name] for name in _WEIGHT_SLOTS if name in earlier)
     if argument is None:
         # Only a depthwise filter, [1,H,W,C], keeps its output channels last.
-        channels = (weights.dims or (0,))[-1 if "depth_multiplier" in bound else 0]
+        channels = (weights.dims or (None,))[-1 if "depth_multiplier" in bound else 0]
         if not channels:
             raise bad_data("it must be given, since the number of output channels is unknown")
         argument = np.zeros(channels, np.int32)
     if t not in QUANTIZED_TYPES:
         return _operand(slot, argument, t, {})
     if isinstance(argument, Value):
-        if argument.data is None or argument.type.scale:
+        if argument.data is None or argument.type.scale or not weights.scale:
             return argument
         argument = argument.data
     array, input_scale = as_array(argument), earlier["input"].scale
@@ -249,5 +261,5 @@ def _bias(
         if scales.size not in (1, array.size):
             raise bad_data(f"it has {array.size} elements; the weights have {scales.size} scales")
         array = np.clip(round_half_away(array / scales), -(2**40), 2**40).astype(np.int64)
-    scale = single_precision(input_scale * weights.scale)
+    scale = as_float32(input_scale * weights.scale)
     return constant(array, OperandType(Type.TENSOR_INT32, scale=scale))

@@ -1,0 +1,7 @@
+"""The operations that NNAPI lacks, one module per family. Importing this package defines them."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,1 @@
+"""Rewrites of a resolved graph that belong to no one device."""

@@ -1,0 +1,64 @@
+"""Quantised operations as float ones, between a DEQUANTIZE and a QUANTIZE."""
+
+from typing import Any
+
+import numpy as np
+
+from nnapi_py.builder import Value
+from nnapi_py.builder.conversion import FLOAT32, to_float
+from nnapi_py.ir.dtypes import QUANTIZED_TYPES
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.signature import QUANT8
+from nnapi_py.passes.parts import INT32, Inexpressible, Parts, decomposes
+
+# These are the same whatever the scale, or have no float form.
+_NOT_ON_REALS = frozenset(
+    Op[name]
+    for name in """BATCH_TO_SPACE_ND CAST CONCATENATION DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP
+        EXPAND_DIMS GATHER HASHTABLE_LOOKUP LSH_PROJECTION MIRROR_PAD PACK PAD PAD_V2 QUANTIZE
+        QUANTIZED_LSTM RESHAPE REVERSE SELECT SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SQUEEZE
+        STRIDED_SLICE TILE TRANSPOSE""".split()  # noqa: SIM905
+)
+
+
+def computes_on_steps(node: Node) -> bool:
+    """Whether this is arithmetic on quantised tensors."""
+    return (
+        node.op.is_nnapi and node.op not in _NOT_ON_REALS and node.wiring.form.t in QUANTIZED_TYPES
+    )
+
+
+def real_operands(parts: Parts) -> dict[str, Any]:
+    changes = {
+        name: to_float(parts.builder, value)
+        for name, value in parts.args.items()
+        if isinstance(value, Value) and value.quantized
+    }
+    bias, weights = parts.args.get("bias"), parts.args.get("weights") or parts.args.get("filter")
+    if weights and isinstance(bias, Value) and bias.dtype.kind == "i":
+        scales = parts["input"].type.scale * np.array(
+            weights.type.channel_scales or weights.type.scale
+        )
+        changes["bias"] = parts.multiply(to_float(parts.builder, bias), scales)
+    return changes
+
+
+def through_floats(parts: Parts) -> list[Value]:
+    outputs = [FLOAT32 if t.quantized else t.declared.elements for t in parts.node.outputs]
+    return parts.again(**real_operands(parts), out=outputs)
+
+
+@decomposes(Op.MEAN)
+def _rescaling_mean(parts: Parts) -> Value:
+    return parts.op(Op.MEAN, parts.real(), parts["axes"], parts["keep_dims"])
+
+
+@decomposes(Op.QUANTIZE)
+def _requantize(parts: Parts) -> Value:
+    if parts.out.code in QUANT8 and parts["input"].quantized:
+        return to_float(parts.builder, parts["input"])
+    if parts.out.code is not Type.TENSOR_INT32:
+        raise Inexpressible(f"NNAPI cannot quantise to {parts.out.code.name}")
+    steps = parts.floor(parts.add(parts.divide(parts.real(), parts.out.scale), 0.5))
+    return parts.op(Op.CAST, steps, out=INT32._replace(scale=parts.out.scale))
