@@ -65,6 +65,31 @@ def test_succeeds_with_only_refusals_on_stderr(environment, scenario):
 
 
 @pytest.mark.parametrize(
+    "scenario",
+    [
+        "without_python",
+        "many_executions",
+        "wrong_handles",
+        "calls_during_a_run",
+        "free_during_a_run",
+        "durations",
+        "timeouts_and_memories",
+        "forced_failure",
+        "floating_point",
+        "asynchronous_work",
+        "fork_and_exit",
+    ],
+)
+def test_serving_keeps_every_rule(current, scenario):
+    variables = {"NNAPI_PY_OPENCL": "off"}
+    if scenario == "forced_failure":
+        variables["NNAPI_PY_FAIL"] = "Execution_compute@3:OP_FAILED"
+    result = run(current.host("serving"), scenario, env=variables)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert all(line.startswith("nnapi-py: ") for line in result.stderr.splitlines()), result.stderr
+
+
+@pytest.mark.parametrize(
     "scenario", ["call_from_atexit", "first_call_from_atexit", "call_from_destructor"]
 )
 def test_works_during_exit(environment, scenario):

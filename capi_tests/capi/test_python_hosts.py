@@ -141,6 +141,20 @@ def test_unhandled_ctrl_c_ends_the_host_while_it_waits(python):
     assert python(script, status=-signal.SIGINT) == []
 
 
+def test_a_long_compute_releases_the_gil_of_a_caller_that_holds_it(python):
+    assert python("""
+        host.bind_product.restype = ctypes.c_void_p
+        execution = ctypes.c_void_p(host.bind_product())
+        compute = holding.ANeuralNetworksExecution_compute
+        compute(execution)
+        sys.setswitchinterval(1000)  # So the other thread runs only if the GIL is given up.
+        allowed, ran = threading.Event(), []
+        in_background(lambda: allowed.wait() and ran.append(True))
+        allowed.set()
+        print(any(compute(execution) == 0 and ran for _ in range(5000)))
+    """) == ["True"]
+
+
 def test_forks_while_others_work(python):
     assert (
         python("""

@@ -12,6 +12,12 @@ _WAITING = {
     "ANeuralNetworksExecution_free",
 }
 
+# The functions that serving.h may answer without Python, and what tries to.
+_SERVED = {
+    "ANeuralNetworksExecution_compute": "nn_serve",
+    "ANeuralNetworksExecution_burstCompute": "nn_serve_in_burst",
+}
+
 # The functions that a support library's table leaves out, up to feature level 7.
 _NOT_IN_SUPPORT_LIBRARY = {
     "ANeuralNetworksCompilation_addExtensionAttribute",
@@ -33,12 +39,15 @@ def forwarder(function: Function) -> str:
     traits = {"NN_FREES": is_void, "NN_WAITS": function.name in _WAITING}
     flags = " | ".join(trait for trait, applies in traits.items() if applies) or "0"
     refused = {"int": " call.refusal", "void": ""}.get(function.returns, " 0")
+    forward = f"table->{function.name}({arguments})"
+    if serve := _SERVED.get(function.name):
+        forward = f"{serve}(table, {arguments}) ? ANEURALNETWORKS_NO_ERROR : {forward}"
     return f"""
 {function.returns} {function.name}({parameters}) {{
     struct nn_call call;
     const struct nn_table* table = nn_call_begin(&call, __func__, {flags});
     if (!table) return{refused};
-    {"" if is_void else f"{function.returns} result = "}table->{function.name}({arguments});
+    {"" if is_void else f"{function.returns} result = "}{forward};
     nn_call_end(&call);
     return{"" if is_void else " result"};
 }}
@@ -64,7 +73,8 @@ def support_library_functions() -> str:
 if __name__ == "__main__":
     directory = Path(sys.argv[1])
     forwarders = "".join(map(forwarder, FUNCTIONS))
-    (directory / "forward.c").write_text(f'#include "call.h"\n#include "table.h"\n{forwarders}')
+    includes = "".join(f'#include "{name}.h"\n' for name in ("call", "serving", "table"))
+    (directory / "forward.c").write_text(includes + forwarders)
     (directory / "table.h").write_text(TABLE)
     (directory / "support_library_functions.h").write_text(support_library_functions())
     (directory / "exports.map").write_text(export_list())

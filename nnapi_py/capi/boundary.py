@@ -9,7 +9,7 @@ from nnapi_py.ir.errors import as_nnapi_error, op_failed
 from nnapi_py.runtime import log
 from nnapi_py_native.capi import ffi, lib
 
-__all__ = ["connect", "describe", "entry", "ffi", "raise_interruption"]
+__all__ = ["bridge", "connect", "describe", "entry", "ffi", "raise_interruption"]
 
 Body = Callable[..., int | None]
 SomeBody = TypeVar("SomeBody", bound=Body)
@@ -35,15 +35,20 @@ def describe(name: str) -> tuple[str, Any]:
     return call_name, ffi.typeof(getattr(lib, _TWIN_PREFIX + name))
 
 
-def connect(bridge: Any) -> None:
+def connect(front: Any) -> None:
     """Report failures through this front library. Every body must be registered by now."""
     global _bridge
-    _bridge = bridge
+    _bridge = front
     _fill_reserve()
     twins = (name for name in dir(lib) if name.startswith(_TWIN_PREFIX))
     # cffi would answer for such a function with 0, which means success.
     if missing := {twin.removeprefix(_TWIN_PREFIX) for twin in twins} - _implemented:
         raise ImportError(f"{min(missing)} is declared, but has no body")
+
+
+def bridge() -> Any:
+    """The front library's `struct nn_bridge`."""
+    return _bridge
 
 
 def raise_interruption() -> None:

@@ -1,8 +1,6 @@
 """Ties the front library's gate to Python's shutdown, and to the runtime's workers."""
 
 import atexit
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from nnapi_py.devices import registry
@@ -30,14 +28,17 @@ class _AfterAtexit:
             self._close()
 
 
-def install(bridge: Any) -> None:
-    @contextmanager
-    def gate() -> Iterator[None]:
-        bridge.enter_as_worker()
-        try:
-            yield
-        finally:
-            bridge.leave()
+class _Gate:
+    def __init__(self, bridge: Any) -> None:
+        self._enter, self._leave = bridge.enter_as_worker, bridge.leave
 
-    workers.set_gate(gate)
+    def __enter__(self) -> None:
+        self._enter()
+
+    def __exit__(self, *error: object) -> None:
+        self._leave()
+
+
+def install(bridge: Any) -> None:
+    workers.set_gate(_Gate(bridge))
     atexit.register(_AfterAtexit(bridge))

@@ -151,6 +151,11 @@ class Bindings:
         for memory in filter(None, self._outputs_to_check.values()):
             memory.initialized = written
 
+    def tensor_memories(self) -> tuple[list[TensorMemory], list[TensorMemory]]:
+        """Those that a run reads, and those that it writes."""
+        written = filter(None, self._outputs_to_check.values())
+        return list(self._memory_inputs.values()), list(written)
+
     def _open_output(self, index: int, given: OperandType | None) -> OperandType:
         declared = self._type_at(self._compilation.output_types, "output", index, given)
         _require_unset(self.sinks, "output", index)

@@ -114,7 +114,9 @@ class ExecutionEvent(Event):
         """`on_seen` is called before any wait that sees the end returns."""
         self.fenced = fenced
         self._on_seen: Callable[[Event], None] | None = on_seen
-        self._ended = threading.Event()
+        self._ended = False
+        # If it is queued, whoever waits may run it, which saves two handovers between threads.
+        self.job: workers.Job | None = None
         self._failure: tuple[Result, str] | None = None
         self._pipe: list[int] = []  # Opened on request: most clients never ask, and hold many.
         _running.add(self)
@@ -122,7 +124,7 @@ class ExecutionEvent(Event):
     def signal(self, error: NnapiError | None) -> None:
         with _lock:
             self._failure = None if error is None else (error.code, str(error))
-            self._ended.set()
+            self._ended, self.job = True, None
             if self._pipe:
                 self._signal_pipe()
         _running.discard(self)
@@ -130,10 +132,14 @@ class ExecutionEvent(Event):
 
     def join(self, deadline: int | None = None) -> None:
         """Wait for the end, whatever its outcome."""
-        seconds = None if deadline is None else _seconds_until(deadline)
-        # has_ended takes no lock, which another waiter may have held at a fork.
-        if not (self.has_ended() or self._ended.wait(seconds)):
-            raise missed_deadline()
+        if deadline is None and (job := self.job) and workers.withdraw(job):
+            job()
+        if not self._ended:
+            latch = threading.Lock()
+            latch.acquire()
+            seconds = -1 if deadline is None else _seconds_until(deadline)
+            if self.call_at_end(latch.release) and not latch.acquire(timeout=seconds):
+                raise missed_deadline()
         if on_seen := self._on_seen:
             on_seen(self)
             self._on_seen = None
@@ -144,7 +150,7 @@ class ExecutionEvent(Event):
             raise NnapiError(*self._failure)
 
     def has_ended(self) -> bool:
-        return self._ended.is_set()
+        return self._ended
 
     def has_failed(self) -> bool:
         return self._failure is not None
@@ -177,7 +183,6 @@ class ExecutionEvent(Event):
 
     def _abandon(self) -> None:
         if not self.has_ended():
-            self._ended = threading.Event()  # Another thread may have held the old one's lock.
             message = "the execution was running when fork was called"
             self.signal(NnapiError(Result.DEAD_OBJECT, message))
 

@@ -1,11 +1,13 @@
 """One application of a compiled model to a set of inputs, and its state rules."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from nnapi_py.devices.interface import Run, Step
+from nnapi_py.devices.native import NativeRun
 from nnapi_py.devices.transfer import Sink
 from nnapi_py.ir.enums import Duration, Result
 from nnapi_py.ir.errors import NnapiError, as_nnapi_error, bad_data, bad_state, op_failed
@@ -16,7 +18,8 @@ from nnapi_py.runtime.compilation import Compilation
 from nnapi_py.runtime.control_flow import DEFAULT_LOOP_TIMEOUT, MAXIMUM_LOOP_TIMEOUT, LoopControl
 from nnapi_py.runtime.dependencies import submit_after
 from nnapi_py.runtime.events import Event, ExecutionEvent
-from nnapi_py.runtime.overlap import bind_apart
+from nnapi_py.runtime.overlap import bind_apart, native_parts
+from nnapi_py.runtime.serving import Borrower, Loan, Repetition
 
 UNMEASURED = 2**64 - 1
 _PREPARING, _RUNNING, _COMPLETED = "being prepared", "running", "completed"
@@ -34,7 +37,10 @@ class Execution:
     _timeout = 0
     _loop_timeout = DEFAULT_LOOP_TIMEOUT
     _event: ExecutionEvent | None = None  # Until a wait has seen it end.
-    timing: Timing | None = None  # Of the last computation, if it was measured.
+    _timing: Timing | None = None
+    borrower: Borrower | None = None  # Asked once, when a reusable execution has been computed.
+    # Lent and recalled only in the running state, which keeps other threads away meanwhile.
+    _loan: Loan | None = None
 
     def __init__(self, compilation: Compilation) -> None:
         self.compilation = compilation
@@ -51,6 +57,12 @@ class Execution:
         """The inputs and outputs, for as long as they may be set."""
         self.require_preparing()
         return self._bindings
+
+    @property
+    def timing(self) -> Timing | None:
+        """Of the last computation, if it was measured."""
+        times = self._loan.times() if self._loan else None
+        return Timing(*times) if times else self._timing
 
     def set_reusable(self, reusable: bool) -> None:
         self.require_preparing()
@@ -77,7 +89,14 @@ class Execution:
     def compute(self) -> None:
         self._begin()
         try:
+            if self._loan and (failure := self._loan.take_failure()):
+                self._outcome = failure.code
+                raise failure
             self._work(self._control() if self._controlled else None)
+            if self.borrower:
+                self._open_loan(self.borrower)
+            if self._loan:
+                self._loan.lend()
         finally:
             self._state = _COMPLETED
 
@@ -112,20 +131,23 @@ class Execution:
     def duration(self, code: int) -> int:
         self._require_outcome(Result.NO_ERROR)
         kind = decode(Duration, code, "the duration code")
-        if self.timing is None:
+        if (timing := self.timing) is None:
             return UNMEASURED
         if kind in (Duration.IN_DRIVER, Duration.FENCED_IN_DRIVER):
-            return self.timing.total
-        return min(sum(nanoseconds for _, nanoseconds in self.timing.steps), self.timing.total)
+            return timing.total
+        return min(sum(nanoseconds for _, nanoseconds in timing.steps), timing.total)
 
     def _begin(self) -> None:
         if self._state is _RUNNING:
-            raise bad_state("the execution is still running; wait for its event first")
+            raise _still_running()
         if self._state is _COMPLETED and not self._reusable:
             raise bad_state(
                 "the execution has run once already; create another, or call setReusable first"
             )
         self._state = _RUNNING
+        if self._loan and not self._loan.recall():
+            self._state = _COMPLETED
+            raise _still_running()
         self._outcome = _FAILED  # Until the work says otherwise.
         if self._bindings.unset:
             self._state = _COMPLETED
@@ -134,6 +156,11 @@ class Execution:
     def _control(self) -> LoopControl:
         deadline = time.monotonic_ns() + self._timeout if self._timeout else None
         return LoopControl(deadline, self._measure, self._loop_timeout)
+
+    def _bind(self, control: LoopControl | None) -> Run:
+        sources, sinks = self._bindings.sources, self._bindings.sinks
+        self._run = bind_apart(self._executable.program(sources, control), sources, sinks)
+        return self._run
 
     def _work(self, control: LoopControl | None) -> None:
         bindings, recorder = self._bindings, self.compilation.recorder
@@ -144,17 +171,15 @@ class Execution:
                 bindings.before_run()
             if recorder:
                 recorder.take_inputs(bindings.sources)
-            if self._run is None:
-                program = self._executable.program(bindings.sources, control)
-                self._run = bind_apart(program, bindings.sources, bindings.sinks)
+            run = self._run or self._bind(control)
             if control is None:
-                self._run(None)
+                run(None)
             else:
                 start = time.perf_counter_ns()
                 control.check_deadline()
-                self._run(control)
+                run(control)
                 if control.measure:
-                    self.timing = Timing(time.perf_counter_ns() - start, control.step_times)
+                    self._timing = Timing(time.perf_counter_ns() - start, control.step_times)
         except Exception as error:
             self._outcome = as_nnapi_error(error).code
             if recorder:
@@ -166,32 +191,80 @@ class Execution:
         if recorder:
             recorder.succeeded(bindings.sinks)
 
+    def _open_loan(self, borrower: Borrower) -> None:
+        self.borrower = None
+        if not (self._reusable and self._run and (parts := native_parts(self._run))):
+            return
+        native, copies = parts
+        read, written = self._bindings.tensor_memories()
+        repetition = Repetition(
+            native.native_form(),
+            native.brief,
+            self._timeout,
+            self._loop_timeout,
+            self._measure,
+            copies,
+            read=[memory.holds_value for memory in read],
+            written=[memory.holds_value for memory in written],
+            buffers=(self._bindings, self._run),
+        )
+        self._loan = borrower(repetition)
+
     def _start(self, fenced: bool, dependencies: Sequence[Event], timeout: int) -> ExecutionEvent:
         self._begin()
+        native = None if dependencies else self._native_run()
         self._event = event = ExecutionEvent(fenced, self._complete)
-        control = self._control()
+        control = self._control() if self._controlled or timeout else None
         job = functools.partial(self._job, event, timeout, control)
-        submit_after(dependencies, control.deadline, job)
+        if dependencies:
+            submit_after(dependencies, control.deadline if control else None, job)
+        elif native and native.brief:
+            self._work_and_signal(event, timeout, control)
+        else:
+            # A waiter runs only native work itself: Ctrl-C would cut short any other.
+            event.job = job if native else None
+            workers.submit(job)
         return event
 
+    def _native_run(self) -> NativeRun | None:
+        """Bind now if that compiles nothing. Should it fail, it will again in the job."""
+        if self.compilation.recorder:
+            return None
+        if not self._run and self._executable.static and None not in self._bindings.sources:
+            with contextlib.suppress(Exception):
+                self._bind(None)
+        parts = native_parts(self._run) if self._run else None
+        return parts[0] if parts else None
+
     def _job(
-        self, event: ExecutionEvent, timeout: int, control: LoopControl, obstacle: NnapiError | None
+        self,
+        event: ExecutionEvent,
+        timeout: int,
+        control: LoopControl | None,
+        obstacle: NnapiError | None = None,
     ) -> None:
-        if timeout:
-            limit = time.monotonic_ns() + timeout
-            control.deadline = min(limit, control.deadline or limit)
         # The event is signalled inside the gate, so that a fork sees finished work as such.
         with workers.gate():
             if obstacle:
                 self._bindings.mark_outputs(written=False)
                 event.signal(obstacle)
-                return
-            try:
-                self._work(control)
-            except BaseException as error:
-                event.signal(as_nnapi_error(error))
             else:
-                event.signal(None)
+                self._work_and_signal(event, timeout, control)
+
+    def _work_and_signal(
+        self, event: ExecutionEvent, timeout: int, control: LoopControl | None
+    ) -> None:
+        if control and timeout:
+            limit = time.monotonic_ns() + timeout
+            control.deadline = min(limit, control.deadline or limit)
+        try:
+            self._work(control)
+        except BaseException as error:
+            event.signal(as_nnapi_error(error))
+            if not isinstance(error, Exception):
+                raise  # Ctrl-C, so this is the host's own thread.
+        else:
+            event.signal(None)
 
     def _complete(self, event: Event) -> None:
         if self._event is event:  # A late waiter must not end a later computation.
@@ -199,31 +272,50 @@ class Execution:
 
     def require_preparing(self) -> None:
         if self._state is not _PREPARING:
-            raise bad_state(f"the execution is {self._state}; it can change only before it starts")
+            state = self._true_state()
+            raise bad_state(f"the execution is {state}; it can change only before it starts")
+
+    def _true_state(self) -> str:
+        return _RUNNING if self._loan and self._loan.is_running() else self._state
 
     def _require_outcome(self, *allowed: Result) -> None:
-        if self._state is not _COMPLETED:
+        if (state := self._true_state()) is not _COMPLETED:
             raise bad_state(
-                f"the execution is {self._state}; ask after compute or Event_wait has returned"
+                f"the execution is {state}; ask after compute or Event_wait has returned"
             )
         if self._outcome not in allowed:
             raise bad_state(f"the execution failed, with {self._outcome.name}")
+
+
+def _still_running() -> NnapiError:
+    return bad_state("the execution is still running; wait for its event first")
 
 
 class Burst:
     """A sequence of executions. Plans keep their arenas anyway, so it only enforces its rules."""
 
     def __init__(self, compilation: Compilation) -> None:
-        self._executable = compilation.executable
+        self.executable = compilation.executable
+        self.loan: Loan | None = None
         self._busy = False
 
     def compute(self, execution: Execution) -> None:
-        if execution.compilation.executable is not self._executable:
+        if execution.compilation.executable is not self.executable:
             raise bad_data("the burst and the execution come from different compilations")
         if self._busy:
-            raise bad_state("the burst is running another execution; it takes one at a time")
+            raise _burst_is_busy()
         self._busy = True
         try:
+            if self.loan and not self.loan.recall():
+                raise _burst_is_busy()
             execution.compute()
         finally:
-            self._busy = False
+            try:
+                if self.loan:
+                    self.loan.lend()
+            finally:
+                self._busy = False
+
+
+def _burst_is_busy() -> NnapiError:
+    return bad_state("the burst is running another execution; it takes one at a time")

@@ -1,5 +1,6 @@
 """Memory objects: a mapped file, or a tensor that the runtime allocates for stated roles."""
 
+import ctypes
 import mmap
 import os
 import stat
@@ -95,7 +96,15 @@ class TensorMemory(Memory):
         self.size = byte_size(declared.code, shape)
         self.roles = roles
         self.storage = storage
-        self.initialized = False
+        self.holds_value = ctypes.c_bool()  # In C's form, for the executions that are lent.
+
+    @property
+    def initialized(self) -> bool:
+        return self.holds_value.value
+
+    @initialized.setter
+    def initialized(self, value: bool) -> None:
+        self.holds_value.value = value
 
     def region(self, offset: int, length: int, writing: bool) -> Buffer:
         raise bad_data(

@@ -8,11 +8,13 @@ import ctypes
 from collections.abc import Sequence
 
 from nnapi_py.devices.interface import Control, Run
-from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
+from nnapi_py.devices.native import NativeRun
+from nnapi_py.devices.transfer import DeviceTensor, Sink, Source, Storage
 from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.runtime.mapping import NO_FILE, extent
 from nnapi_py.runtime.program import Program
+from nnapi_py.runtime.serving import Copy
 
 _INPUT = -1  # In the place of an output's position.
 
@@ -85,15 +87,32 @@ def _bind_staged(
         for sink, _, target in staged:  # A reusable execution may be bound again.
             sink.storage = target
         raise
+    return _StagedRun(run, staged)
 
-    def run_and_copy(control: Control | None) -> None:
-        run(control)
-        for sink, stand_in, target in staged:
-            assert sink.shape is not None
-            size = byte_size(sink.type.code, sink.shape)
+
+class _StagedRun:
+    def __init__(self, run: Run, staged: Sequence[tuple[Sink, Buffer, Storage]]) -> None:
+        self.run = run
+        self.staged = staged  # Each sink, the buffer that it has now, and the caller's.
+
+    def __call__(self, control: Control | None) -> None:
+        self.run(control)
+        for sink, stand_in, target in self.staged:
             if isinstance(target, Buffer):
-                ctypes.memmove(target.address, stand_in.address, size)
+                ctypes.memmove(*_copy(sink, stand_in, target))
             else:
                 target.write(stand_in.view())
 
-    return run_and_copy
+
+def _copy(sink: Sink, stand_in: Buffer, target: Buffer) -> Copy:
+    assert sink.shape is not None
+    return Copy(target.address, stand_in.address, byte_size(sink.type.code, sink.shape))
+
+
+def native_parts(run: Run) -> tuple[NativeRun, list[Copy]] | None:
+    """What `bind_apart` gave, as a native run and the copies that follow it, if it is that."""
+    inner, staged = (run.run, run.staged) if isinstance(run, _StagedRun) else (run, ())
+    if not isinstance(inner, NativeRun):
+        return None
+    copies = [_copy(sink, ours, its) for sink, ours, its in staged if isinstance(its, Buffer)]
+    return (inner, copies) if len(copies) == len(staged) else None

@@ -147,6 +147,14 @@ void check_new_product(void) {
     free(product);
 }
 
+ANeuralNetworksExecution* bind_product(void) {
+    static float result[SIDE * SIDE];
+    ANeuralNetworksExecution* execution =
+        bind_matrix(compile(build_product(zeros), "nnapi-cpu"), zeros, result);
+    OK(ANeuralNetworksExecution_setReusable(execution, true));
+    return execution;
+}
+
 ANeuralNetworksExecution* bind_endless_loop(uint64_t nanoseconds) {
     static float result[SIDE * SIDE];
     ANeuralNetworksModel* condition = begin_matrix_model(ANEURALNETWORKS_TENSOR_BOOL8, 1, 1);

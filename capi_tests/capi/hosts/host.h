@@ -45,6 +45,9 @@ void check_new_sum(int seed);
 /* Checks a product of matrices that is large enough for the threads of nnapi-cpu. */
 void check_new_product(void);
 
+/* A reusable execution of such a product, with buffers of its own. */
+ANeuralNetworksExecution* bind_product(void);
+
 /* An execution that multiplies matrices in NumPy until its loop times out. */
 ANeuralNetworksExecution* bind_endless_loop(uint64_t nanoseconds);
 

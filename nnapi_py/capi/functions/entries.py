@@ -13,6 +13,8 @@ from nnapi_py.runtime import settings
 from nnapi_py.runtime.events import Event
 from nnapi_py.settings import FAIL
 
+intercepted: set[str] = set()  # The functions of which a setting must see every call.
+
 
 def entry(body: SomeBody) -> SomeBody:
     """Without those settings, nothing stands between the boundary and the body."""
@@ -22,6 +24,8 @@ def entry(body: SomeBody) -> SomeBody:
         wrapped = _warning(wrapped, warn)
     if signature.result is ffi.typeof("int") and (failure := settings.forced_failure(call_name)):
         wrapped = _failing(wrapped, failure)
+    if wrapped is not body:
+        intercepted.add(call_name)
     boundary.entry(wrapped)
     return body
 

@@ -1,6 +1,6 @@
 """ANeuralNetworksExecution_* and ANeuralNetworksBurst_*"""
 
-from nnapi_py.capi.functions import handles
+from nnapi_py.capi.functions import handles, loans
 from nnapi_py.capi.functions.compilation import find_compilation
 from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.event import find_event
@@ -39,7 +39,9 @@ def ANeuralNetworksExecution_create(compilation: int, result: Pointer) -> None:
 
 @entry
 def ANeuralNetworksExecution_free(execution: int) -> None:
-    if freed := handles.drop(execution, Execution, "the execution"):
+    freed = handles.drop(execution, Execution, "the execution")
+    loans.close(execution)
+    if freed:
         freed.release()
 
 
@@ -82,7 +84,9 @@ def ANeuralNetworksExecution_enableInputAndOutputPadding(execution: int, enable:
 
 @entry
 def ANeuralNetworksExecution_setReusable(execution: int, reusable: bool) -> None:
-    find_execution(execution).set_reusable(reusable)
+    target = find_execution(execution)
+    target.set_reusable(reusable)
+    loans.offer_execution(execution, target)
 
 
 @entry
@@ -155,12 +159,15 @@ def ANeuralNetworksExecution_getDuration(execution: int, code: int, duration: Po
 @entry
 def ANeuralNetworksBurst_create(compilation: int, result: Pointer) -> None:
     handles.clear(result, "burst")
-    result[0] = handles.issue(Burst(find_compilation(compilation)))
+    burst = Burst(find_compilation(compilation))
+    result[0] = handle = handles.issue(burst)
+    loans.offer_burst(handle, burst)
 
 
 @entry
 def ANeuralNetworksBurst_free(burst: int) -> None:
     handles.drop(burst, Burst, "the burst")
+    loans.close(burst)
 
 
 @entry

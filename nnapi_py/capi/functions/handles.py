@@ -34,6 +34,10 @@ def find(handle: int, kind: type[Kind], name: str) -> Kind:
     raise _explain(handle, kind, name)
 
 
+def is_live(handle: int) -> bool:
+    return handle in _objects
+
+
 def drop(handle: int, kind: type[Kind], name: str) -> Kind | None:
     """Forget a handle; whatever uses the object keeps it alive. Freeing NULL does nothing."""
     if not handle:

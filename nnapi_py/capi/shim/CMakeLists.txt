@@ -20,7 +20,7 @@ execute_process(
 find_package(Threads REQUIRED)
 add_library(neuralnetworks SHARED
     ${generated}/forward.c attach.c call.c cpython.c errors.c gate.c interruption.c load.c locate.c
-    process.c support_library.c)
+    process.c serving.c support_library.c)
 target_include_directories(neuralnetworks PRIVATE . ${generated} ${PROJECT_SOURCE_DIR}/include)
 # Python's types only: its functions come from dlsym.
 target_include_directories(neuralnetworks SYSTEM PRIVATE ${Python_INCLUDE_DIRS})

@@ -6,14 +6,18 @@
 
 #include "gate.h"
 
-enum { NAP_NANOSECONDS = 200000, PATIENCE_SECONDS = 2 };
+enum { NAP_NANOSECONDS = 200000, PATIENCE_SECONDS = 2, COUNTERS = 64 };
 
-static atomic_int working;
+/* The threads at work. They are counted in separate cache lines, or they would slow each other. */
+static struct {
+    _Alignas(128) atomic_int threads;
+} counters[COUNTERS];
 static atomic_int pauses;
 static atomic_bool closed;
 
 static _Thread_local struct {
-    int depth;    /* entries not yet left; the thread counts once in `working` */
+    atomic_int* counter;
+    int depth;    /* entries not yet left; the thread is counted once */
     bool pausing; /* this thread paused the gate, so its own fork handlers may pass */
 } self;
 
@@ -28,9 +32,17 @@ static double seconds(void) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
+static int working(void) {
+    int threads = 0;
+    for (int i = 0; i < COUNTERS; i++) {
+        threads += counters[i].threads;
+    }
+    return threads;
+}
+
 static bool drain(void) {
     const double deadline = seconds() + PATIENCE_SECONDS;
-    while (working > nn_gate_is_inside()) {
+    while (working() > nn_gate_is_inside()) {
         if (seconds() > deadline) return false;
         nap();
     }
@@ -42,14 +54,16 @@ bool nn_gate_is_inside(void) {
 }
 
 bool nn_gate_enter(void) {
+    static atomic_uint threads_seen;
+    if (!self.counter) self.counter = &counters[threads_seen++ % COUNTERS].threads;
     if (self.depth++ == 0) {
         /* Count first and look second, so that drain cannot miss us. A caller that holds the GIL
          * must not wait: the fork needs it. */
-        working++;
+        ++*self.counter;
         while (pauses && !self.pausing && !py.PyGILState_Check()) {
-            working--;
+            --*self.counter;
             nap();
-            working++;
+            ++*self.counter;
         }
     }
     if (!closed) return true;
@@ -64,7 +78,7 @@ void nn_gate_enter_as_worker(void) {
 }
 
 void nn_gate_leave(void) {
-    if (--self.depth == 0) working--;
+    if (--self.depth == 0) --*self.counter;
 }
 
 void nn_gate_pause(void) {
@@ -82,7 +96,10 @@ void nn_gate_resume(void) {
 
 void nn_gate_reset(void) {
     self.pausing = false;
-    working = nn_gate_is_inside();
+    for (int i = 0; i < COUNTERS; i++) {
+        counters[i].threads = 0;
+    }
+    if (nn_gate_is_inside()) *self.counter = 1;
     pauses = 0;
 }
 

@@ -5,6 +5,7 @@
 #include "gate.h"
 #include "interruption.h"
 #include "load.h"
+#include "serving.h"
 #include "table.h"
 
 static const struct nn_bridge bridge = {
@@ -14,6 +15,12 @@ static const struct nn_bridge bridge = {
     .enter_as_worker = nn_gate_enter_as_worker,
     .leave = nn_gate_leave,
     .close = nn_gate_close,
+    .open_loan = nn_loan_open,
+    .lend = nn_loan_lend,
+    .recall = nn_loan_recall,
+    .is_running = nn_loan_is_running,
+    .take_failure = nn_loan_take_failure,
+    .close_loan = nn_loan_close,
 };
 
 /* Our directory is missing from the path after `pip install --user` or `--target`, and when a
