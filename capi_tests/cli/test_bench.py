@@ -37,4 +37,4 @@ def test_the_steps_of_a_trace_nest_in_their_runs(nnapi, save, mixed):
 def test_a_loop_is_one_step(nnapi, save, loop):
     report = nnapi("bench", save(loop, [np.float32([3])]), "--runs", 2, "--json").json
     assert report["inputs"] == "the capture's inputs"
-    assert [(step["name"], step["device"]) for step in report["steps"]] == [("WHILE", "runtime")]
+    assert [(step["name"], step["device"]) for step in report["steps"]] == [("WHILE", "nnapi-cpu")]

@@ -49,7 +49,7 @@ def test_relaxing_raises_the_level(nnapi, save, relaxed, level):
 
 def test_referenced_models_are_listed(nnapi, save, loop):
     rows = nnapi("inspect", save(loop)).rows
-    assert "0 WHILE model 1 model 2 [1] float32 [1] runtime" in rows
+    assert "0 WHILE model 1 model 2 [1] float32 [1] nnapi-cpu" in rows
     assert "2:0 MUL [1] [1] float32 [1] nnapi-cpu" in rows
     assert r'"0 WHILE\nmodel 1\nmodel 2"' in nnapi("inspect", save(loop), "--dot").out
 

@@ -1,12 +1,11 @@
 """Run a model file on arrays, through the runtime's own objects. The commands share this."""
 
-import functools
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from nnapi_py.api.state import State
-from nnapi_py.devices.interface import Device
+from nnapi_py.devices.interface import MAXIMUM_LOOP_TIMEOUT, Device
 from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.formats.sizes import usual_shapes
 from nnapi_py.ir.dtypes import Array
@@ -15,13 +14,12 @@ from nnapi_py.ir.errors import bad_data, count_of, show_shape
 from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.validation import validate_graph
 from nnapi_py.runtime.compilation import Compilation
-from nnapi_py.runtime.control_flow import MAXIMUM_LOOP_TIMEOUT
 from nnapi_py.runtime.execution import Execution
 from nnapi_py.runtime.model import Model
+from nnapi_py.runtime.recent import RecentlyUsed
 from nnapi_py.settings import FEATURE_LEVEL
 
 Inputs = Sequence[Array | None]  # None omits an optional one.
-_CACHED_SIZES = 8
 
 
 def describe_inputs(ports: Sequence[Port]) -> str:
@@ -132,11 +130,12 @@ class Runner:
         self.file = file
         self.devices = devices
         self.state: State = sibling.state if sibling else State()
-        self.compilation = Compilation(finished_model(file), devices)
+        weights = sibling.compilation.weights if sibling else None
+        self.compilation: Compilation = Compilation(finished_model(file), devices, weights)
         self.compilation.finish()
         self._stateful = bool(file.state_inputs or file.state_outputs)
         self._loops = any(step.op in (Op.IF, Op.WHILE) for step in file.graph.operations)
-        self._idle_jobs = functools.lru_cache(_CACHED_SIZES)(_no_jobs)
+        self._idle_jobs: RecentlyUsed[list[Job]] = RecentlyUsed()
 
     def run(self, arrays: Inputs) -> tuple[Array, ...]:
         """Thread-safe. A call that fails leaves the state as it was."""
@@ -154,15 +153,22 @@ class Runner:
 
     def _run(self, operands: Inputs) -> tuple[Array, ...]:
         """Jobs are kept, since binding one takes longer than a small model."""
-        idle = self._idle_jobs(*[None if a is None else (a.dtype, a.shape) for a in operands])
+        key = tuple([None if a is None else (a.dtype, a.shape) for a in operands])
+        idle = self._idle_jobs.get(key)
         try:
-            job = idle.pop()
+            job = (idle or []).pop()
         except IndexError:
             job = self._new_job(operands)
         else:
             job.load(operands)
         results = job.run()
-        idle.append(job)
+        if idle is None:
+            # A job keeps its plans, even when the compilation has let them go.
+            plans = self.compilation.executable.program(job.bindings.sources)
+            size = sum(array.nbytes for array in (*operands, *results) if array is not None)
+            self._idle_jobs.add(key, [job], size + plans.own_bytes)
+        else:
+            idle.append(job)
         return results
 
     def _new_job(self, operands: Inputs) -> Job:
@@ -171,7 +177,3 @@ class Runner:
         if self._loops:
             job.execution.set_loop_timeout(MAXIMUM_LOOP_TIMEOUT)
         return job
-
-
-def _no_jobs(*kinds_of_input: object) -> list[Job]:
-    return []

@@ -10,7 +10,15 @@ import numpy as np
 from nnapi_py.cli.differences import Difference, difference, show_amount, tolerance
 from nnapi_py.cli.files import SaveArray
 from nnapi_py.cli.models import number_models, operation_id
-from nnapi_py.devices.interface import Control, Device, Options, Partition, Plan
+from nnapi_py.devices.interface import (
+    CONTROL_FLOW,
+    MAXIMUM_LOOP_TIMEOUT,
+    Control,
+    Device,
+    Options,
+    Partition,
+    Plan,
+)
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
 from nnapi_py.ir.dtypes import Array
@@ -21,7 +29,6 @@ from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import resolve_graph
 from nnapi_py.runtime import control_flow
 from nnapi_py.runtime.executable import Executable, Target
-from nnapi_py.runtime.partitioning import CONTROL_FLOW
 
 Values = dict[int, Source | None]  # By operand index.
 
@@ -180,7 +187,7 @@ class Comparison:
 def _run(plan: Plan, alone: Partition, sources: list[Source | None]) -> list[Array]:
     sinks = [Sink(f"operand {tensor.index}", tensor.declared) for tensor in alone.outputs]
     reserve_all(sinks, [tensor.known_shape for tensor in alone.outputs])
-    control = control_flow.LoopControl(None, False, control_flow.MAXIMUM_LOOP_TIMEOUT)
+    control = Control(loop_timeout=MAXIMUM_LOOP_TIMEOUT)
     plan.bind(sources, sinks)(control)
     return [sink.as_source().array() for sink in sinks]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nnapi_py.api.runner import finished_model
 from nnapi_py.cli.models import FOLDED, RUNTIME, is_unfinished, number_models, operation_id
-from nnapi_py.devices.interface import Device
+from nnapi_py.devices.interface import CONTROL_FLOW, Device
 from nnapi_py.devices.registry import all_devices, by_preference, default_devices, reference_device
 from nnapi_py.formats.export.nnapi_form import nnapi_form
 from nnapi_py.formats.model_file import ModelFile
@@ -19,7 +19,7 @@ from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.runtime import finishing
-from nnapi_py.runtime.partitioning import COMPUTED_ONCE, CONTROL_FLOW, partition, placed
+from nnapi_py.runtime.partitioning import COMPUTED_ONCE, partition, placed
 
 
 class Entry(NamedTuple):

@@ -3,15 +3,21 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
+from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.buffer import is_borrowed
 from nnapi_py.ir.enums import DeviceType, Op, Preference, Priority, Result, Type
 from nnapi_py.ir.errors import NnapiError, one_of
 from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.tensor import Tensor
+
+CONTROL_FLOW = (Op.IF, Op.WHILE)
+DEFAULT_LOOP_TIMEOUT = 2_000_000_000
+MAXIMUM_LOOP_TIMEOUT = 15_000_000_000
 
 
 class Partition(NamedTuple):
@@ -20,11 +26,17 @@ class Partition(NamedTuple):
     Only the reference is given nodes that are not READY. Constants, folded ones included, are in
     the nodes and may borrow the caller's memory: a plan copies or packs what it keeps. An output
     may be read inside the partition too, and a node may write a tensor that nothing reads.
+
+    IF and WHILE are READY only for a device that takes all of their models, with fixed shapes.
+    The `params` then has a partition for each model, with all its inputs and outputs in order.
     """
 
     nodes: Sequence[Node]
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
+
+    def referenced(self) -> list["Partition"]:
+        return [model for node in self.nodes if node.op in CONTROL_FLOW for model in node.params]
 
     def own_constants(self) -> list[Tensor]:
         """The constants, for a plan that keeps them as they are.
@@ -48,10 +60,16 @@ class Step(NamedTuple):
 class Control:
     """What one run must heed and report. A run with nothing of the kind gets None."""
 
-    __slots__ = ("deadline", "measure", "step_times")
+    __slots__ = ("deadline", "loop_timeout", "measure", "step_times")
 
-    def __init__(self, deadline: int | None = None, measure: bool = False) -> None:
+    def __init__(
+        self,
+        deadline: int | None = None,
+        measure: bool = False,
+        loop_timeout: int = DEFAULT_LOOP_TIMEOUT,
+    ) -> None:
         self.deadline = deadline  # On the clock of time.monotonic_ns, which is CLOCK_MONOTONIC.
+        self.loop_timeout = loop_timeout  # The nanoseconds that each WHILE may take.
         self.measure = measure
         # If `measure`, a run appends the nanoseconds of each step, by the device's own timers.
         self.step_times: list[tuple[Step, int]] = []
@@ -65,15 +83,24 @@ def missed_deadline() -> NnapiError:
     return NnapiError(Result.MISSED_DEADLINE_TRANSIENT, "the timeout ran out, so the work stopped")
 
 
-class Options(NamedTuple):
-    """What the client asked of the compilation."""
+def endless_loop(timeout: int) -> NnapiError:
+    message = f"the loop was still running after {timeout / 1e9:g} s, its timeout"
+    if timeout < MAXIMUM_LOOP_TIMEOUT:
+        message += f"; Execution_setLoopTimeout allows up to {MAXIMUM_LOOP_TIMEOUT / 1e9:g} s"
+    return NnapiError(Result.MISSED_DEADLINE_TRANSIENT, message)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the client asked of the compilation, and what its plans share."""
 
     relaxed: bool = False
     preference: Preference = Preference.FAST_SINGLE_ANSWER
     priority: Priority = Priority.MEDIUM
     cache_directory: str | None = None  # It need not exist.
     cache_token: bytes = b""
-    control: Control = Control()  # `prepare` checks its deadline as it goes.
+    control: Control = field(default_factory=Control)  # `prepare` checks its deadline as it goes.
+    weights: WeightStore = field(default_factory=WeightStore)
 
 
 Run = Callable[[Control | None], None]
@@ -83,6 +110,7 @@ class Plan(ABC):
     """A prepared partition. It is immutable: many threads bind and run it at once."""
 
     steps: Sequence[Step]
+    own_bytes = 0  # The memory that it holds, beyond what is in the store of weights.
 
     @abstractmethod
     def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
@@ -102,6 +130,7 @@ class Device(ABC):
     operations: Mapping[Op, Collection[Type]]
     # Those of NNAPI's operations whose wide signatures it knows too, such as a hybrid layer's.
     wide_forms: Collection[Op] = ()
+    has_control_flow = False  # Whether its plans can hold IF and WHILE.
 
     def refusal(self, node: Node) -> str | None:
         """Why this device cannot run a node, or None if it can.

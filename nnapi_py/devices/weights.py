@@ -41,10 +41,10 @@ class WeightStore:
         packed: Packed = entry[0]
         return packed
 
-    def is_new(self, source: object) -> bool:
-        """Whether this is the first time that it is asked about this source."""
+    def is_new(self, source: object, asker: Hashable) -> bool:
+        """Whether this is the first time that the asker has shown it this source."""
         mark = object()
-        return self.get([source], "seen", lambda: mark) is mark
+        return self.get([source], ("seen by", asker), lambda: mark) is mark
 
 
 def _owner(source: object) -> object:

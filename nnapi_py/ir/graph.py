@@ -105,19 +105,18 @@ class Graph:
 
         Given `copies`, its referenced models are copied too.
         """
-        values = (operand.value for operand in self.operands if operand.value is not None)
-        if copies is None and not any(map(is_borrowed, values)):
-            return self
+        changed = False
         operands = []
         for declared, role, value, model in self.operands:
             if model is not None and copies is not None:
                 if model not in copies:
                     copies[model] = model.with_own_constants(copies)
+                changed |= copies[model] is not model
                 model = copies[model]
             if value is not None and is_borrowed(value):
-                value = value.copy()
+                value, changed = value.copy(), True
             operands.append(Operand(declared, role, value, model))
-        return replace(self, operands=tuple(operands))
+        return replace(self, operands=tuple(operands)) if changed else self
 
 
 def name_operation(index: int, op: Op, origin: Origin | None = None) -> str:

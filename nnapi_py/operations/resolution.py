@@ -100,8 +100,8 @@ class _Resolver:
             node = resolve_leniently(wiring, graph.operands)
         else:
             node = resolve(wiring)
-            if op in (Op.IF, Op.WHILE) and not node.error:
-                self._look_inside(node)
+        if op in (Op.IF, Op.WHILE) and not node.error:
+            self._look_inside(node)
         temporary = all(graph.operands[t.index].role is Role.TEMPORARY for t in outputs)
         if not self._shaped_by_data.isdisjoint(ends[0]):
             node.state = State.DYNAMIC if node.state is State.PENDING else node.state

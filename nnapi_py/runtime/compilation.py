@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from nnapi_py.devices.interface import Control, Device, Options
 from nnapi_py.devices.registry import by_preference, default_devices
+from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.enums import Preference, Priority
 from nnapi_py.ir.errors import as_nnapi_error, bad_data, bad_state, count_of
 from nnapi_py.ir.operand_type import OperandType, byte_size
@@ -39,7 +41,13 @@ def _length(declared: OperandType) -> int:
 
 
 class Compilation:
-    def __init__(self, model: Model, devices: Sequence[Device] | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        devices: Sequence[Device] | None = None,
+        weights: WeightStore | None = None,
+    ) -> None:
+        """Compilations of models that have constants in common may share their `weights`."""
         if devices is not None:
             check_devices(devices)
         self._resolved = model.resolved
@@ -53,7 +61,8 @@ class Compilation:
         self.output_names = [f"output {position}" for position in range(len(graph.outputs))]
         self.identity = object()
         self._chosen = devices
-        self._options = Options(relaxed=graph.relaxed)
+        self.weights = weights or WeightStore()
+        self._options = Options(relaxed=graph.relaxed, weights=self.weights)
         self._timeout = 0
         self._warned: set[str] = set()
         self._closed = False
@@ -87,17 +96,17 @@ class Compilation:
 
     def set_preference(self, code: int) -> None:
         self.require_open()
-        self._options = self._options._replace(
-            preference=decode(Preference, code, "the preference")
+        self._options = replace(
+            self._options, preference=decode(Preference, code, "the preference")
         )
 
     def set_priority(self, code: int) -> None:
         self.require_open()
-        self._options = self._options._replace(priority=decode(Priority, code, "the priority"))
+        self._options = replace(self._options, priority=decode(Priority, code, "the priority"))
 
     def set_caching(self, directory: str, token: bytes) -> None:
         self.require_open()
-        self._options = self._options._replace(cache_directory=directory, cache_token=token)
+        self._options = replace(self._options, cache_directory=directory, cache_token=token)
 
     def set_timeout(self, nanoseconds: int) -> None:
         self.require_open()

@@ -1,4 +1,7 @@
-"""IF and WHILE as plans of the runtime's own, over referenced models compiled like any other."""
+"""IF and WHILE that no one device can take whole, as plans of the runtime's own.
+
+The models that they refer to are compiled like any other.
+"""
 
 import ctypes
 import functools
@@ -6,32 +9,31 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 
-from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
+from nnapi_py.devices.interface import (
+    DEFAULT_LOOP_TIMEOUT,
+    MAXIMUM_LOOP_TIMEOUT,
+    Control,
+    Partition,
+    Plan,
+    Run,
+    Step,
+    endless_loop,
+)
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
 from nnapi_py.ir.buffer import Buffer
-from nnapi_py.ir.enums import Op, Result
+from nnapi_py.ir.enums import Op
 from nnapi_py.ir.errors import NnapiError, op_failed
 from nnapi_py.ir.graph import Graph
 
-DEFAULT_LOOP_TIMEOUT = 2_000_000_000
-MAXIMUM_LOOP_TIMEOUT = 15_000_000_000
+__all__ = ["DEFAULT_LOOP_TIMEOUT", "MAXIMUM_LOOP_TIMEOUT", "LoopControl", "Values", "prepare"]
 
+LoopControl = Control
 Values = list[Source | None]
 # Runs a referenced model, for one thread. What it returns lasts until the call after the next.
 Subroutine = Callable[[Values, Control], Values]
 
 
-class LoopControl(Control):
-    """Adds what only the runtime heeds."""
-
-    __slots__ = ("loop_timeout",)
-
-    def __init__(self, deadline: int | None, measure: bool, loop_timeout: int) -> None:
-        super().__init__(deadline, measure)
-        self.loop_timeout = loop_timeout
-
-
-_Computation = Callable[[LoopControl], Values]
+_Computation = Callable[[Control], Values]
 
 
 def prepare(partition: Partition, subroutine: Callable[[Graph], Subroutine]) -> Plan:
@@ -64,9 +66,9 @@ class _ControlFlow(Plan):
 
     def _run(self, compute: _Computation, sinks: Sequence[Sink], control: Control | None) -> None:
         start = time.perf_counter_ns()
-        timeout = control.loop_timeout if isinstance(control, LoopControl) else DEFAULT_LOOP_TIMEOUT
+        timeout = control.loop_timeout if control else DEFAULT_LOOP_TIMEOUT
         # The steps of the referenced models are not timed: they count as this one.
-        inner = LoopControl(control.deadline if control else None, False, timeout)
+        inner = Control(control.deadline if control else None, False, timeout)
         try:
             computed = compute(inner)
         except NnapiError as error:
@@ -84,7 +86,7 @@ class _If(_ControlFlow):
         condition, *arguments = values
         branches: dict[Graph, Subroutine] = {}
 
-        def compute(control: LoopControl) -> Values:
+        def compute(control: Control) -> Values:
             model = self._models[0 if _is_true(condition) else 1]
             if model not in branches:
                 branches[model] = self._subroutine(model)
@@ -97,7 +99,7 @@ class _While(_ControlFlow):
     def _bind_values(self, values: Values) -> _Computation:
         return functools.partial(self._loop, values)
 
-    def _loop(self, values: Values, control: LoopControl) -> Values:
+    def _loop(self, values: Values, control: Control) -> Values:
         condition, body = map(self._subroutine, self._models)
         unchanging = values[len(self._models[1].outputs) :]
         limit = time.monotonic_ns() + control.loop_timeout
@@ -106,16 +108,9 @@ class _While(_ControlFlow):
         while _is_true(condition(values, control)[0]):
             if time.monotonic_ns() >= limit:
                 control.check_deadline()
-                raise _endless(control.loop_timeout)
+                raise endless_loop(control.loop_timeout)
             values = body(values, control) + unchanging
         return values
-
-
-def _endless(timeout: int) -> NnapiError:
-    message = f"the loop was still running after {timeout / 1e9:g} s, its timeout"
-    if timeout < MAXIMUM_LOOP_TIMEOUT:
-        message += f"; Execution_setLoopTimeout allows up to {MAXIMUM_LOOP_TIMEOUT / 1e9:g} s"
-    return NnapiError(Result.MISSED_DEADLINE_TRANSIENT, message)
 
 
 def _present(value: Source | None, meaning: str) -> Source:

@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nnapi_py.devices.interface import Control, Device, Options, Partition
+from nnapi_py.devices.interface import Control, Device, Options, Partition, Plan
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.devices.transfer import Source
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.errors import as_nnapi_error, count_of
 from nnapi_py.ir.graph import Graph
 from nnapi_py.ir.operand_type import byte_size
+from nnapi_py.operations.node import State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.runtime import control_flow, log
 from nnapi_py.runtime.calling import Caller
 from nnapi_py.runtime.control_flow import Values
-from nnapi_py.runtime.partitioning import partition, submodels
+from nnapi_py.runtime.partitioning import left_to_reference, partition, submodels
 from nnapi_py.runtime.program import Program, Stage
+from nnapi_py.runtime.recent import RecentlyUsed
 
-_CACHED_PROGRAMS = 8
-# With more input than this, preparing a program for a single use takes less time than it saves.
-_INTERPRETED_BYTES = 2**16
+# Above both sizes, a layer gains more from a device than it costs to prepare it for a single use.
+_LARGE_INPUT_BYTES = 2**16
+_LARGE_WEIGHTS = 2**10
 ShapeKey = tuple[Shape | None, ...]  # None for an omitted input.
 
 
@@ -37,47 +40,58 @@ class Target:
     recovers: bool  # Whether the reference also takes what a device fails to prepare.
 
 
+class _Family:
+    """What a model shares with all those that it refers to, each of which may have many users."""
+
+    def __init__(self) -> None:
+        self.resolve = functools.cache(resolve_graph)  # Every shape shares its folded constants.
+        self.copies: dict[Graph, Graph] = {}
+        self.executables = weakref.WeakValueDictionary[Graph, "Executable"]()
+
+
 class Executable:
     def __init__(
         self,
         resolved: Resolved,
         target: Target,
         control: Control | None = None,
-        compiled: dict[Graph, Executable] | None = None,
+        family: _Family | None = None,
     ) -> None:
-        """`control` bounds the time taken now. `compiled` shares referenced models."""
-        compiled = {} if compiled is None else compiled
+        """`control` bounds the time taken now."""
         self._target = target
-        self._referenced: dict[Graph, Executable] = {}
-        for graph in (graph for node in resolved.nodes for graph in submodels(node)):
-            if graph not in compiled:
-                compiled[graph] = Executable(resolve_graph(graph), target, control, compiled)
-            self._referenced[graph] = compiled[graph]
+        self._family = family or _Family()
+        self._referenced: dict[Graph, Executable] = {}  # Those that the runtime itself runs.
         self.graph = resolved.graph
-        self._programs: dict[ShapeKey, Program] = {}
-        self._interpreted: Program | None = None
+        self._programs: RecentlyUsed[Program] = RecentlyUsed()
+        self._for_any_shapes: Program | None = None
         self._warned = {node.index for node in resolved.nodes if node.tolerated}
         # The program for the declared shapes, if all of them are known.
         self.static: Program | None = None
+        self._unshaped: Resolved | None = None
         if any(declared.shape is None for declared in self.graph.input_types):
             # Programs are prepared later, when the caller's buffers may be gone.
-            self.graph = self.graph.with_own_constants()
-            if self.graph is not resolved.graph:
-                resolved = resolve_graph(self.graph)
-            self._unshaped: Resolved | None = resolved  # Every shape shares its folded constants.
+            self.graph = self.graph.with_own_constants(self._family.copies)
+            same = self.graph is resolved.graph
+            self._unshaped = resolved if same else self._family.resolve(self.graph)
         else:
-            self._unshaped = None
             self.static = self._prepare(resolved, control=control)
 
     def program(self, sources: Sequence[Source | None], control: Control | None = None) -> Program:
         if self.static and None not in sources:
             return self.static
         key = tuple(source.shape if source else None for source in sources)
-        program = self._programs.pop(key, None) or self._prepare(self._resolve(key), control)
-        self._programs[key] = program
-        for stale in list(self._programs)[:-_CACHED_PROGRAMS]:
-            self._programs.pop(stale, None)
+        program = self._programs.get(key)
+        if program is None:
+            resolved = self._resolve(key)
+            program = self._prepare(resolved, control)
+            self._programs.add(key, program, program.own_bytes + self._folded_bytes(resolved))
         return program
+
+    def _folded_bytes(self, resolved: Resolved) -> int:
+        """Of the constants that follow from the shapes, and as much again for their packed form."""
+        shared = self._unshaped.tensors if self._unshaped else resolved.tensors
+        pairs = zip(resolved.tensors, shared, strict=True)
+        return 2 * sum(t.value.nbytes for t, s in pairs if t.value is not None and s.value is None)
 
     def _resolve(self, shapes: ShapeKey) -> Resolved:
         """Warn, once for each operation, of a mistake that only these shapes show."""
@@ -99,45 +113,68 @@ class Executable:
         return Caller(self.graph, lambda values, trend: self._choose(values, changing or trend))
 
     def _choose(self, values: Values, changing: bool) -> Program:
-        """For ever-changing shapes, the reference runs one program that resolves as it goes."""
-        if not changing or self.static or None in values:
+        """For ever-changing shapes, one program serves: the reference takes what they affect."""
+        if not changing or self._unshaped is None or None in values:
             return self.program(values)
-        if sum(byte_size(v.type.code, v.shape) for v in values if v) > _INTERPRETED_BYTES:
+        input_bytes = sum(byte_size(value.type.code, value.shape) for value in values if value)
+        if input_bytes > _LARGE_INPUT_BYTES and self._layers_wait_for_shapes:
             return self.program(values)
-        if self._interpreted is None:
-            self._interpreted = self._prepare(
-                self._unshaped or resolve_graph(self.graph), interpret=True
-            )
-        return self._interpreted
+        if self._for_any_shapes is None:
+            self._for_any_shapes = self._prepare(self._unshaped, for_any_shapes=True)
+        return self._for_any_shapes
+
+    @functools.cached_property
+    def _layers_wait_for_shapes(self) -> bool:
+        assert self._unshaped
+        waiting = (node for node in self._unshaped.nodes if node.state is State.PENDING)
+        return any(
+            t.value is not None and t.size > _LARGE_WEIGHTS for n in waiting for t in n.inputs
+        )
 
     def _prepare(
-        self, resolved: Resolved, control: Control | None = None, interpret: bool = False
+        self, resolved: Resolved, control: Control | None = None, for_any_shapes: bool = False
     ) -> Program:
-        devices = [] if interpret else self._target.devices
-        # A plan that referred to this object would make a cycle, and be freed only much later.
-        subroutine = functools.partial(_subroutine, self._referenced, interpret)
-        options = self._target.options._replace(control=control or Control())
+        options = dataclasses.replace(self._target.options, control=control or Control())
         options.control.check_deadline()
+        devices = [*self._target.devices, reference_device()]
+        pending = partition(resolved, devices, self._family.resolve, for_any_shapes)[::-1]
         stages = []
-        for device, part in partition(resolved, [*devices, reference_device()]):
+        while pending:
+            device, part = pending.pop()
             if device is None:
-                stages.append(Stage(None, part, control_flow.prepare(part, subroutine)))
+                stages.append(Stage(None, part, self._control_flow(part, control, for_any_shapes)))
+            elif plan := self._try_to_prepare(device, part, options):
+                stages.append(Stage(device, part, plan))
             else:
-                stages.append(self._prepare_stage(device, part, options))
+                pending += left_to_reference(part)[::-1]
             options.control.check_deadline()
         log.info(f"prepared {_summarize(stages)}")
         return Program(resolved, stages)
 
-    def _prepare_stage(self, device: Device, part: Partition, options: Options) -> Stage:
+    def _control_flow(self, part: Partition, control: Control | None, changing: bool) -> Plan:
+        family = self._family
+        for graph in submodels(part.nodes[0]):
+            executable = family.executables.get(graph)
+            executable = executable or Executable(
+                family.resolve(graph), self._target, control, family
+            )
+            self._referenced[graph] = family.executables[graph] = executable
+        # A plan that referred to this object would make a cycle, and be freed only much later.
+        return control_flow.prepare(
+            part, functools.partial(_subroutine, self._referenced, changing)
+        )
+
+    def _try_to_prepare(self, device: Device, part: Partition, options: Options) -> Plan | None:
+        """None if the reference must take the device's place."""
         try:
             with np.errstate(all="ignore"):  # A Python host may have made these errors.
-                return Stage(device, part, device.prepare(part, options))
+                return device.prepare(part, options)
         except Exception as error:
             if not self._target.recovers or device is reference_device():
                 raise
             cause = str(as_nnapi_error(error))
         log.warning(f"{device.name} failed, so nnapi-reference takes its place: {cause}")
-        return self._prepare_stage(reference_device(), part, options)
+        return None
 
 
 def _subroutine(referenced: Mapping[Graph, Executable], changing: bool, graph: Graph) -> Caller:

@@ -1,18 +1,19 @@
 """Which device takes each operation, and the runs of operations that this leaves to each."""
 
+import copy
 import heapq
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from nnapi_py.devices.interface import Device, Partition
+from nnapi_py.devices.interface import CONTROL_FLOW, Device, Partition
 from nnapi_py.devices.registry import reference_device
+from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import Op
 from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
 
-CONTROL_FLOW = (Op.IF, Op.WHILE)
 COMPUTED_ONCE = (State.FOLDED, State.SHAPE_ARITHMETIC)
 Placed = tuple[Device | None, Node]
 Group = tuple[Device | None, list[Node]]  # No device: one IF or WHILE, which the runtime runs.
@@ -77,16 +78,91 @@ class Support:
 
 
 def partition(
-    resolved: Resolved, devices: Sequence[Device]
+    resolved: Resolved,
+    devices: Sequence[Device],
+    resolve: Callable[[Graph], Resolved] = resolve_graph,
+    for_any_shapes: bool = False,
 ) -> list[tuple[Device | None, Partition]]:
-    """Split a graph. The last of `devices` must take whatever the others refuse."""
-    unused_indices = itertools.count(len(resolved.tensors))
-    placements: list[Placed] = []
-    for node in resolved.nodes:
-        if node.op in CONTROL_FLOW:
-            placements.append((None, node))
-        elif node.state is not State.FOLDED:
-            placements += placed(node, devices, unused_indices) or ()
+    """Split a graph. The last of `devices` must take whatever the others refuse.
+
+    `resolve` gives a referenced model as it is declared. If the partitions are to run
+    `for_any_shapes`, the reference takes each node that waits for shapes.
+    """
+    placements = _Placer(devices, resolve).place(resolved, for_any_shapes)
+    return _split(placements, resolved.graph.outputs)
+
+
+def left_to_reference(part: Partition) -> list[tuple[Device | None, Partition]]:
+    """What takes the place of a partition that its device has failed to prepare."""
+    placements = [(None if n.op in CONTROL_FLOW else reference_device(), n) for n in part.nodes]
+    return _split(placements, [tensor.index for tensor in part.outputs])
+
+
+class _Placer:
+    def __init__(self, devices: Sequence[Device], resolve: Callable[[Graph], Resolved]) -> None:
+        self._devices = devices
+        self._resolve = resolve
+        self._wholes: dict[object, tuple[Device, Partition] | None] = {}
+
+    def place(self, resolved: Resolved, for_any_shapes: bool = False) -> list[Placed]:
+        unused_indices = itertools.count(len(resolved.tensors))
+        placements: list[Placed] = []
+        for node in resolved.nodes:
+            if node.op in CONTROL_FLOW:
+                placements.append(self._with_models(node) or (None, node))
+            elif for_any_shapes and node.state not in (State.READY, State.FOLDED):
+                placements.append((reference_device(), node))
+            elif node.state is not State.FOLDED:
+                placements += placed(node, self._devices, unused_indices) or ()
+        return placements
+
+    def _with_models(self, node: Node) -> Placed | None:
+        """An IF or a WHILE as a READY node, if one device can take it with all that it runs."""
+        if node.error or not any(each.has_control_flow for each in self._devices):
+            return None
+        if any(t.omitted or t.known_shape is None for t in (*node.inputs, *node.outputs)):
+            return None
+        shapes = [tensor.shape for tensor in node.args["values"] or ()]
+        first, second = (self._whole(graph, shapes) for graph in submodels(node))
+        if not (first and second and first[0] is second[0] and first[0].has_control_flow):
+            return None
+        ready = copy.copy(node)
+        ready.state, ready.params = State.READY, (first[1], second[1])
+        fits = _keeps_shapes(ready, shapes) and first[0].refusal(ready) is None
+        return (first[0], ready) if fits else None
+
+    def _whole(self, graph: Graph, shapes: list[Shape]) -> tuple[Device, Partition] | None:
+        """A referenced model as one partition, if it is one."""
+        key = (graph, *shapes)
+        if key not in self._wholes:
+            self._wholes[key] = None
+            if all(t.admits(shape) for t, shape in zip(graph.input_types, shapes, strict=True)):
+                resolved = self._resolve(graph).with_shapes(shapes)
+                self._wholes[key] = _as_one(resolved, self.place(resolved))
+        return self._wholes[key]
+
+
+def _as_one(resolved: Resolved, placements: list[Placed]) -> tuple[Device, Partition] | None:
+    devices, nodes = {device for device, _ in placements}, [node for _, node in placements]
+    # A mistake that only these shapes show is reported as the runtime compiles the model.
+    if len(devices) != 1 or not (device := devices.pop()) or resolved.tolerated():
+        return None
+    ends = resolved.graph.inputs, resolved.graph.outputs
+    return device, Partition(nodes, *([resolved.tensors[index] for index in end] for end in ends))
+
+
+def _keeps_shapes(node: Node, inputs: list[Shape]) -> bool:
+    """Whether the results have the same shapes whichever way the node goes."""
+    results = [tensor.shape for tensor in node.outputs]
+    first, second = ([tensor.known_shape for tensor in model.outputs] for model in node.params)
+    if node.op is Op.IF:
+        return first == second == results
+    return second == inputs[: len(second)] and results == second[: len(results)]
+
+
+def _split(
+    placements: list[Placed], outputs: Sequence[int]
+) -> list[tuple[Device | None, Partition]]:
     groups = list(_group(placements))
     last_reader = {
         tensor.index: position
@@ -94,14 +170,14 @@ def partition(
         for node in members
         for tensor in node.inputs
     }
-    last_reader.update(dict.fromkeys(resolved.graph.outputs, len(groups)))
+    last_reader.update(dict.fromkeys(outputs, len(groups)))
     partitions = []
     for position, (device, members) in enumerate(groups):
         written = {tensor.index: tensor for node in members for tensor in node.outputs}
         read = {t.index: t for node in members for t in node.inputs if t.index not in written}
         inputs = [tensor for tensor in read.values() if _is_variable(tensor)]
-        outputs = [t for t in written.values() if last_reader.get(t.index, position) > position]
-        partitions.append((device, Partition(members, inputs, outputs)))
+        results = [t for t in written.values() if last_reader.get(t.index, position) > position]
+        partitions.append((device, Partition(members, inputs, results)))
     return partitions
 
 

@@ -12,6 +12,7 @@ from nnapi_py.operations.resolution import Resolved
 # Binding the stages takes longer than running them only if their tensors are small.
 _MOST_KEPT_BYTES = 2**20
 _BYTES_OF_A_BINDING = 1024
+_BYTES_OF_A_NODE = 2048  # Its Python objects, or those of a stage.
 
 
 class Stage(NamedTuple):
@@ -35,6 +36,8 @@ class Program:
         last_use = {t.index: n for n, stage in enumerate(stages) for t in stage.partition.inputs}
         for index, position in last_use.items():
             self._freed_after[position].append(index)
+        nodes = len(resolved.nodes) + len(stages)
+        self.own_bytes = nodes * _BYTES_OF_A_NODE + sum(stage.plan.own_bytes for stage in stages)
         self._small = _is_small(stages)
         # One plan with known shapes works straight on the caller's sources and sinks.
         self._direct: tuple[Plan, list[int], list[int]] | None = None

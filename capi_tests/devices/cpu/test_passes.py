@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from nnapi_py.builder import Builder, Out, tensor_type
-from nnapi_py.devices.cpu.assembly import assemble
-from nnapi_py.devices.cpu.compiler import lower_partition
+from nnapi_py.devices.cpu.assembly import image_of
+from nnapi_py.devices.cpu.compiler import Compiler
 from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.devices.cpu.passes import optimize
 from nnapi_py.devices.cpu.plan import CpuPlan
@@ -48,10 +48,10 @@ class Graph(Builder):
         return optimize([Unit.of(node) for node in part.nodes], {t.index for t in part.outputs})
 
     def program(self, *outputs):
-        return lower_partition(self.partition(outputs), PORTABLE, WeightStore(), Control())
+        return Compiler(PORTABLE, WeightStore(), Control()).lower(self.partition(outputs))
 
     def plan(self, *outputs):
-        return CpuPlan(assemble(self.program(*outputs)), PORTABLE, WeightStore())
+        return CpuPlan(image_of(self.program(*outputs)), PORTABLE, WeightStore())
 
     def steps(self, *outputs):
         return [step.name for step in self.plan(*outputs).steps]

@@ -7,12 +7,11 @@ from nnapi_py.capi.functions import handles
 from nnapi_py.capi.functions.entries import entry
 from nnapi_py.capi.functions.model import find_model
 from nnapi_py.capi.functions.pointers import Pointer, read_list, require
-from nnapi_py.devices.interface import Device
+from nnapi_py.devices.interface import DEFAULT_LOOP_TIMEOUT, MAXIMUM_LOOP_TIMEOUT, Device
 from nnapi_py.devices.registry import all_devices
 from nnapi_py.ir.errors import bad_data
 from nnapi_py.runtime import settings
 from nnapi_py.runtime.compilation import supported_operations
-from nnapi_py.runtime.control_flow import DEFAULT_LOOP_TIMEOUT, MAXIMUM_LOOP_TIMEOUT
 from nnapi_py.settings import FEATURE_LEVEL
 
 # A device keeps its handle, and a text its address, for the life of the process.

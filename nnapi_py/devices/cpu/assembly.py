@@ -7,7 +7,7 @@ from typing import Any
 from nnapi_py.devices import interface
 from nnapi_py.devices.cpu import arena
 from nnapi_py.devices.cpu.image import Image
-from nnapi_py.devices.cpu.program import Program, Step
+from nnapi_py.devices.cpu.program import Program, Routine, Step
 from nnapi_py.devices.cpu.views import CACHE_LINE, View, aligned
 from nnapi_py_native.cpu import ffi, lib
 
@@ -24,23 +24,33 @@ _MOST_PIECES = 8
 _SLICE_CYCLES = 3_000_000  # Each thread's work between two looks at a deadline.
 
 
-def assemble(program: Program) -> Image:
+def image_of(program: Program) -> Image:
+    labels = [interface.Step(_label(step), step.covers) for step in program.steps]
+    return program.image.finish(assemble(program).plan, labels)
+
+
+def assemble(program: Program) -> Routine:
     steps, target = program.steps, program.target
     threads = min(target.threads, _useful_threads(steps))
     arena.work_in_place(steps)
     tensor_bytes = arena.place(arena.lifetimes(steps), by_pitch=threads > 1)
     c_steps = ffi.new("struct step[]", [_c_step(program, step, threads) for step in steps])
+    inner = [routine for step in steps for routine in step.routines]
+    threads = max((each.threads for each in (*c_steps, *inner)), default=1)
+    scratch = max((step.work.scratch for step in steps), default=0)
+    cycles = int(sum(step.work.cycles for step in steps))
+    loops = any(r.loops for r in inner) or any(s.action == lib.ACTION_WHILE for s in c_steps)
     fields = {
         "step_count": len(steps),
         "steps": program.image.record(c_steps),
-        "threads": max((step.threads for step in c_steps), default=1),
+        "threads": threads,
         "thread_limit": target.threads,
-        "brief": sum(step.work.cycles for step in steps) < _PLAN_CYCLES_PER_THREAD,
+        "brief": cycles < _PLAN_CYCLES_PER_THREAD and threads == 1 and not loops,
         "tensor_bytes": tensor_bytes,
-        "scratch_bytes": aligned(max((s.work.scratch for s in steps), default=0)) + CACHE_LINE,
+        "scratch_bytes": aligned(scratch) + CACHE_LINE,
     }
-    labels = [interface.Step(_label(step), step.covers) for step in steps]
-    return program.image.finish(program.image.record(ffi.new("struct plan *", fields)), labels)
+    plan = program.image.record(ffi.new("struct plan *", fields))
+    return Routine(plan, tensor_bytes, scratch, threads, cycles, loops)
 
 
 def _label(step: Step) -> str:
@@ -58,15 +68,20 @@ def _c_step(program: Program, step: Step, threads: int) -> dict[str, Any]:
     tasks, cycles, _ = step.work
     threads = max(1, min(threads, tasks, int(cycles / _STEP_CYCLES_PER_THREAD)))
     pieces = min(_MOST_PIECES, tasks // threads, int(cycles / threads / _PIECE_CYCLES))
+    operands = {name: _operand(program, view) for name, view in step.operands.items()}
+    others = [operands.pop(name) for name in step.operands if name.startswith("other ")]
+    image = program.image
     return {
-        "kernel": program.image.kernel(step.kernel.name),
+        "action": step.kernel.action,
+        "kernel": ffi.NULL if step.routines else image.kernel(step.kernel.name),
         "tasks": tasks,
         "threads": threads,
         "pieces": max(1, pieces),
         "slice": min(tasks, threads * math.ceil(tasks * _SLICE_CYCLES / max(cycles, 1))),
-        "parameters": program.image.record(step.parameters),
-        "message": program.image.text(step.failure) if step.failure else ffi.NULL,
-        **{name: _operand(program, view) for name, view in step.operands.items()},
+        "parameters": image.record(step.parameters),
+        "message": image.text(step.failure) if step.failure else ffi.NULL,
+        "others": image.record(ffi.new("struct operand[]", others)) if others else ffi.NULL,
+        **operands,
     }
 
 

@@ -6,25 +6,17 @@ the image was compiled for, and calls `run_plan`, which kernels/runner.h describ
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from nnapi_py.devices.cpu.image import Image, Record, split_reference
-from nnapi_py.devices.cpu.views import CACHE_LINE
 from nnapi_py_native.cpu import ffi
 
 
-def constant_bytes(image: Image) -> Iterator[bytes | memoryview]:
-    """The constants, one after another. The program must align them to 64 bytes."""
-    for constant in image.constants.values():
-        yield constant.data
-        yield bytes(-constant.nbytes % CACHE_LINE)
-
-
 def definitions(image: Image, plan: str, constants: str) -> str:
-    """Defines `const struct plan* const PLAN`, given an array of bytes named `constants`.
+    """Defines `const struct plan* const PLAN`, given `image.constant_bytes()` as `constants`.
 
     It needs runner.h, simd/vector.h and the headers in parameters/ to have been included.
     """

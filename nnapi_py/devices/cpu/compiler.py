@@ -1,14 +1,15 @@
 """From a partition to an image: optimise the units, lower them in order, and assemble."""
 
-from nnapi_py.devices.cpu.assembly import assemble
+from nnapi_py.devices.cpu.assembly import assemble, image_of
 from nnapi_py.devices.cpu.image import Image, ImageBuilder
 from nnapi_py.devices.cpu.joining import join_steps
 from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.passes import optimize
-from nnapi_py.devices.cpu.program import Program
+from nnapi_py.devices.cpu.program import Program, Routine
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.units import Unit
+from nnapi_py.devices.cpu.updates import update_in_place
 from nnapi_py.devices.interface import Control, Partition
 from nnapi_py.devices.weights import WeightStore
 
@@ -17,15 +18,36 @@ def compile_image(
     partition: Partition, target: Target, weights: WeightStore, control: Control
 ) -> Image:
     """The target need not be this machine: nothing is run, and no kernel is looked up."""
-    return assemble(lower_partition(partition, target, weights, control))
+    return image_of(Compiler(target, weights, control).lower(partition))
 
 
-def lower_partition(
-    partition: Partition, target: Target, weights: WeightStore, control: Control
-) -> Program:
-    constants = [t.value for node in partition.nodes for t in node.inputs if t.value is not None]
-    to_pack = sum(value.nbytes for value in constants if value.size > 1 and weights.is_new(value))
-    program = Program(target, weights, ImageBuilder(), to_pack)
+class Compiler:
+    """Makes the plans of one image: a partition's, and one for each model that it refers to."""
+
+    def __init__(self, target: Target, weights: WeightStore, control: Control) -> None:
+        self._target, self._weights, self._control = target, weights, control
+        self._image = ImageBuilder()
+        self._routines: dict[tuple[int, int], Routine] = {}
+
+    def lower(self, partition: Partition) -> Program:
+        constants = [t.value for n in partition.nodes for t in n.inputs if t.value is not None]
+        to_pack = sum(
+            c.nbytes for c in constants if c.size > 1 and self._weights.is_new(c, Compiler)
+        )
+        program = Program(self._target, self._weights, self._image, self._routine, to_pack)
+        _lower_units(program, partition, self._control)
+        return program
+
+    def _routine(self, model: Partition, carried: int) -> Routine:
+        key = (id(model), carried)
+        if key not in self._routines:
+            program = self.lower(model)
+            updated = update_in_place(program, len(model.inputs), carried)
+            self._routines[key] = assemble(program)._replace(updated_in_place=updated)
+        return self._routines[key]
+
+
+def _lower_units(program: Program, partition: Partition, control: Control) -> None:
     values = Values(program, partition.inputs)
     units = [Unit.of(node) for node in partition.nodes]
     units = optimize(units, {tensor.index for tensor in partition.outputs})
@@ -43,4 +65,3 @@ def lower_partition(
     for tensor in partition.outputs:
         values.deliver(tensor)
     join_steps(program)
-    return program

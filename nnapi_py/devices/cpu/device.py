@@ -2,12 +2,12 @@
 
 import math
 
+from nnapi_py.devices.cpu.cache import CacheFile
 from nnapi_py.devices.cpu.compiler import compile_image
 from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.target import current_target
 from nnapi_py.devices.interface import Device, Options, Partition, Plan
-from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import DeviceType, Op
 from nnapi_py.operations.node import Node
@@ -25,6 +25,7 @@ class CpuDevice(Device):
     name = "nnapi-cpu"
     type = DeviceType.CPU
     version = VERSION
+    has_control_flow = True
     operations = {op: rule.types for op, rule in RULES.items() if isinstance(op, Op)}  # noqa: RUF012
     wide_forms = (Op.FULLY_CONNECTED, Op.STRIDED_SLICE)
 
@@ -43,8 +44,14 @@ class CpuDevice(Device):
         return limitation(node) if limitation else None
 
     def prepare(self, partition: Partition, options: Options) -> Plan:
-        target, weights = current_target(), WeightStore()
-        return CpuPlan(compile_image(partition, target, weights, options.control), target, weights)
+        target = current_target()
+        file = CacheFile.of(partition, target, options)
+        image = file and file.load()
+        if image is None:
+            image = compile_image(partition, target, options.weights, options.control)
+            if file:
+                file.save(image)
+        return CpuPlan(image, target, options.weights)
 
 
 def _takes_scalars(node: Node) -> bool:

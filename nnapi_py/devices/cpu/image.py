@@ -47,6 +47,7 @@ class Image(NamedTuple):
     parts: dict[int, Part]  # A record comes after those that it refers to.
     entry: int  # The part that is the `struct plan` to run.
     labels: Sequence[interface.Step]  # Of its steps.
+    unshared_bytes: int  # Of the constants that are not in the compilation's store of weights.
 
     @property
     def kernels(self) -> list[str]:
@@ -68,11 +69,18 @@ class Image(NamedTuple):
             offsets[number], end = end, end + aligned(constant.nbytes)
         return offsets, end
 
+    def constant_bytes(self) -> Iterator[bytes | memoryview]:
+        """That whole, in pieces. It must be aligned to 64 bytes."""
+        for constant in self.constants.values():
+            yield constant.data
+            yield bytes(aligned(constant.nbytes) - constant.nbytes)
+
 
 class ImageBuilder:
     """Collects the parts of a plan, and of those that it runs. Each method gives a reference."""
 
     def __init__(self) -> None:
+        self.unshared_bytes = 0
         self._parts: dict[int, Part] = {}
         self._numbers: dict[Hashable, int] = {}
         self._kept: list[Array] = []  # So that their ids stay theirs.
@@ -101,7 +109,8 @@ class ImageBuilder:
         for number, part in reversed(self._parts.items()):
             if number in needed and isinstance(part, Record):
                 needed.update(target for _, target, _ in part.references())
-        return Image({n: part for n, part in self._parts.items() if n in needed}, first, labels)
+        parts = {number: part for number, part in self._parts.items() if number in needed}
+        return Image(parts, first, labels, self.unshared_bytes)
 
     def _reference(self, key: Hashable, part: Part, offset: int = 0) -> Any:
         number = self._numbers.setdefault(key, len(self._parts) + 1)

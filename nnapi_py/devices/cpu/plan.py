@@ -5,7 +5,14 @@ from typing import Any
 
 from nnapi_py.devices.cpu.image import POINTER_BYTES, Image
 from nnapi_py.devices.cpu.target import Target
-from nnapi_py.devices.interface import Control, Plan, Run, missed_deadline
+from nnapi_py.devices.interface import (
+    DEFAULT_LOOP_TIMEOUT,
+    Control,
+    Plan,
+    Run,
+    endless_loop,
+    missed_deadline,
+)
 from nnapi_py.devices.native import NativeForm, NativeRun
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.devices.weights import WeightStore
@@ -22,6 +29,7 @@ class CpuPlan(Plan):
         self.steps = image.labels
         self._constants = list(image.constants.values())
         self._records, self._plan = _load(image, target.isa)
+        self.own_bytes = len(self._records) * POINTER_BYTES + image.unshared_bytes
         # The plans of a compilation share their scratch memory, as they do their weights.
         self._arenas = weights.get([], "arenas", _new_arenas)
 
@@ -48,12 +56,13 @@ class _BoundPlan(NativeRun):
 
     def __call__(self, control: Control | None) -> None:
         deadline, times = 0, ffi.NULL
+        loop_timeout = control.loop_timeout if control else DEFAULT_LOOP_TIMEOUT
         if control and control.deadline is not None:
             deadline = min(max(control.deadline, 1), 2**64 - 1)
         if control and control.measure:
             times = ffi.new("uint64_t[]", len(self._plan.steps))
-        if outcome := lib.cpu_run(self._bound, deadline, 0, times):
-            raise self._explain(outcome, 0)
+        if outcome := lib.cpu_run(self._bound, deadline, loop_timeout, times):
+            raise self._explain(outcome, loop_timeout)
         if control and control.measure:
             control.step_times += zip(self._plan.steps, times, strict=True)
 
@@ -65,11 +74,15 @@ class _BoundPlan(NativeRun):
         if outcome == lib.OUTCOME_OUT_OF_MEMORY:
             problem = f"nnapi-cpu could not allocate {self._plan.arena_bytes} bytes for its tensors"
             return NnapiError(Result.OUT_OF_MEMORY, problem)
-        if outcome == lib.OUTCOME_MISSED_DEADLINE:
-            return missed_deadline()
         failure = self._bound.failure
-        text = ffi.string(failure.messages[0]).decode()
-        return op_failed(text.replace(chr(lib.VALUE_MARK), str(failure.value)))
+        texts = [ffi.string(message).decode() for message in failure.messages[0 : failure.count]]
+        if outcome == lib.OUTCOME_STEP_FAILED:
+            cause = op_failed(texts.pop(0).replace(chr(lib.VALUE_MARK), str(failure.value)))
+        elif outcome == lib.OUTCOME_LOOP_TIMEOUT:
+            cause = endless_loop(loop_timeout)
+        else:
+            cause = missed_deadline()
+        return NnapiError(cause.code, ": ".join([*reversed(texts), str(cause)]))
 
 
 def _new_arenas() -> Any:
@@ -85,7 +98,7 @@ def _load(image: Image, isa: int) -> tuple[Any, Any]:
     addresses = {number: _address(words + start) for number, start in starts.items()}
     for number, part in image.parts.items():
         if isinstance(part, str):
-            addresses[number] = lib.cpu_kernel(isa, getattr(lib, f"KERNEL_{part.upper()}"))
+            addresses[number] = _kernel_address(isa, part)
     addresses |= {number: Buffer.of(data).address for number, data in image.constants.items()}
     for number, record in records.items():
         copy = words + starts[number]
@@ -93,6 +106,10 @@ def _load(image: Image, isa: int) -> tuple[Any, Any]:
         for place, part_number, offset in record.references():
             copy[place // POINTER_BYTES] = addresses[part_number] + offset
     return words, ffi.cast("const struct plan *", addresses[image.entry])
+
+
+def _kernel_address(isa: int, name: str) -> int:
+    return int(lib.cpu_kernel(isa, getattr(lib, f"KERNEL_{name.upper()}")))
 
 
 def _address(pointer: Any) -> int:

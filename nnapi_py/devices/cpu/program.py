@@ -17,6 +17,7 @@ from nnapi_py.devices.cpu.views import (
     packed_strides,
     put,
 )
+from nnapi_py.devices.interface import Partition
 from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py_native.cpu import ffi, lib
@@ -31,12 +32,25 @@ class Kernel(NamedTuple):
     exact: bool = False  # Whether it keeps within its tensors, and so may use a caller's buffers.
     in_place: bool = False  # Whether its output may be one of its inputs.
     label: str = ""  # What a profile calls it, if not by its name.
+    action: int = lib.ACTION_KERNEL  # The runner does IF and WHILE itself.
 
 
 class Work(NamedTuple):
     tasks: int
     cycles: float  # A rough guess, from which the number of threads follows.
     scratch: int = 0  # Bytes for each thread.
+
+
+class Routine(NamedTuple):
+    """A finished plan, as a step that runs it needs to know it."""
+
+    plan: Any  # The reference to its record.
+    tensor_bytes: int
+    scratch: int
+    threads: int
+    cycles: int
+    loops: bool  # If so, its cycles are those of one round.
+    updated_in_place: Sequence[int] = ()  # Its outputs that must share their input's buffer.
 
 
 class Step(NamedTuple):
@@ -48,18 +62,27 @@ class Step(NamedTuple):
     operands: dict[str, View]  # By their names in a `struct call`.
     covers: tuple[int, ...]
     failure: str = ""  # The message, if it can fail.
+    routines: Sequence[Routine] = ()  # Those that an IF or a WHILE runs.
 
 
 class Program:
     def __init__(
-        self, target: Target, weights: WeightStore, image: ImageBuilder, constant_bytes: int = 0
+        self,
+        target: Target,
+        weights: WeightStore,
+        image: ImageBuilder,
+        compile_model: Callable[[Partition, int], Routine],
+        constant_bytes: int,
     ) -> None:
         """`constant_bytes` is a guess at how much there is to pack."""
         self.target = target
         self.image = image
+        # Given a referenced model, and how many of its outputs a loop feeds back to its inputs.
+        self.compile_model = compile_model
         self.steps: list[Step] = []
         self.covers: tuple[int, ...] = ()  # The operations that are being lowered.
         self._weights = weights
+        self._packing = False
         self._made: dict[Hashable, Any] = {}
         self._constants = Slabs(constant_bytes)
 
@@ -77,7 +100,10 @@ class Program:
         belongs inside `pack`, which may make constants but not pointers or steps. `layout` holds
         all else that the result depends on, and should not depend on the shapes of the inputs.
         """
-        return self._weights.get(sources, (self.target.isa, layout), pack)
+        outer, self._packing = self._packing, True
+        made = self._weights.get(sources, (self.target.isa, layout), pack)
+        self._packing = outer
+        return made
 
     def emit(
         self,
@@ -132,6 +158,7 @@ class Program:
         return view, view.array()
 
     def constant_storage(self, size: int) -> Storage:
+        self.image.unshared_bytes += 0 if self._packing else aligned(size)
         return Storage(size, lib.BASE_CONSTANT, self._constants.take(aligned(size))[:size])
 
     def pointer(self, constant: Array | View) -> Any:
@@ -142,5 +169,6 @@ class Program:
         if isinstance(constant, View):
             assert constant.storage.data is not None
             return self.image.constant(constant.storage.data, constant.offset)
+        self.image.unshared_bytes += constant.nbytes
         own = constant.flags.owndata and constant.flags.c_contiguous
         return self.image.constant(constant if own else constant.copy())

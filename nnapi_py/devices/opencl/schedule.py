@@ -85,7 +85,7 @@ class Schedule:
 
     def constant(self, code: Type, array: Array) -> Value:
         value = self.temporary(code, array.shape, constant=True)
-        self.uploads.append((value, array.astype(ELEMENTS[code].dtype, order="C", copy=False)))
+        self.uploads.append((value, array))
         return value
 
     def value(self, tensor: Tensor) -> Value:

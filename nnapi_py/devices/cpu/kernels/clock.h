@@ -4,11 +4,15 @@
 #include <stdint.h>
 
 #ifdef NNAPI_FREESTANDING
+enum { HAS_CLOCK = 0 };
+
 static inline uint64_t monotonic_ns(void) {
     return 0;
 }
 #else
 #include <time.h>
+
+enum { HAS_CLOCK = 1 };
 
 static inline uint64_t monotonic_ns(void) {
     struct timespec now;

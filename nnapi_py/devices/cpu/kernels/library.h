@@ -32,3 +32,8 @@ struct bound_plan {
 /* Runs a `struct bound_plan`, in the form that devices/native.py describes, and gives an outcome.
  */
 int cpu_run(void* bound, uint64_t deadline_ns, uint64_t loop_timeout_ns, uint64_t* step_ns);
+
+enum { DIGEST_BLOCK_BYTES = 4096 };
+
+/* Gives two sums for each block, by which ../digest.py hashes it. The key is two blocks long. */
+void cpu_sum_blocks(const char* blocks, size_t count, const uint32_t* key, uint64_t* sums);

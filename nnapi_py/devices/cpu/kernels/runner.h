@@ -1,7 +1,7 @@
 /* The runner, which is all that a plan needs beside its kernels. It allocates nothing.
  *
  * With NNAPI_FREESTANDING defined it needs no operating system either, nor threads.c. Every step
- * then runs on the calling thread, and there are no deadlines.
+ * then runs on the calling thread, and there are no deadlines or timeouts.
  */
 #pragma once
 
@@ -10,9 +10,9 @@
 #include "plan.h"
 
 struct run_options {
-    uint64_t deadline_ns; /* on CLOCK_MONOTONIC, or 0 for none */
-    uint64_t loop_timeout_ns;
-    uint64_t* step_ns; /* NULL, or receives the time of each step */
+    uint64_t deadline_ns;     /* on CLOCK_MONOTONIC, or 0 for none */
+    uint64_t loop_timeout_ns; /* how long each WHILE may take */
+    uint64_t* step_ns;        /* NULL, or receives the time of each step */
 };
 
 static inline size_t arena_bytes(const struct plan* plan) {

@@ -4,24 +4,18 @@ import functools
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
-import pyopencl as cl
-
 from nnapi_py.devices.interface import Control, Options, Plan, Run
+from nnapi_py.devices.opencl.driver.constants import Constants
 from nnapi_py.devices.opencl.driver.faults import never_release_in_child
-from nnapi_py.devices.opencl.driver.launcher import Launcher
 from nnapi_py.devices.opencl.driver.session import Session
-from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
 from nnapi_py.devices.opencl.driver.workspace import (
     DOWNLOAD,
     UPLOAD,
     Blueprint,
     Workspace,
-    drained,
-    wait_for,
 )
 from nnapi_py.devices.opencl.host import driver_at_work
-from nnapi_py.devices.opencl.schedule import Schedule, Slot, share_buffers
+from nnapi_py.devices.opencl.schedule import Schedule, share_buffers
 from nnapi_py.devices.transfer import Sink, Source
 
 
@@ -32,6 +26,7 @@ class OpenCLPlan(Plan):
         launches = [launch for _, stage in schedule.stages for launch in stage]
         ends = [value.slot for value in (*schedule.inputs, *schedule.outputs)]
         numbers, sizes = share_buffers(launches, ends)
+        self.own_bytes = sum(sizes)
         kept = {slot for launch in launches for slot in launch.slots if slot.constant}
         session.check_room([*sizes, *(slot.byte_size for slot in kept)])
         for variant in dict.fromkeys(launch.variant for launch in (*schedule.setup, *launches)):
@@ -40,11 +35,12 @@ class OpenCLPlan(Plan):
                 session.programs.require(variant, options.cache_directory)
         options.control.check_deadline()
         with session.health.guard("prepare the model"), driver_at_work():
+            constants = Constants(session, schedule, options.weights)
             self._blueprint = Blueprint(
                 schedule.stages,
                 schedule.inputs,
                 schedule.outputs,
-                _make_constants(session, schedule, kept),
+                {slot: constants.shared(slot) for slot in kept},
                 numbers,
                 sizes,
                 schedule.tuning.group_size,
@@ -68,18 +64,3 @@ class OpenCLPlan(Plan):
                 workspace.run(sources, sinks, control)
             finally:
                 self._idle.append(workspace)
-
-
-def _make_constants(session: Session, schedule: Schedule, kept: set[Slot]) -> dict[Slot, cl.Buffer]:
-    """Upload the constants and run the launches that derive others from them."""
-    queue = session.new_queue()
-    slots = kept.union(*(launch.slots for launch in schedule.setup))
-    buffers = {slot: session.new_buffer(slot.byte_size) for slot in slots}
-    for value, array in schedule.uploads:
-        if value.slot in buffers:
-            tensor = OpenCLTensor(session.health, queue, buffers[value.slot], value.layout)
-            tensor.write(array.reshape(-1).view(np.uint8))
-    launcher = Launcher(session, schedule.tuning.group_size)
-    with drained(queue):
-        wait_for([launcher.enqueue(queue, launch, buffers) for launch in schedule.setup])
-    return {slot: buffers[slot] for slot in kept}
