@@ -1,11 +1,16 @@
 """Write the directory of an exported model: its tables, weights, runner and Makefile."""
 
 import os
-import stat
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
+from nnapi_py.formats.export.common import (
+    COMMAND_LINE_FILES,
+    describe_port,
+    tensor_files,
+    umask_command,
+)
 from nnapi_py.formats.export.literals import c_list, c_string, make_words
 from nnapi_py.formats.export.manifest import write_export
 from nnapi_py.formats.export.nnapi_form import NnapiForm, nnapi_form
@@ -14,9 +19,9 @@ from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.host.files import DEFAULT_MODE
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.graph import Graph
-from nnapi_py.ir.operand_type import OperandType, show_quantization
+from nnapi_py.ir.operand_type import OperandType
 
-_FIXED_FILES = ("model.h", "build.c", "files.h", "files.c", "outputs.h", "outputs.c", "run.c")
+_FIXED_FILES = ("model.h", "build.c", "run.c", *COMMAND_LINE_FILES)
 _MAKEFILE = """\
 # Written by nnapi-py export.
 # For Android: make CC=aarch64-linux-android30-clang NNAPI_CFLAGS= NNAPI_LIBS=-lneuralnetworks
@@ -25,8 +30,9 @@ CFLAGS ?= -O2 -Wall -Wextra
 NNAPI_CFLAGS = {cflags}
 NNAPI_LIBS = {libs}
 SOURCES = {sources}
+HEADERS = {headers}
 
-run: $(SOURCES) model.h files.h outputs.h weights.bin Makefile
+run: $(SOURCES) $(HEADERS) weights.bin Makefile
 \t{umask}$(CC) -std=c11 $(CFLAGS) $(NNAPI_CFLAGS) $(SOURCES) -o $@ $(LDFLAGS) $(NNAPI_LIBS)
 
 clean:
@@ -59,28 +65,16 @@ def export_c(
     program = resources.files(__package__) / "program"
     texts |= {name: (program / name).read_text() for name in _FIXED_FILES}
     contents = {name: os.fsencode(text) for name, text in texts.items()}
-    contents["weights.bin"] = bytes(weights.content)
-    for stem, arrays in (("input", file.recorded_inputs), ("expected", file.recorded_outputs)):
-        for position, array in enumerate(arrays or ()):
-            contents[f"{stem}_{position}.raw"] = b"" if array is None else array.tobytes()
-    for position, variable in enumerate(file.state_inputs, start=len(file.inputs)):
-        if variable.initial is not None:
-            contents[f"input_{position}.raw"] = variable.initial.tobytes()
+    contents |= {"weights.bin": bytes(weights.content), **tensor_files(file)}
     makefile = _MAKEFILE.format(
-        # The program holds the weights, so it is as private as they are.
-        umask="" if mode & stat.S_IROTH else "umask 077; ",
+        umask=umask_command(mode),
         cflags=make_words(cflags),
         libs=make_words(libs),
         sources=" ".join(name for name in texts if name.endswith(".c")),
+        headers=" ".join(name for name in texts if name.endswith(".h")),
     )
     write_export(Path(directory), {"Makefile": os.fsencode(makefile), **contents}, mode, force)
     return form
-
-
-def _describe(side: str, position: int, port: Port) -> str:
-    type = port.type
-    quantization = f", {show_quantization(type.scale, type.zero_point)}" if type.scale else ""
-    return c_string(f"{side} {position} '{port.name[:200]}' ({port}{quantization})")
 
 
 def _graph_lines(
@@ -114,7 +108,7 @@ def _model_source(form: NnapiForm, weights: Weights) -> str:
                         port, operand, form.shapes[position] if side == "input" else None
                     )
                 row = [
-                    f".description = {_describe(side, position, port)}",
+                    f".description = {describe_port(side, position, port)}",
                     *_elements(port, operand),
                     *extras,
                 ]

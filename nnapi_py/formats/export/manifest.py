@@ -17,19 +17,27 @@ _PROGRAM, _PROGRAM_MAGIC = "run", b"\x7fELF"
 
 
 def write_export(directory: Path, contents: dict[str, bytes], mode: int, force: bool) -> None:
-    """`mode` is that of new files. `force` replaces whatever has the name of one."""
+    """`mode` is that of new files. `force` replaces whatever has the name of one.
+
+    A name may lead through folders, as in kernels/plan.c.
+    """
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     listing = "".join(f"{digest}  {name}\n" for name, digest in digests.items())
     contents = {_MANIFEST: _HEADING + listing.encode(), **contents}
-    present = set(os.listdir(directory)) if directory.exists() else set()
-    untouched = _untouched(directory, present, digests)
-    in_the_way = sorted(present.intersection([*contents, _PROGRAM]) - untouched)
+    folders = sorted({folder for name in contents for folder in _folders_of(name)})
+    for folder in (directory / folder for folder in folders):
+        if folder.is_symlink() or folder.is_file():
+            raise bad_data(f"{folder} must be a directory; move it, or export to another one")
+    untouched = _untouched(directory, digests)
+    present = {name for name in (*contents, _PROGRAM) if os.path.lexists(directory / name)}
+    in_the_way = sorted(present - untouched)
     if in_the_way and not force:
         raise bad_data(
             f"{directory} holds {', '.join(in_the_way)}, which no export wrote or which changed "
             "since; export to another directory, or add --force to replace what is there"
         )
-    make_directory(directory, mode)
+    for folder in (directory, *(directory / folder for folder in folders)):
+        make_directory(folder, mode)
     # No file takes its place until all are written, so a full disk cannot mix two exports.
     with contextlib.ExitStack() as unfinished:
         for name, content in contents.items():
@@ -38,9 +46,23 @@ def write_export(directory: Path, contents: dict[str, bytes], mode: int, force: 
             file.flush()
     for name in untouched.union(in_the_way) - contents.keys():
         (directory / name).unlink()
+        for emptied in _folders_of(name):
+            with contextlib.suppress(OSError):
+                (directory / emptied).rmdir()
 
 
-def _untouched(directory: Path, present: set[str], coming: dict[str, str]) -> set[str]:
+def _folders_of(name: str) -> list[Path]:
+    """From the innermost outwards."""
+    return list(Path(name).parents)[:-1]
+
+
+def _lies_inside(directory: Path, name: str) -> bool:
+    """Anyone may have edited the manifest, so its names must not lead elsewhere."""
+    plain = "\0" not in name and not {"", ".", ".."}.intersection(name.split("/"))
+    return plain and not any((directory / folder).is_symlink() for folder in _folders_of(name))
+
+
+def _untouched(directory: Path, coming: dict[str, str]) -> set[str]:
     """The files whose content an export wrote or is about to write, and the program built there."""
     recorded: dict[str, str] = {}
     untouched = set()
@@ -51,8 +73,8 @@ def _untouched(directory: Path, present: set[str], coming: dict[str, str]) -> se
             recorded[name] = digest
         if _starts_with(directory / _PROGRAM, _PROGRAM_MAGIC):
             untouched.add(_PROGRAM)
-    for name in present.intersection([*recorded, *coming]):
-        if _is_plain_file(directory / name):
+    for name in {*recorded, *coming}:
+        if _lies_inside(directory, name) and _is_plain_file(directory / name):
             with open(directory / name, "rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             if digest in (recorded.get(name), coming.get(name)):

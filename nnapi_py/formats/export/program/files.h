@@ -2,7 +2,7 @@
 #ifndef FILES_H
 #define FILES_H
 
-#include "model.h"
+#include "ports.h"
 
 typedef struct {
     void* data;

@@ -4,14 +4,8 @@
 
 #include <android/NeuralNetworks.h>
 #include <math.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-typedef struct {
-    uint32_t count;
-    const uint32_t* items;
-} List;
+#include "ports.h"
 
 typedef struct {
     const void* start;
@@ -49,26 +43,6 @@ struct Graph {
     ANeuralNetworksModel* built;
 };
 
-// NNAPI lacks some element types. It then holds the integers as int32, and doubles as floats.
-typedef enum {
-    AS_OPERAND,
-    AS_INT16,
-    AS_UINT16,
-    AS_UINT32,
-    AS_INT64,
-    AS_UINT64,
-    AS_FLOAT64,
-} FileType;
-
-// An input or an output, as its .raw file holds it.
-typedef struct {
-    const char* description;
-    FileType file_type;
-    size_t element_size;
-    List usual_dims;  // Of an input that has several unknown sizes.
-    bool omissible;   // An empty file omits this input.
-} Port;
-
 typedef struct {
     Graph* graph;
     Graph* any_size_graph;  // If the model also takes inputs of other sizes than `graph` does.
@@ -80,13 +54,6 @@ typedef struct {
 extern const Program program;
 extern const unsigned char weights[];  // The contents of weights.bin.
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define LIST(...)                                                      \
-    {                                                                  \
-        COUNT(((const uint32_t[]){__VA_ARGS__})), (const uint32_t[]) { \
-            __VA_ARGS__                                                \
-        }                                                              \
-    }
 #define VALUES(type, ...) {(const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__})}
 #define WEIGHTS(offset, size) {weights + (offset), size}
 
