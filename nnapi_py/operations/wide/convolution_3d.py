@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nnapi_py.host import blas
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.activation import activate
@@ -70,5 +71,5 @@ class Conv3d:
         sums = np.full(output.shape, offsets.real if offsets else 0, np.float64)
         for taps in itertools.product(*(range(sweep.filter) for sweep in params)):
             inputs, outputs = zip(*map(Sweep.reach, params, taps), strict=True)
-            sums[:, *outputs] += volume[:, *inputs] @ weights[taps]
+            sums[:, *outputs] += blas.matmul(volume[:, *inputs], weights[taps])
         return activate(sums, activation)

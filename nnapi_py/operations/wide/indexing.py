@@ -37,7 +37,7 @@ def flat_places(indices: Tensor, shape: Shape) -> Array:
     sizes = shape[: indices.shape[-1]]
     require_indices(indices, np.array(sizes, np.int64))
     strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-    return np.asarray(indices.data @ np.array(strides, np.int64))
+    return np.asarray((indices.data * np.array(strides, np.int64)).sum(-1))
 
 
 @operation(Op.GATHER_ND)

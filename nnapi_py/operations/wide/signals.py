@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nnapi_py.host import blas
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.checks import require, require_shape
@@ -151,6 +152,6 @@ class Mfcc:
             return np.zeros((*input.shape[:2], coefficients), np.float32)
         filters = mel_filters(bins, rate, lowest_frequency, highest_frequency, bands)
         heard = filters.any(1)
-        energies = np.sqrt(input.data[..., heard], dtype=np.float64) @ filters[heard]
+        energies = blas.matmul(np.sqrt(input.data[..., heard], dtype=np.float64), filters[heard])
         levels = np.log(np.maximum(energies, _QUIETEST_BAND))
-        return np.asarray(levels @ cosine_basis(bands, coefficients))
+        return blas.matmul(levels, cosine_basis(bands, coefficients))

@@ -1,5 +1,6 @@
 """3x3 float convolution by Winograd's minimal filtering, where it is the faster way."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,17 +21,9 @@ from nnapi_py.ir.dtypes import Array, Shape
 
 WINOGRAD = Kernel("winograd", "struct winograd")
 
-_FILTER_TRANSFORMS = {
-    2: [[1, 0, 0], [1 / 2, 1 / 2, 1 / 2], [1 / 2, -1 / 2, 1 / 2], [0, 0, 1]],
-    4: [
-        [1 / 4, 0, 0],
-        [-1 / 6, -1 / 6, -1 / 6],
-        [-1 / 6, 1 / 6, -1 / 6],
-        [1 / 24, 1 / 12, 1 / 6],
-        [1 / 24, -1 / 12, 1 / 6],
-        [0, 0, 1],
-    ],
-}
+# The interpolation points of each tile size, as in winograd.c. Infinity is the last of both.
+_POINTS = {2: (0.0, 1.0, -1.0), 4: (0.0, 0.625, -0.625, 1.5, -1.5)}
+_LEAST_SAVED_CYCLES = 10_000  # A direct convolution rounds less, so a small gain is not worth it.
 _FEWEST_CHANNELS = 8
 _LEAST_GAIN = 1e-6  # Of a channel whose weights are tiny or zero. Its NaNs must still be seen.
 _TRANSFORM_CYCLES = 3  # For each vector that is transformed, either way.
@@ -64,8 +57,9 @@ def choose_tile(target: Target, images: int, window: Window, filters: Filters) -
     costs: dict[int | None, float] = {
         None: _cycles(target, shape, 9, _tiles(images, *window, 1), False)
     }
-    for tile in _FILTER_TRANSFORMS:
-        costs[tile] = _cycles(target, shape, (tile + 2) ** 2, _tiles(images, *window, tile), True)
+    for tile in _POINTS:
+        cycles = _cycles(target, shape, (tile + 2) ** 2, _tiles(images, *window, tile), True)
+        costs[tile] = cycles + _LEAST_SAVED_CYCLES
     return min(costs, key=costs.__getitem__)
 
 
@@ -169,7 +163,9 @@ def _divide(
 
 def _filter_transform(tile: int) -> Array:
     """[position, tap], with the positions column by column."""
-    line = np.array(_FILTER_TRANSFORMS[tile])
+    points = _POINTS[tile]
+    rows = [np.array([1, p, p * p]) / math.prod(p - q for q in points if q != p) for p in points]
+    line = np.array([*rows, [0, 0, 1]])
     transform: Array = np.einsum("ya,xb->xyab", line, line).reshape(-1, 9).astype(FLOAT)
     return transform
 

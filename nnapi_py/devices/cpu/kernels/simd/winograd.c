@@ -8,43 +8,51 @@
  *   products           [position][block of a panel][tile][LANES]  in scratch, after it
  *   margins            [tile][LANES]                             in scratch, after those
  *
- * The interpolation points are 0, 1, -1 and infinity, and also 2 and -2 for the larger tile.
+ * The interpolation points are 0, 1, -1 and infinity for the smaller tile, and 0, NEAR, -NEAR, FAR,
+ * -FAR and infinity for the larger one.
  * winograd_outliers.c keeps a huge input from spoiling the rest of its tile.
  */
 #include "winograd.h"
 
 #include "kernels.h"
 
+/* The usual 1 and 2 round four times worse. steps/winograd.py transforms the filters to match. */
+#define NEAR 0.625f
+#define FAR 1.5f
+#define NEAR_SQUARED (NEAR * NEAR)
+#define FAR_SQUARED (FAR * FAR)
+
 SPECIALIZED void transform_input_line(vfloat* to, const vfloat* d, int tile) {
     if (tile == 2) {
-        to[0] = d[0] - d[2];
-        to[1] = d[1] + d[2];
+        to[0] = d[2] - d[0];
+        to[1] = d[2] + d[1];
         to[2] = d[2] - d[1];
-        to[3] = d[1] - d[3];
+        to[3] = d[3] - d[1];
         return;
     }
-    vfloat even_one = d[4] - 4 * d[2], odd_one = d[3] - 4 * d[1];
-    vfloat even_two = d[4] - d[2], odd_two = d[3] - d[1];
-    to[0] = 4 * d[0] - 5 * d[2] + d[4];
-    to[1] = even_one + odd_one;
-    to[2] = even_one - odd_one;
-    to[3] = even_two + 2 * odd_two;
-    to[4] = even_two - 2 * odd_two;
-    to[5] = 4 * d[1] - 5 * d[3] + d[5];
+    vfloat even_near = d[4] - FAR_SQUARED * d[2], odd_near = d[3] - FAR_SQUARED * d[1];
+    vfloat even_far = d[4] - NEAR_SQUARED * d[2], odd_far = d[3] - NEAR_SQUARED * d[1];
+    const float product = NEAR_SQUARED * FAR_SQUARED, sum = NEAR_SQUARED + FAR_SQUARED;
+    to[0] = product * d[0] + (d[4] - sum * d[2]);
+    to[1] = even_near + NEAR * odd_near;
+    to[2] = even_near - NEAR * odd_near;
+    to[3] = even_far + FAR * odd_far;
+    to[4] = even_far - FAR * odd_far;
+    to[5] = product * d[1] + (d[5] - sum * d[3]);
 }
 
 SPECIALIZED void transform_output_line(vfloat* to, const vfloat* m, int tile) {
-    vfloat sum_one = m[1] + m[2], difference_one = m[1] - m[2];
+    vfloat sum_near = m[1] + m[2], difference_near = m[1] - m[2];
     if (tile == 2) {
-        to[0] = m[0] + sum_one;
-        to[1] = difference_one - m[3];
+        to[0] = m[0] + sum_near;
+        to[1] = difference_near + m[3];
         return;
     }
-    vfloat sum_two = m[3] + m[4], difference_two = m[3] - m[4];
-    to[0] = m[0] + sum_one + sum_two;
-    to[1] = difference_one + 2 * difference_two;
-    to[2] = sum_one + 4 * sum_two;
-    to[3] = difference_one + 8 * difference_two + m[5];
+    vfloat sum_far = m[3] + m[4], difference_far = m[3] - m[4];
+    to[0] = m[0] + sum_near + sum_far;
+    to[1] = NEAR * difference_near + FAR * difference_far;
+    to[2] = NEAR_SQUARED * sum_near + FAR_SQUARED * sum_far;
+    to[3] = m[5] + NEAR * NEAR_SQUARED * difference_near + FAR * FAR_SQUARED * difference_far;
 }
 
 /* Sums of the squares of a tile's input. Its inside falls into patches of 2x2 pixels, and every
