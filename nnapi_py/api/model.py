@@ -75,6 +75,8 @@ class CompiledModel:
 
     def __init__(self, _runner: Runner, _siblings: dict[str, Runner] | None = None) -> None:
         self._runner = _runner
+        # For the last call by name: its count by position and its names, and those in their order.
+        self._orders: dict[tuple[object, ...], list[str]] = {}
         self._siblings = _siblings or {_runner.file.signature or "": _runner}
 
     @reports_out_of_memory
@@ -94,18 +96,33 @@ class CompiledModel:
         """Give every variable and recurrent layer its first state again, for all signatures."""
         self._runner.state.reset()
 
-    @reports_out_of_memory
     def __call__(
         self, /, *inputs: npt.ArrayLike | None, **named: npt.ArrayLike | None
     ) -> tuple[Array, ...]:
         """Compute the outputs, as new arrays. Inputs come by position or by name."""
+        given = inputs
+        if named and (order := self._orders.get((len(inputs), *named))):
+            given, named = (*inputs, *map(named.__getitem__, order)), {}
+        try:
+            if not named and (results := self._runner.repeat(given)) is not None:
+                return results
+        except MemoryError:
+            pass  # The usual way reports it.
+        return self._convert_and_run(given, named)
+
+    @reports_out_of_memory
+    def _convert_and_run(
+        self, inputs: Sequence[npt.ArrayLike | None], named: dict[str, npt.ArrayLike | None]
+    ) -> tuple[Array, ...]:
         ports = self._runner.file.inputs
-        given = list(inputs)
-        if named:
-            given += [named.pop(name) for name in find_names(ports, named)[len(inputs) :] if name]
+        form = (len(inputs), *named)
+        order = list(filter(None, find_names(ports, named)[len(inputs) :])) if named else []
+        given = [*inputs, *map(named.pop, order)]
         if named or len(given) != len(ports):
             got = f"{next(iter(named))!r} is unknown or repeated" if named else f"got {len(given)}"
             raise bad_data(f"the model takes {describe_inputs(ports)}; {got}")
+        if order:
+            self._orders = {form: order}
         return self._runner.run(list(map(_as_array, ports, given)))
 
     def __repr__(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from nnapi_py.api.shortcut import Shortcut
 from nnapi_py.api.state import State
 from nnapi_py.devices.interface import MAXIMUM_LOOP_TIMEOUT, Device
 from nnapi_py.formats.model_file import ModelFile, Port
@@ -80,7 +81,8 @@ def finished_model(file: ModelFile) -> Model:
 class Job:
     """A reusable execution, bound to buffers of its own. One thread uses it at a time."""
 
-    def __init__(self, compilation: Compilation, arrays: Inputs) -> None:
+    def __init__(self, file: ModelFile, compilation: Compilation, arrays: Inputs) -> None:
+        self._file = file
         self.execution = Execution(compilation)
         self.execution.set_reusable(True)
         self.bindings = bindings = self.execution.bindings
@@ -98,6 +100,7 @@ class Job:
             bindings.allocate_output(index)
         # For each output, the storage and the shape that it last had, and a view of it.
         self._outputs: dict[int, tuple[object, Array]] = {}
+        self.shortcut: Shortcut | None = None
 
     def load(self, arrays: Inputs) -> None:
         """Take other inputs, of the dtypes and shapes that the first had."""
@@ -106,16 +109,33 @@ class Job:
 
     def run(self) -> tuple[Array, ...]:
         self.execution.compute()
-        return tuple(map(self._result, range(len(self.bindings.sinks))))
+        return tuple(self._view(index).copy() for index in range(len(self.bindings.sinks)))
 
-    def _result(self, index: int) -> Array:
+    def find_shortcut(self) -> Shortcut | None:
+        """Ask after a run. None if an input is omitted, or the next run may give other shapes."""
+        file, run = self._file, self.execution.bare_run()
+        if run is None or None in self.bindings.sources:
+            return None
+        inputs = [buffer for _, buffer in self._inputs]
+        outputs = list(map(self._view, range(len(self.bindings.sinks))))
+        given, returned = len(file.inputs), len(file.outputs)
+        read = {v.name: buffer for v, buffer in zip(file.state_inputs, inputs[given:], strict=True)}
+        variables = {}
+        for variable, following in zip(file.state_outputs, outputs[returned:], strict=True):
+            value = read[variable.name] if variable.name in read else np.empty_like(following)
+            if (value.dtype, value.shape) != (following.dtype, following.shape):
+                return None
+            variables[variable.name] = value, following
+        return Shortcut(run, inputs[:given], outputs[:returned], variables)
+
+    def _view(self, index: int) -> Array:
         sink = self.bindings.sinks[index]
         place, seen = (sink.storage, sink.shape), self._outputs.get(index)
         if seen is None or seen[0] != place:
             source = sink.as_source()
             elements = source.host_bytes().view(source.type.dtype).reshape(source.shape)
             seen = self._outputs[index] = (place, elements)
-        return seen[1].copy()
+        return seen[1]
 
 
 class Runner:
@@ -136,22 +156,47 @@ class Runner:
         self._stateful = bool(file.state_inputs or file.state_outputs)
         self._loops = any(step.op in (Op.IF, Op.WHILE) for step in file.graph.operations)
         self._idle_jobs: RecentlyUsed[list[Job]] = RecentlyUsed()
+        self._recent: list[Job] = []  # The idle jobs for the dtypes and shapes of the last call.
+        self._entrusted: Shortcut | None = None  # The last of ours that kept the state.
 
     def run(self, arrays: Inputs) -> tuple[Array, ...]:
         """Thread-safe. A call that fails leaves the state as it was."""
+        if (results := self.repeat(arrays)) is not None:
+            return results
         if not self._stateful:
-            return self._run(arrays)
+            return self._run(arrays)[0]
         file, state = self.file, self.state
         with state.lock:
-            results = self._run([*arrays, *state.read(file.state_inputs)])
+            results, shortcut = self._run([*arrays, *state.read(file.state_inputs)])
             state.store(file.state_outputs, results[len(file.outputs) :])
+            if shortcut:
+                state.entrust(shortcut)
+                self._entrusted = shortcut
         return results[: len(file.outputs)]
+
+    def repeat(self, arrays: Sequence[object]) -> tuple[Array, ...] | None:
+        """As `run`, if these are arrays like the last call's and it has a shortcut. Else None."""
+        if self._stateful:
+            state = self.state
+            with state.lock:
+                keeper = state.keeper
+                return keeper.call(arrays) if keeper and keeper is self._entrusted else None
+        idle = self._recent
+        try:
+            job = idle.pop()
+        except IndexError:
+            return None
+        shortcut = job.shortcut
+        results = shortcut.call(arrays) if shortcut else None
+        idle.append(job)
+        return results
 
     def job(self, arrays: Inputs) -> Job:
         """One that starts from the present state every time, and does not change it."""
-        return self._new_job([*arrays, *self.state.read(self.file.state_inputs)])
+        with self.state.lock:
+            return self._new_job([*arrays, *self.state.read(self.file.state_inputs)])
 
-    def _run(self, operands: Inputs) -> tuple[Array, ...]:
+    def _run(self, operands: Inputs) -> tuple[tuple[Array, ...], Shortcut | None]:
         """Jobs are kept, since binding one takes longer than a small model."""
         key = tuple([None if a is None else (a.dtype, a.shape) for a in operands])
         idle = self._idle_jobs.get(key)
@@ -162,18 +207,19 @@ class Runner:
         else:
             job.load(operands)
         results = job.run()
+        job.shortcut = shortcut = job.shortcut or job.find_shortcut()
         if idle is None:
             # A job keeps its plans, even when the compilation has let them go.
             plans = self.compilation.executable.program(job.bindings.sources)
             size = sum(array.nbytes for array in (*operands, *results) if array is not None)
-            self._idle_jobs.add(key, [job], size + plans.own_bytes)
-        else:
-            idle.append(job)
-        return results
+            self._idle_jobs.add(key, idle := [], size + plans.own_bytes)
+        idle.append(job)
+        self._recent = idle
+        return results, shortcut
 
     def _new_job(self, operands: Inputs) -> Job:
         check_inputs(self.file.inputs, operands[: len(operands) - len(self.file.state_inputs)])
-        job = Job(self.compilation, operands)
+        job = Job(self.file, self.compilation, operands)
         if self._loops:
             job.execution.set_loop_timeout(MAXIMUM_LOOP_TIMEOUT)
         return job

@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 
+from nnapi_py.api.shortcut import Shortcut
 from nnapi_py.formats.model_file import Variable
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.errors import op_failed, show_dims, show_shape
@@ -16,6 +17,8 @@ class State:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self._values: dict[str, Array] = {}
+        # What updates some values in place. Its buffers agree with all, until they are next stored.
+        self.keeper: Shortcut | None = None
         _states.add(self)
 
     def read(self, variables: Sequence[Variable]) -> list[Array]:
@@ -36,10 +39,18 @@ class State:
                     f"but is assigned a value of shape {show_shape(value.shape)}"
                 )
         names = (variable.name for variable in variables)
+        self.keeper = None
         self._values.update(zip(names, values, strict=True))
+
+    def entrust(self, shortcut: Shortcut) -> None:
+        """Its run has just read the values, and written those that were stored."""
+        shortcut.advance()
+        self._values.update(shortcut.values)
+        self.keeper = shortcut
 
     def reset(self) -> None:
         with self.lock:
+            self.keeper = None
             self._values.clear()
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from nnapi_py.devices.interface import Run, Step
@@ -99,6 +99,18 @@ class Execution:
                 self._loan.lend()
         finally:
             self._state = _COMPLETED
+
+    def bare_run(self) -> Callable[[], None] | None:
+        """For the sole user of an execution that has succeeded: `compute`, without its state rules.
+
+        None unless the run is native, and so leaves the sinks with their storage and their shapes.
+        """
+        run = self._run
+        if not isinstance(run, NativeRun) or self._bindings.needs_checks:
+            return None
+        if self._timeout or self._measure:
+            return None
+        return functools.partial(run.__call__, self._control() if self._controlled else None)
 
     def start(self) -> Event:
         return self._start(False, (), 0)
