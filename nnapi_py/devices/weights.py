@@ -41,7 +41,7 @@ class WeightStore:
         packed: Packed = entry[0]
         return packed
 
-    def is_new(self, source: object, asker: Hashable) -> bool:
+    def is_new(self, source: object, asker: str) -> bool:
         """Whether this is the first time that the asker has shown it this source."""
         mark = object()
         return self.get([source], ("seen by", asker), lambda: mark) is mark

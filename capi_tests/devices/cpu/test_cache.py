@@ -12,6 +12,7 @@ from capi_tests.harness import Compilation, call, constant, output, tensor
 from capi_tests.runtime.samples import counting_loop
 from nnapi_py.devices.cpu import cache, device
 from nnapi_py.devices.cpu.digest import Digest
+from nnapi_py.devices.cpu.target import current_target, make_target
 from nnapi_py.ir.enums import Op
 
 
@@ -125,7 +126,7 @@ def test_a_plan_does_not_depend_on_its_file(client, start, tmp_path):
 
 def test_a_digest_depends_on_every_byte_and_not_on_the_pieces():
     def digest(data, cuts=()):
-        result = Digest()
+        result = Digest(current_target())
         for piece in np.split(data, cuts):
             result.update(piece)
         return result.result()
@@ -134,3 +135,14 @@ def test_a_digest_depends_on_every_byte_and_not_on_the_pieces():
     assert digest(data, [0, 5, 4096, 4097, 8999]) == digest(data)
     changed = [np.where(np.arange(9000) == at, 128, 0).astype(np.uint8) for at in range(3, 9000, 4)]
     assert len({*map(digest, [data, data[1:], data[4096:], *changed])}) == 3 + len(changed)
+
+
+def test_threads_read_and_hash_a_file_as_one_does(isa, tmp_path):
+    data = np.random.default_rng(0).integers(0, 256, 2**22 + 5, np.uint8)
+    (tmp_path / "file").write_bytes(b"abc" + data.tobytes())
+    alone, together = Digest(make_target("portable", 1)), Digest(make_target(isa, 3))
+    alone.update(data)
+    with (tmp_path / "file").open("rb") as file:
+        together.read(file.fileno(), 3, copy := np.zeros_like(data))
+    assert together.result() == alone.result()
+    assert np.array_equal(copy, data)

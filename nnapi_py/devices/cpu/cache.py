@@ -12,9 +12,8 @@ import json
 import os
 import pickle
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -31,8 +30,8 @@ from nnapi_py.version import VERSION
 
 _HASH_BYTES = 32
 _LENGTH_BYTES = 8
-_CHUNK_BYTES = 256 * 1024  # It is hashed while it is still in the processor's cache.
 _SAMPLE_ELEMENTS = 256
+_SMALL_BYTES = 8192
 
 # Taken now, since an upgrade may replace the file while this process goes on with the old one.
 _module = os.stat(nnapi_py_native.cpu.__file__)
@@ -42,26 +41,26 @@ _LIBRARY = (VERSION, _module.st_size, _module.st_mtime_ns)
 class CacheFile:
     """The place of one partition's image."""
 
-    def __init__(self, directory: str, partition: Partition, target: Target, options: Options):
-        recipe = _Recipe(partition)
-        context = (options.cache_token, options.relaxed, tuple(target), _LIBRARY)
-        self._recipe = hashlib.sha256(repr(context).encode() + recipe.result()).digest()
-        # The name leaves out the shapes and the version, so that their files do not pile up.
-        sample = max(recipe.constants, key=np.size).flat[:_SAMPLE_ELEMENTS].tobytes()
-        identity = (options.cache_token, target.isa, [node.index for node in partition.nodes])
-        name = hashlib.sha256(repr(identity).encode() + sample).hexdigest()[:32]
-        self._path = Path(directory, f"nnapi-cpu-{name}.image")
+    def __init__(self, path: Path, recipe: bytes, target: Target) -> None:
+        self._path, self._recipe, self._target = path, recipe, target
 
     @classmethod
     def of(cls, partition: Partition, target: Target, options: Options) -> "CacheFile | None":
-        """None if there is no cache, or if another plan has most of the weights already."""
+        """None if there is no cache, or if another plan has the largest weights already."""
         if options.cache_directory is None:
             return None
-        constants = {id(t.value): t.value for t in _constants(partition) if t.value is not None}
-        sizes = [(each.nbytes, options.weights.is_new(each, cls)) for each in constants.values()]
-        if sum(size if new else -size for size, new in sizes) <= 0:
+        models = _models(partition)
+        values = (t.value for model in models for node in model.nodes for t in node.inputs)
+        largest = max((value for value in values if value is not None), key=np.size, default=None)
+        if largest is None or not options.weights.is_new(largest, "cache"):
             return None
-        return cls(options.cache_directory, partition, target, options)
+        # The name leaves out the shapes and the version, so that their files do not pile up.
+        identity = (options.cache_token, target.isa, [node.index for node in partition.nodes])
+        sample = largest.flat[:_SAMPLE_ELEMENTS].tobytes()
+        name = hashlib.sha256(repr(identity).encode() + sample).hexdigest()[:32]
+        context = (options.cache_token, options.relaxed, tuple(target), _LIBRARY)
+        recipe = repr(context).encode() + _hash_models(models, target)
+        return cls(Path(options.cache_directory, f"nnapi-cpu-{name}.image"), recipe, target)
 
     def load(self) -> Image | None:
         """The file is read, not mapped, so that a later change to it cannot reach the plan."""
@@ -74,7 +73,7 @@ class CacheFile:
 
     def save(self, image: Image) -> None:
         """Other processes see the old file or the new one, never a part."""
-        pieces, checksum = list(_pieces(image)), Digest()
+        pieces, checksum = list(_pieces(image)), Digest(self._target)
         for piece in pieces:
             checksum.update(piece)
         size = 2 * _HASH_BYTES + sum(map(len, pieces))
@@ -93,12 +92,10 @@ class CacheFile:
             return None
         if file.read(_HASH_BYTES) != self._label(status.st_size):
             return None
-        expected, checksum = file.read(_HASH_BYTES), Digest()
+        expected, checksum = file.read(_HASH_BYTES), Digest(self._target)
         size = status.st_size - 2 * _HASH_BYTES
         body = Slabs(size).take(size)
-        for start in range(0, size, _CHUNK_BYTES):
-            file.readinto(chunk := body[start : start + _CHUNK_BYTES].data)
-            checksum.update(chunk)
+        checksum.read(file.fileno(), 2 * _HASH_BYTES, body)
         return body if checksum.result() == expected else None
 
 
@@ -117,54 +114,40 @@ def _models(partition: Partition) -> list[Partition]:
     return found
 
 
-def _constants(partition: Partition) -> Iterator[Tensor]:
-    return (t for model in _models(partition) for node in model.nodes for t in node.inputs)
+def _hash_models(models: Sequence[Partition], target: Target) -> bytes:
+    """Of all that the compiler can learn from them."""
+    text, constants = io.BytesIO(), dict[int, tuple[int, Array]]()
+    pickler = pickle.Pickler(text)  # It is only hashed, never loaded.
+    pickler.fast = True  # Or equal descriptions would differ by what they share.
 
+    def describe(tensors: Sequence[Tensor]) -> None:
+        pickler.dump(
+            [
+                (t.index, int(t.type), t.declared[1:], t.known_shape, t.omitted, contents(t.value))
+                for t in tensors
+            ]
+        )
 
-class _Recipe:
-    """A hash of all that the compiler can learn from a partition."""
+    def contents(value: Array | None) -> bytes | int | None:
+        """A large constant is hashed once, later, and stands here by its number."""
+        if value is None or value.nbytes <= _SMALL_BYTES:
+            return None if value is None else value.tobytes()
+        return constants.setdefault(id(value), (len(constants), value))[0]
 
-    def __init__(self, partition: Partition) -> None:
-        self.constants: list[Array] = []
-        self._numbers: dict[int, int] = {}  # Of the constants, by their ids.
-        models = _models(partition)
-        numbers = {id(model): number for number, model in enumerate(models)}
-        self._description = [
-            (
-                [numbers[id(inner)] for inner in model.referenced()],
-                self._tensors(model.inputs),
-                self._tensors(model.outputs),
-                [
-                    (str(n), n.wiring.dialect.value, *map(self._tensors, (n.inputs, n.outputs)))
-                    for n in model.nodes
-                ],
-            )
-            for model in models
-        ]
-
-    def result(self) -> bytes:
-        digest, text = Digest(), io.BytesIO()
-        pickler = pickle.Pickler(text)  # It is only hashed, never loaded.
-        pickler.fast = True  # Or equal descriptions would differ by what they share.
-        pickler.dump(self._description)
-        digest.update(text.getvalue())
-        for constant in self.constants:
-            digest.update(np.ascontiguousarray(constant))
-        return digest.result()
-
-    def _tensors(self, tensors: Any) -> list[object]:
-        return [
-            (t.index, int(t.type), t.declared[1:], t.known_shape, t.omitted, self._number(t.value))
-            for t in tensors
-        ]
-
-    def _number(self, constant: Array | None) -> int | None:
-        if constant is None:
-            return None
-        if id(constant) not in self._numbers:
-            self._numbers[id(constant)] = len(self.constants)
-            self.constants.append(constant)
-        return self._numbers[id(constant)]
+    numbers = {id(model): number for number, model in enumerate(models)}
+    for model in models:
+        pickler.dump([numbers[id(inner)] for inner in model.referenced()])
+        describe(model.inputs)
+        describe(model.outputs)
+        for node in model.nodes:
+            pickler.dump((str(node), node.wiring.dialect.value))
+            describe(node.inputs)
+            describe(node.outputs)
+    digest = Digest(target)
+    for _, constant in constants.values():
+        digest.update(np.ascontiguousarray(constant))
+    digest.update(text.getvalue())
+    return digest.result()
 
 
 def _pieces(image: Image) -> Iterator[bytes | memoryview]:

@@ -32,7 +32,7 @@ class Compiler:
     def lower(self, partition: Partition) -> Program:
         constants = [t.value for n in partition.nodes for t in n.inputs if t.value is not None]
         to_pack = sum(
-            c.nbytes for c in constants if c.size > 1 and self._weights.is_new(c, Compiler)
+            c.nbytes for c in constants if c.size > 1 and self._weights.is_new(c, "compiler")
         )
         program = Program(self._target, self._weights, self._image, self._routine, to_pack)
         _lower_units(program, partition, self._control)

@@ -46,7 +46,7 @@ class CpuDevice(Device):
     def prepare(self, partition: Partition, options: Options) -> Plan:
         target = current_target()
         file = CacheFile.of(partition, target, options)
-        image = file and file.load()
+        image = file.load() if file else None
         if image is None:
             image = compile_image(partition, target, options.weights, options.control)
             if file:

@@ -1,9 +1,11 @@
 """A hash that keeps up with memory, since SHA-256 of a model takes as long as compiling it."""
 
 import hashlib
+import os
 
 import numpy as np
 
+from nnapi_py.devices.cpu.target import Target
 from nnapi_py.ir.dtypes import Array
 from nnapi_py_native.cpu import ffi, lib
 
@@ -12,9 +14,10 @@ _KEY = ffi.from_buffer("uint32_t[]", hashlib.shake_128(b"nnapi-cpu").digest(2 * 
 
 
 class Digest:
-    """SHA-256 of the sums that kernels/digest.c makes of each block, against accidents."""
+    """SHA-256 of the sums that simd/digest.c makes of each block, against accidents."""
 
-    def __init__(self) -> None:
+    def __init__(self, target: Target) -> None:
+        self._target = target
         self._hash = hashlib.sha256()
         self._rest = b""  # Less than a block.
 
@@ -32,10 +35,19 @@ class Digest:
             self._add_blocks(view[:whole])
         self._rest = bytes(view[whole:])
 
+    def read(self, file: int, offset: int, into: Array) -> None:
+        """Fill an array of bytes from a file, and hash it. Nothing may have been hashed before."""
+        whole = len(into) // _BLOCK * _BLOCK
+        self._add_blocks(into[:whole].data, file, offset)
+        os.preadv(file, [into[whole:].data], offset + whole)
+        self._rest = into[whole:].tobytes()
+
     def result(self) -> bytes:
         return hashlib.sha256(self._hash.digest() + self._rest).digest()
 
-    def _add_blocks(self, data: bytes | memoryview) -> None:
-        sums = ffi.new("uint64_t[]", len(data) // _BLOCK * 2)
-        lib.cpu_sum_blocks(ffi.from_buffer(data), len(data) // _BLOCK, _KEY, sums)
+    def _add_blocks(self, data: bytes | memoryview, file: int = -1, offset: int = 0) -> None:
+        blocks, count = ffi.from_buffer(data), len(data) // _BLOCK
+        sums = ffi.new("uint64_t[]", 2 * count)
+        summing = ffi.new("struct summing *", (blocks, count, _KEY, sums, file, offset))
+        lib.cpu_sum_blocks(summing, self._target.isa, self._target.threads)
         self._hash.update(ffi.buffer(sums))

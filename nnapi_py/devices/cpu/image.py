@@ -24,15 +24,15 @@ class Record(NamedTuple):
     ctype: str  # Such as "struct gemm".
     data: bytes  # One or more of them.
 
-    def pointer_offsets(self) -> list[int]:
-        size, offsets = _layout(self.ctype)
-        return [start + offset for start in range(0, len(self.data), size) for offset in offsets]
-
     def references(self) -> Iterator[tuple[int, int, int]]:
-        """For each pointer that is not NULL: where it is, and the part and offset that it means."""
-        for place in self.pointer_offsets():
-            if reference := int.from_bytes(self.data[place : place + POINTER_BYTES], "little"):
-                yield place, *split_reference(reference)
+        """For each pointer that is not NULL: which word it is, and the part and offset it means."""
+        size, pointers = _layout(self.ctype)
+        if pointers:
+            words = memoryview(self.data).cast("Q")
+            for start in range(0, len(words), size):
+                for place in pointers:
+                    if reference := words[start + place]:
+                        yield start + place, *split_reference(reference)
 
 
 Part = Record | Array | str
@@ -120,7 +120,9 @@ class ImageBuilder:
 
 @functools.cache
 def _layout(ctype: str) -> tuple[int, tuple[int, ...]]:
-    return ffi.sizeof(ctype), tuple(_pointers_in(ffi.typeof(ctype), 0))
+    """The size of a struct that holds pointers, and their places, in words."""
+    offsets = _pointers_in(ffi.typeof(ctype), 0)
+    return ffi.sizeof(ctype) // POINTER_BYTES, tuple(at // POINTER_BYTES for at in offsets)
 
 
 def _pointers_in(ctype: Any, start: int) -> Iterator[int]:

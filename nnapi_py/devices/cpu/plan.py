@@ -16,7 +16,6 @@ from nnapi_py.devices.interface import (
 from nnapi_py.devices.native import NativeForm, NativeRun
 from nnapi_py.devices.transfer import Sink, Source
 from nnapi_py.devices.weights import WeightStore
-from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.enums import Result
 from nnapi_py.ir.errors import NnapiError, op_failed
 from nnapi_py_native.cpu import ffi, lib
@@ -99,12 +98,14 @@ def _load(image: Image, isa: int) -> tuple[Any, Any]:
     for number, part in image.parts.items():
         if isinstance(part, str):
             addresses[number] = _kernel_address(isa, part)
-    addresses |= {number: Buffer.of(data).address for number, data in image.constants.items()}
+    addresses |= {
+        number: _address(ffi.from_buffer(data)) for number, data in image.constants.items()
+    }
     for number, record in records.items():
         copy = words + starts[number]
         ffi.memmove(copy, record.data, len(record.data))
         for place, part_number, offset in record.references():
-            copy[place // POINTER_BYTES] = addresses[part_number] + offset
+            copy[place] = addresses[part_number] + offset
     return words, ffi.cast("const struct plan *", addresses[image.entry])
 
 

@@ -19,8 +19,8 @@ def update_in_place(program: Program, inputs: int, carried: int) -> list[int]:
     copies = {}
     for position in range(carried):
         before = lib.BASE_CALLER + position
-        index = last.get(before)
-        if index is not None and index == first.get(before + inputs):
+        index = last.get(before, -1)
+        if index == first.get(before + inputs):
             step = program.steps[index]
             ends = step.operands
             if (

@@ -1,34 +1,66 @@
-/* The hash NH of UMAC (RFC 4418), which shrinks a block to sums that a slower hash then takes.
- *
- * With a random key, two different blocks have the same sum with a chance of 2^-32 at most. Two
- * sums with independent keys make that 2^-64.
- */
-#include <string.h>
+/* Sums blocks for ../digest.py on the pool's threads, reading them from a file first if asked. */
+#include <errno.h>
+#include <unistd.h>
 
+#include "kernel_set.h"
 #include "runner.h"
+#include "threads.h"
 
 #include "library.h"
+#include "parameters/digest.h"
 
-enum { WORDS = DIGEST_BLOCK_BYTES / 4, PAIRS = WORDS / 2 };
+enum {
+    BLOCKS_PER_READ = 64,    /* they are summed while they are still in the processor's cache */
+    BLOCKS_PER_THREAD = 256, /* fewer are not worth waking one for */
+    PIECES_PER_THREAD = 4,
+};
 
-static inline uint64_t sum_block(const char* block, const uint32_t* key) {
-    uint64_t sum = 0;
-    for (int pair = 0; pair < PAIRS; pair++) {
-        uint32_t first, second;
-        memcpy(&first, block + 4 * pair, sizeof first);
-        memcpy(&second, block + 4 * (PAIRS + pair), sizeof second);
-        sum += (uint64_t)(uint32_t)(first + key[pair]) * (uint32_t)(second + key[PAIRS + pair]);
+struct reading {
+    const struct summing* summing;
+    kernel_function* sum;
+};
+
+/* What cannot be read stays as it was, which the sums then show. */
+static void read_fully(int file, char* to, size_t size, off_t offset) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = pread(file, to + done, size - done, offset + (off_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            return;
     }
-    return sum;
 }
 
-void cpu_sum_blocks(const char* blocks, size_t count, const uint32_t* key, uint64_t* sums) {
-    enum { CACHE_LINE = 64 };
-    for (; count; count--, blocks += DIGEST_BLOCK_BYTES) {
-        /* The hardware does not prefetch across pages. */
-        for (int at = 0; count > 1 && at < DIGEST_BLOCK_BYTES; at += CACHE_LINE)
-            __builtin_prefetch(blocks + DIGEST_BLOCK_BYTES + at);
-        *sums++ = sum_block(blocks, key);
-        *sums++ = sum_block(blocks, key + WORDS);
+static void read_and_sum(const struct call* call, int begin, int end, char* scratch) {
+    const struct reading* reading = call->parameters;
+    const struct summing* summing = reading->summing;
+    const struct digest digest = {summing->key};
+    const struct call sum = {
+        .parameters = &digest, .input = summing->blocks, .output = (char*)summing->sums};
+    for (int first = begin; first < end; first += BLOCKS_PER_READ) {
+        const int count = min_int(BLOCKS_PER_READ, end - first);
+        const size_t start = (size_t)first * DIGEST_BLOCK_BYTES;
+        if (summing->file >= 0)
+            read_fully(summing->file, summing->blocks + start, (size_t)count * DIGEST_BLOCK_BYTES,
+                       summing->offset + (off_t)start);
+        reading->sum(&sum, first, first + count, scratch);
     }
+}
+
+void cpu_sum_blocks(const struct summing* summing, int32_t isa, int32_t thread_limit) {
+    const struct reading reading = {summing, kernel_set_of(isa)->kernels[KERNEL_DIGEST]};
+    const int wanted = max_int(1, min_int(thread_limit, summing->count / BLOCKS_PER_THREAD));
+    struct team team = threads_begin_run(wanted, thread_limit);
+    char no_scratch;
+    const struct job job = {.kernel = read_and_sum,
+                            .call = {.parameters = &reading},
+                            .tasks = summing->count,
+                            .threads = threads_available(&team),
+                            .pieces = PIECES_PER_THREAD,
+                            .scratch = &no_scratch};
+    if (job.threads > 1)
+        threads_share(&job);
+    else
+        read_and_sum(&job.call, 0, job.tasks, job.scratch);
+    threads_end_run(&team);
 }

@@ -33,7 +33,14 @@ struct bound_plan {
  */
 int cpu_run(void* bound, uint64_t deadline_ns, uint64_t loop_timeout_ns, uint64_t* step_ns);
 
-enum { DIGEST_BLOCK_BYTES = 4096 };
+/* Blocks of DIGEST_BLOCK_BYTES, each of which gets the two sums of simd/digest.c. */
+struct summing {
+    char* blocks;
+    int32_t count;
+    const uint32_t* key;
+    uint64_t* sums;
+    int32_t file; /* unless it is negative, the blocks are first read from it */
+    int64_t offset;
+};
 
-/* Gives two sums for each block, by which ../digest.py hashes it. The key is two blocks long. */
-void cpu_sum_blocks(const char* blocks, size_t count, const uint32_t* key, uint64_t* sums);
+void cpu_sum_blocks(const struct summing* summing, int32_t isa, int32_t thread_limit);
