@@ -16,6 +16,7 @@ from nnapi_py.operations.signature import FLOATS, WEIGHTS, Scalar, Signature, Sl
 from nnapi_py.operations.tensor import round_half_away
 
 WEIGHTS_FOR_T = {code: WEIGHTS | {code} for code in FLOATS}
+_NEGLIGIBLE = 2.0**-118  # A smaller row becomes zeros, since the inverse of its step may overflow.
 
 
 class InputQuantization(IntEnum):
@@ -54,11 +55,11 @@ def quantize_rows(values: Array, mode: InputQuantization | None, row_axes: int =
         return values
     axes = tuple(range(-row_axes, 0))
     low, high = (find(values, axes, keepdims=True, initial=0) for find in (np.min, np.max))
+    largest = np.maximum(high, -low)
     if mode is InputQuantization.SYMMETRIC:
-        largest = np.maximum(high, -low)
-        largest = np.where(largest == 0, np.float32(127), largest)
+        largest = np.where(largest < _NEGLIGIBLE, np.float32(127), largest)
         return np.asarray(round_half_away(values * (127 / largest)) * (largest / 127))
-    step = np.where(high == low, 1, (high.astype(np.float64) - low) / 255)
+    step = np.where(largest < _NEGLIGIBLE, 1, (high.astype(np.float64) - low) / 255)
     zero_point = round_half_away(-128 - low / step).astype(np.float32)
     step = step.astype(np.float32)
     steps = round_half_away(zero_point + values * (1 / step)).clip(-128, 127)

@@ -27,7 +27,10 @@ class CpuDevice(Device):
     version = VERSION
     has_control_flow = True
     operations = {op: rule.types for op, rule in RULES.items() if isinstance(op, Op)}  # noqa: RUF012
-    wide_forms = (Op.FULLY_CONNECTED, Op.STRIDED_SLICE)
+    wide_forms = (
+        *(Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.GROUPED_CONV_2D, Op.TRANSPOSE_CONV_2D),
+        *(Op.FULLY_CONNECTED, Op.BATCH_MATMUL, Op.STRIDED_SLICE),
+    )
 
     def limitation(self, node: Node) -> str | None:
         if (x := node.args.get("input")) and not x.shape and not _takes_scalars(node):

@@ -2,13 +2,14 @@
 
 import math
 
+from nnapi_py.devices.cpu.lowering import hybrid
 from nnapi_py.devices.cpu.lowering.filters import are_constant, filters_of, gemm_limitation
 from nnapi_py.devices.cpu.lowering.matrices import convolve_variable
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.lowering.windows import window_of
 from nnapi_py.devices.cpu.program import Program
-from nnapi_py.devices.cpu.steps import depthwise, gemm, layouts, winograd
+from nnapi_py.devices.cpu.steps import depthwise, gemm, layouts, linear, winograd
 from nnapi_py.devices.cpu.steps.filters import Filters
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.units import Unit
@@ -33,10 +34,16 @@ def _new_output(program: Program, image: View, window: Window, channels: int) ->
 def dense(values: Values, unit: Unit) -> View:
     program, image, weights = values.program, values.image(unit), unit.args["filter"]
     window = window_of(unit.params)
+    addend = layouts.as_blocked(program, values.image(unit, unit.addend)) if unit.addend else None
+    if unit.args.get("input_quantization") and are_constant(weights):
+        matrix = hybrid.matrix_of(weights, 0, nibbles=False)
+        if matrix.groups == 1 and matrix.suits_integers(program.target):
+            layer = hybrid.layer_of(values, unit, matrix, addend)
+            return linear.convolve_rounded(program, image, window, layer, hybrid.is_symmetric(unit))
+    image = hybrid.rounded_input(values, unit, image, 3)
     if not are_constant(weights, unit.args["bias"]):
         return convolve_variable(values, unit, image, window, weights)
-    filters = filters_of(unit, weights, weights.shape[0])
-    addend = layouts.as_blocked(program, values.image(unit, unit.addend)) if unit.addend else None
+    filters = filters_of(values.program, unit, weights, weights.shape[0])
     if tile := winograd.choose_tile(program.target, image.shape[0], window, filters):
         return winograd.convolve(program, image, window, filters, addend, tile)
     output = _new_output(program, image, window, weights.shape[0])
@@ -47,16 +54,18 @@ def dense(values: Values, unit: Unit) -> View:
 @lowers(Op.DEPTHWISE_CONV_2D, unless=convolution_limitation)
 def channel_by_channel(values: Values, unit: Unit) -> View:
     weights = unit.args["filter"]
-    filters = filters_of(unit, weights, weights.shape[3])
+    filters = filters_of(values.program, unit, weights, weights.shape[3])
     filters = filters._replace(weights=filters.weights.transpose(3, 1, 2, 0))
-    return _in_groups(values.program, values.image(unit), window_of(unit.params), filters)
+    image = hybrid.rounded_input(values, unit, values.image(unit), 3)
+    return _in_groups(values.program, image, window_of(unit.params), filters)
 
 
 @lowers(Op.GROUPED_CONV_2D, unless=convolution_limitation)
 def grouped(values: Values, unit: Unit) -> View:
     weights = unit.args["filter"]
-    filters = filters_of(unit, weights, weights.shape[0])
-    return _in_groups(values.program, values.image(unit), window_of(unit.params), filters)
+    filters = filters_of(values.program, unit, weights, weights.shape[0])
+    image = hybrid.rounded_input(values, unit, values.image(unit), 3)
+    return _in_groups(values.program, image, window_of(unit.params), filters)
 
 
 def _in_groups(program: Program, image: View, window: Window, filters: Filters) -> View:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nnapi_py.devices.cpu.lowering.hybrid import real_weights, weights_limitation
+from nnapi_py.devices.cpu.program import Program
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization
 from nnapi_py.devices.cpu.units import Unit, zero_point
 from nnapi_py.devices.cpu.views import FLOAT
@@ -17,12 +19,13 @@ def are_constant(*tensors: Tensor | None) -> bool:
     return all(tensor is None or tensor.value is not None for tensor in tensors)
 
 
-def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
+def filters_of(program: Program, unit: Unit, weights: Tensor, channels: int) -> Filters:
     """The weights keep their shape. Both they and the bias, if there is one, are constant."""
     image, bias, output = unit.args["input"], unit.args.get("bias"), unit.output
     if not output.quantized:
         offsets = bias.real if bias else np.zeros(channels, FLOAT)
-        return Filters(weights.real if weights.quantized else weights.data, offsets, unit.clamp)
+        real = real_weights(program, weights) if weights.quantized else weights.data
+        return Filters(real, offsets, unit.clamp)
     multipliers = np.empty(channels, FLOAT)
     multipliers[:] = output_multipliers(image, weights, output)
     scaling = Requantization(zero_point(image), weights.zero_point, multipliers, zero_point(output))
@@ -33,7 +36,7 @@ def filters_of(unit: Unit, weights: Tensor, channels: int) -> Filters:
 def gemm_limitation(node: Node, weights: Tensor, terms: int) -> str | None:
     image, bias, output = node.args["input"], node.args.get("bias"), node.outputs[0]
     if not output.quantized:
-        return None
+        return weights_limitation(weights)
     if weights.declared.channel_scales and not are_constant(weights, bias):
         return "it needs a constant filter and bias if the filter has a scale per channel"
     scale = max(weights.declared.channel_scales, default=weights.scale)

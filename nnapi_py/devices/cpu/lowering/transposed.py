@@ -7,6 +7,7 @@ import numpy as np
 
 from nnapi_py.devices.cpu.lowering.convolutions import convolution_limitation
 from nnapi_py.devices.cpu.lowering.filters import filters_of
+from nnapi_py.devices.cpu.lowering.hybrid import rounded_input
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.steps import gemm, layouts
@@ -54,9 +55,9 @@ def _limitation(node: Node) -> str | None:
 def transposed(values: Values, unit: Unit) -> View:
     program, window, weights = values.program, unit.params, unit.args["filter"]
     channels, _, _, inputs = weights.shape
-    filters = filters_of(unit, weights, channels)
+    filters = filters_of(program, unit, weights, channels)
     (padding_y, rows), (padding_x, columns) = map(_phases, window)
-    image = values.image(unit)
+    image = rounded_input(values, unit, values.image(unit), 3)
     output = program.blocked(
         window.output_shape(image.shape[0], channels), layouts.arena_dtype(image)
     )

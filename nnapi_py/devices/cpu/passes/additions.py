@@ -1,13 +1,16 @@
-"""Lets a float32 convolution add the other branch of a residual block as it stores its result."""
+"""Lets a float32 layer add the other branch of a residual block as it stores its result."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
+from nnapi_py.devices.cpu.lowering.matrices import gives_plain_rows
 from nnapi_py.devices.cpu.passes.padding import zero_padding
 from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP
 from nnapi_py.devices.cpu.units import Unit, Uses
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.tensor import Tensor
+
+_WIDEST_VECTOR = 16
 
 
 def fuse_additions(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
@@ -19,23 +22,35 @@ def _fused(add: Unit, uses: Uses) -> Unit:
     terms: tuple[Tensor, Tensor] = (add.args["input"], add.args["other"])
     if add.output.type is not Type.TENSOR_FLOAT32:  # Others round the sum before the addition.
         return add
-    if len(add.reads) < 2 or terms[0].shape != terms[1].shape:
+    if len(add.reads) < 2 or not terms[0].size == terms[1].size == add.output.size:
         return add
     for result, addend in (terms, terms[::-1]):
-        conv = uses.private_writer(result)
-        if conv and conv.op is Op.CONV_2D and conv.clamp == NO_CLAMP and len(conv.reads) == 1:
-            if conv.args["input"].value is not None:
-                continue
-            term, skipped = _without_added_channels(addend, uses, conv.node.nchw)
-            return replace(
-                conv,
-                reads=(*conv.reads, term.index),
-                outputs=add.outputs,
-                covers=conv.covers + skipped + add.covers,
-                clamp=add.clamp,
-                addend=term,
-            )
+        layer = uses.private_writer(result)
+        if not (layer and layer.clamp == NO_CLAMP and _takes_addend(layer, addend)):
+            continue
+        term, skipped = addend, tuple[int, ...]()
+        if layer.op is Op.CONV_2D and not layer.args.get("input_quantization"):
+            term, skipped = _without_added_channels(addend, uses, layer.node.nchw)
+        return replace(
+            layer,
+            reads=(*layer.reads, term.index),
+            outputs=add.outputs,
+            covers=layer.covers + skipped + add.covers,
+            clamp=add.clamp,
+            addend=term,
+        )
     return add
+
+
+def _takes_addend(layer: Unit, addend: Tensor) -> bool:
+    if layer.op not in (Op.CONV_2D, Op.FULLY_CONNECTED) or len(layer.reads) != 1:
+        return False
+    if layer.args["input"].value is not None:
+        return False
+    if layer.op is Op.CONV_2D:
+        return layer.output.shape == addend.shape
+    weights = layer.args["weights"]
+    return gives_plain_rows(layer, weights, 0) and weights.shape[0] % _WIDEST_VECTOR == 0
 
 
 def _without_added_channels(
