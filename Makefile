@@ -4,13 +4,15 @@
 # make test           run the tests; TESTS=... narrows them
 # make lint           check style, types and import directions
 # make format         format the Python and the C
-# make test-installs  install a wheel and the git repository afresh, and use them
+# make test-installs  install a wheel, the sdist and the git repository afresh, and use them
 # make sanitize       run the C hosts and the CPU kernels under AddressSanitizer and UBSan
-# make cross          compile the portable kernels for aarch64
+# make test-clang     build with Clang and test the devices, with stand-ins for the VNNI sets too
+# make test-arm       build for aarch64, and run a share of the tests under qemu; see .ci/arm
 
 PYTHON ?= python3
 VENV ?= .venv
-BUILD ?= build/dev
+# CMake keeps to a folder's first compiler, so `CC=clang make` gets a folder of its own.
+BUILD ?= build/dev$(if $(filter default,$(origin CC)),,-$(notdir $(lastword $(CC))))
 WERROR ?= OFF
 SANITIZE ?= OFF
 WORKERS ?= auto
@@ -21,7 +23,7 @@ C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.[ch]' '*.
 PIP_INSTALL = "$(BIN)/pip" install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 
-.PHONY: all build run test lint format test-installs sanitize cross clean
+.PHONY: all build run test lint format test-installs sanitize test-clang test-arm clean
 .NOTPARALLEL:
 
 all: build $(VENV)/.dev
@@ -45,7 +47,10 @@ $(VENV)/.dev: $(VENV)/.core
 	$(INSTALL_EDITABLE) '.[dev]'
 	touch $@
 
-build: $(VENV)/.core
+$(BUILD)/CMakeCache.txt: | $(VENV)/.core
+	test -e $@ || $(INSTALL_EDITABLE) .
+
+build: $(BUILD)/CMakeCache.txt
 	@cmake -S . -B $(BUILD) -DNNAPI_PY_WERROR=$(WERROR) > /dev/null
 	@cmake --build $(BUILD)
 	@cmake --install $(BUILD) --prefix "$(call python_path,platlib)" > /dev/null
@@ -79,12 +84,21 @@ sanitize:
 	.venv-sanitize/bin/pytest --numprocesses=$(WORKERS) --capture=sys -k 'not system' \
 		$(or $(TESTS),capi_tests/capi/test_c_hosts.py capi_tests/devices/cpu)
 
-cross: $(VENV)/.tools
-	cmake -S . -B build/aarch64 -G Ninja -DCMAKE_BUILD_TYPE=Release -DNNAPI_PY_WERROR=$(WERROR) \
-		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-		-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DPython_EXECUTABLE="$(BIN)/python" \
-		-DPython_INCLUDE_DIR="$(call python_path,include)"
-	cmake --build build/aarch64 --target nnapi_cpu_kernels
+# Its environment holds only the compiled parts, and borrows all other packages.
+CLANG_VENV = build/clang/venv
+test-clang: $(VENV)/.dev
+	cmake -S . -B build/clang -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER=clang \
+		-DNNAPI_PY_WERROR=$(WERROR) -DNNAPI_PY_EMULATE=ON -DPython_EXECUTABLE="$(BIN)/python"
+	cmake --build build/clang
+	"$(BIN)/python" -m venv --without-pip $(CLANG_VENV)
+	site=$$(echo $(CLANG_VENV)/lib/python3*/site-packages) && \
+		cmake --install build/clang --prefix $$site > /dev/null && \
+		printf '%s\n' "$(CURDIR)" "$(call python_path,platlib)" > $$site/borrowed.pth
+	CC=clang $(CLANG_VENV)/bin/python -m pytest --numprocesses=$(WORKERS) \
+		$(or $(TESTS),capi_tests/capi/test_c_hosts.py capi_tests/devices/cpu)
+
+test-arm: $(VENV)/.tools
+	WERROR=$(WERROR) .ci/arm test
 
 clean:
 	rm -rf build $(VENV) .venv-sanitize

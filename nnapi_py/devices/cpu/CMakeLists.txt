@@ -4,6 +4,7 @@ include(CheckCCompilerFlag)
 find_package(Threads REQUIRED)
 
 set(NNAPI_PY_ISAS "" CACHE STRING "The instruction sets to build beside portable; empty for all")
+option(NNAPI_PY_EMULATE "Also build slow stand-ins for the VNNI instruction sets, for tests" OFF)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 file(GLOB runner_sources CONFIGURE_DEPENDS kernels/*.c)
@@ -29,12 +30,17 @@ endforeach()
 file(CONFIGURE OUTPUT kernel_codes.h CONTENT "enum kernel {\n${kernel_codes}    KERNEL_COUNT\n};\n")
 file(CONFIGURE OUTPUT kernel_rows.h CONTENT "${kernel_rows}")
 
+# GCC's first scheduler hoists loads until a tile's sums spill. Clang would leave the larger UNROLLED
+# loops rolled, and warn of those whose count is not constant.
+set(flags_GNU -fno-schedule-insns)
+set(flags_Clang -mllvm -pragma-unroll-threshold=1000000 -Wno-pass-failed)
+set(kernel_flags -ffp-contract=fast -fno-math-errno ${flags_${CMAKE_C_COMPILER_ID}})
+
 function(add_kernels name)
     add_library(nnapi_cpu_${name} OBJECT ${simd_sources})
     target_include_directories(nnapi_cpu_${name} PRIVATE ${generated})
     target_compile_definitions(nnapi_cpu_${name} PRIVATE ISA=${name})
-    target_compile_options(nnapi_cpu_${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN}
-        $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>) # UNROLLED loops whose count is not constant
+    target_compile_options(nnapi_cpu_${name} PRIVATE ${kernel_flags} ${ARGN})
     target_sources(nnapi_cpu_kernels PRIVATE $<TARGET_OBJECTS:nnapi_cpu_${name}>)
 endfunction()
 

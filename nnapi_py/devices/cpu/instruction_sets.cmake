@@ -8,7 +8,28 @@
 instruction_set(avx512vnni x86_64
     FLAGS -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
     WHEN "X86_HAS(avx512vnni)" "X86_HAS(avx512bw)" "X86_HAS(avx512dq)" "X86_HAS(avx512vl)")
+instruction_set(avxvnni x86_64
+    FLAGS -mavx2 -mfma -mf16c -mavxvnni
+    WHEN "X86_HAS(avx2)" "X86_HAS(fma)" "cpuid(7, 1).eax & bit_AVXVNNI")
 instruction_set(avx2 x86_64
     FLAGS -mavx2 -mfma -mf16c
     WHEN "X86_HAS(avx2)" "X86_HAS(fma)" "cpuid(1, 0).ecx & bit_F16C")
+instruction_set(neoni8mm aarch64
+    FLAGS -march=armv8.2-a+dotprod+i8mm
+    WHEN "getauxval(AT_HWCAP) & HWCAP_ASIMDDP" "getauxval(AT_HWCAP2) & HWCAP2_I8MM")
+instruction_set(neondot aarch64
+    FLAGS -march=armv8.2-a+dotprod
+    WHEN "getauxval(AT_HWCAP) & HWCAP_ASIMDDP")
+instruction_set(neon aarch64)
 instruction_set(portable any)
+
+# Stand-ins that let the tests run these sets' kernels on a CPU without them. They come last, so
+# they are never chosen unless named.
+if(NNAPI_PY_EMULATE)
+    instruction_set(avx512vnni_emulated x86_64
+        FLAGS -O1 -mavx2 -mfma -Wno-psabi
+        WHEN "X86_HAS(avx2)" "X86_HAS(fma)")
+    instruction_set(avxvnni_emulated x86_64
+        FLAGS -O1 -mavx2 -mfma -mf16c
+        WHEN "X86_HAS(avx2)" "X86_HAS(fma)")
+endif()

@@ -4,6 +4,10 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
+#ifndef bit_AVXVNNI
+#define bit_AVXVNNI (1 << 4)
+#endif
+
 /* Unlike cpuid, this also checks that the operating system saves the registers. */
 #define X86_HAS(feature) __builtin_cpu_supports(#feature)
 
@@ -20,6 +24,10 @@ static __attribute__((unused)) struct cpuid cpuid(unsigned leaf, unsigned sublea
 #elif defined(__aarch64__)
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
+
+#ifndef HWCAP2_I8MM
+#define HWCAP2_I8MM (1 << 13)
+#endif
 #endif
 
 #define INSTRUCTION_SET(number, name, condition) extern const struct kernel_set kernels_##name;

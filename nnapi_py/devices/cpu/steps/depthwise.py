@@ -31,7 +31,10 @@ def convolve(program: Program, image: View, window: Window, filters: Filters) ->
         fields["output_offset"] = scaling.output_zero_point
         blank_row = np.full(x.input * lanes, scaling.input_zero_point, np.uint8)
     if parts is not None:
-        bias, cycles = filters.bias_for_byte_input(program), 0.3
+        bias, cycles = (
+            filters.bias_for_byte_input(program, program.target.dot_dtype == np.int8),
+            0.3,
+        )
         fields["parts"] = program.pointer(parts)
     else:
         bias, cycles = filters.bias.astype(FLOAT), 0.8

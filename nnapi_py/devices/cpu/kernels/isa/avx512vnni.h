@@ -3,13 +3,7 @@
 
 #include <immintrin.h>
 
-#define LANES 16
-#define TILE_PIXELS 8
-#define TILE_BLOCKS 3
-/* Four half blocks would be no better than two whole ones. */
-#define TILE_HALVES 5
-#define PAIRED_TILES (1 << 1 | 1 << 2 | 1 << 3 | 1 << 5)
-
+#include "avx512_tiles.h"
 #include "types.h"
 
 #define HAS_MAXIMUM
@@ -110,3 +104,31 @@ SPECIALIZED vint add_byte_products(vint sums, vint unsigned_bytes, vint signed_b
 }
 
 #include "vnni.h"
+
+#define HAS_QUADS
+typedef struct {
+    __mmask16 inside;
+    vbyte padding;
+} quad_mask;
+
+SPECIALIZED quad_mask mask_quad(vint columns, int width, vbyte padding, bool to_signed) {
+    (void)to_signed;
+    return (quad_mask){_mm512_cmplt_epu32_mask((__m512i)columns, _mm512_set1_epi32(width)),
+                       padding};
+}
+
+SPECIALIZED vint to_quad(vbyte pixels, quad_mask mask) {
+    const __m512i word_order =
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    const __m512i byte_order = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
+    const __m512i words = _mm512_mask_permutexvar_epi32((__m512i)mask.padding, mask.inside,
+                                                        word_order, (__m512i)pixels);
+    return (vint)_mm512_shuffle_epi8(words, byte_order);
+}
+
+SPECIALIZED vbyte gather_pixels(const char* row, const int offsets[4]) {
+    __m512i pixels = _mm512_castsi128_si512(_mm_loadu_si128((const void*)(row + offsets[0])));
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[1])), 1);
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[2])), 2);
+    return (vbyte)_mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[3])), 3);
+}

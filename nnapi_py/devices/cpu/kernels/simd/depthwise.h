@@ -5,6 +5,10 @@
 
 band_function FOR_ISA(depthwise_band);
 
-#define HAS_BYTE_DEPTHWISE (LANES == 16)
+#ifdef HAS_QUADS
+#define HAS_BYTE_DEPTHWISE 1
+#else
+#define HAS_BYTE_DEPTHWISE 0
+#endif
 
 void FOR_ISA(depthwise_band_of_bytes)(const struct call* call, const struct band* band);

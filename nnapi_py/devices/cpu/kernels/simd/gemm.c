@@ -87,6 +87,29 @@ SPECIALIZED void accumulate(struct sums* sums, int slot, const char* const* inpu
     }
 }
 
+/* One step of every pixel. With two rows to a product, a block's weights take two registers, so
+ * there is room to hold all the inputs but not all the weights. */
+SPECIALIZED void accumulate_tile(struct sums* sums, const char* const* inputs,
+                                 const int32_t* offsets, const char* weights, struct tile tile) {
+    if (step_pixels(tile) == 1) {
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
+            accumulate(sums, pixel, inputs, pixel, offsets, weights, tile);
+        }
+        return;
+    }
+    dot_inputs words[TILE_PIXELS];
+    UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel += DOT_ROWS) {
+        words[pixel] = load_words(inputs, pixel, offsets, tile);
+    }
+    UNROLLED for (int block = 0; block < tile.blocks; block++) {
+        const dot_weights loaded = load_dot_weights(weights + block * DOT_WEIGHT_BYTES);
+        UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel += DOT_ROWS) {
+            dot_sums* sum = &sums->dots[block][pixel];
+            *sum = add_dot_products(*sum, words[pixel], loaded);
+        }
+    }
+}
+
 SPECIALIZED void finish_dots(struct sums* sums, struct tile tile) {
     UNROLLED for (int block = 0; block < tile.blocks; block++) {
         UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
@@ -97,15 +120,14 @@ SPECIALIZED void finish_dots(struct sums* sums, struct tile tile) {
 }
 
 SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
-    const vint even = lane_numbers() * 2, odd = even + 1;
     UNROLLED for (int half = 0; half < tile.blocks; half += 2) {
         const int next = min_int(half + 1, tile.blocks - 1);
         UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
             vfloat x = sums->real[half][pixel], y = sums->real[next][pixel];
             vint m = sums->whole[half][pixel], n = sums->whole[next][pixel];
-            sums->real[half / 2][pixel] = shuffle(x, y, even) + shuffle(x, y, odd);
+            sums->real[half / 2][pixel] = SHUFFLE(x, y, EVEN_LANES) + SHUFFLE(x, y, ODD_LANES);
             sums->whole[half / 2][pixel] =
-                add_wrapping(shuffle_int(m, n, even), shuffle_int(m, n, odd));
+                add_wrapping(SHUFFLE(m, n, EVEN_LANES), SHUFFLE(m, n, ODD_LANES));
         }
     }
 }
@@ -219,9 +241,7 @@ SPECIALIZED void multiply_tile(const struct gemm* gemm, const struct panel* pane
                 __builtin_prefetch((const void*)*ahead, 0, 2);
                 *ahead += step_words(tile) * panel->prefetch_step;
             }
-            UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel += step_pixels(tile)) {
-                accumulate(&sums, pixel, inputs, pixel, offset, weights, tile);
-            }
+            accumulate_tile(&sums, inputs, offset, weights, tile);
             weights += step_words(tile) * tile.blocks * weight_vector_bytes(tile.quantized);
         } while ((offset += step_words(tile)) != stop);
         if (!tile.carries || offset == end) break;

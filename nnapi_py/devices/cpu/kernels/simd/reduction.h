@@ -37,7 +37,7 @@ SPECIALIZED vfloat total_of(struct accumulator accumulator, enum reduction reduc
 /* Every lane of the result holds the reduction of all the lanes. */
 SPECIALIZED vfloat combine_lanes(vfloat value, enum reduction reduction) {
     UNROLLED for (int distance = 1; distance < LANES; distance *= 2) {
-        value = combine(value, shuffle(value, value, lane_numbers() ^ distance), reduction);
+        value = combine(value, swap_lanes(value, distance), reduction);
     }
     return value;
 }

@@ -131,7 +131,30 @@ SPECIALIZED vfloat load_halves(const void* from) {
 
 /* Moving lanes. */
 
-/* Picks from the lanes of `a` followed by those of `b`. Fast when the indices are constants. */
+#define FOUR_LANES(index, n) index(n), index(n + 1), index(n + 2), index(n + 3)
+#if LANES == 4
+#define EACH_LANE(index) FOUR_LANES(index, 0)
+#elif LANES == 8
+#define EACH_LANE(index) FOUR_LANES(index, 0), FOUR_LANES(index, 4)
+#else
+#define EACH_LANE(index) \
+    FOUR_LANES(index, 0), FOUR_LANES(index, 4), FOUR_LANES(index, 8), FOUR_LANES(index, 12)
+#endif
+
+/* Lane n is lane `index(n)` of `a` followed by `b`. `index` is a macro, as Clang needs constants.
+ */
+#ifdef __clang__
+#define SHUFFLE(a, b, index) __builtin_shufflevector(a, b, EACH_LANE(index))
+#else
+#define SHUFFLE(a, b, index) __builtin_shuffle(a, b, (vint){EACH_LANE(index)})
+#endif
+
+#define EVEN_LANES(n) (2 * (n))
+#define ODD_LANES(n) (2 * (n) + 1)
+#define LOWER_HALVES_INTERLEAVED(n) ((n) / 2 + (n) % 2 * LANES)
+#define UPPER_HALVES_INTERLEAVED(n) (LOWER_HALVES_INTERLEAVED(n) + LANES / 2)
+
+/* The same for indices that are not constants. With Clang it moves one lane at a time. */
 SPECIALIZED vint shuffle_int(vint a, vint b, vint indices) {
 #ifdef __clang__
     vint picked = a;
@@ -152,15 +175,25 @@ SPECIALIZED vfloat shuffle(vfloat a, vfloat b, vint indices) {
 #endif
 }
 
+/* Lane n changes places with lane n ^ distance, for a constant power of two. */
+SPECIALIZED vfloat swap_lanes(vfloat value, int distance) {
+#define ACROSS_1(n) ((n) ^ 1)
+#define ACROSS_2(n) ((n) ^ 2)
+#define ACROSS_4(n) (((n) ^ 4) % LANES)
+#define ACROSS_8(n) (((n) ^ 8) % LANES)
+    if (distance == 1) return SHUFFLE(value, value, ACROSS_1);
+    if (distance == 2) return SHUFFLE(value, value, ACROSS_2);
+    return distance == 4 ? SHUFFLE(value, value, ACROSS_4) : SHUFFLE(value, value, ACROSS_8);
+}
+
 /* Interleaving the two halves of a square, log2(LANES) times over, transposes it. */
 SPECIALIZED void transpose_square(vint lines[LANES]) {
-    const vint lower = (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES;
     UNROLLED for (int round = 1; round < LANES; round *= 2) {
         vint mixed[LANES];
         UNROLLED for (int line = 0; line < LANES / 2; line++) {
             vint a = lines[line], b = lines[line + LANES / 2];
-            mixed[2 * line] = shuffle_int(a, b, lower);
-            mixed[2 * line + 1] = shuffle_int(a, b, lower + LANES / 2);
+            mixed[2 * line] = SHUFFLE(a, b, LOWER_HALVES_INTERLEAVED);
+            mixed[2 * line + 1] = SHUFFLE(a, b, UPPER_HALVES_INTERLEAVED);
         }
         UNROLLED for (int line = 0; line < LANES; line++) lines[line] = mixed[line];
     }

@@ -1,6 +1,6 @@
-/* Quantised 3x3 and 5x5 depthwise convolution with VNNI.
+/* Quantised 3x3 and 5x5 depthwise convolution with the dot product of four bytes.
  *
- * One load takes four neighbouring pixels of a block, and two shuffles turn it into a "quad", whose
+ * One load takes four neighbouring pixels of a block, and shuffles turn it into a "quad", whose
  * lanes each hold the four pixels of one channel. One instruction then applies a row of a filter:
  *
  *   quad              p0 p1 p2 p3
@@ -17,6 +17,27 @@
 
 #if HAS_BYTE_DEPTHWISE
 
+/* An instruction set that defines HAS_QUADS has the functions declared here. */
+
+/* Says which pixels of a quad are padding: lane n has the column of pixel n % 4. With `to_signed`,
+ * which only a set whose DOT_ELEMENT is int8 is given, the quad's bytes are to be shifted by 128.
+ */
+static quad_mask mask_quad(vint columns, int width, vbyte padding, bool to_signed);
+static vint to_quad(vbyte pixels, quad_mask mask);
+static vbyte gather_pixels(const char* row, const int offsets[4]);
+
+#ifndef HAS_SUM_BYTE_PRODUCTS
+static vint add_byte_products(vint sums, vint quad, vint weights);
+
+SPECIALIZED vint sum_byte_products(vint bias, const vint* quads, const vint* weights, int count) {
+    UNROLLED for (int index = 0; index < count; index++) {
+        bias = add_byte_products(bias, quads[index], weights[index]);
+    }
+    return bias;
+}
+#endif
+
+enum { SIGNED_QUADS = DOT_ELEMENT == ELEMENT_I8 };
 enum { STRIP = 4, MAX_SIZE = 5, MAX_QUADS = 6, MAX_PARTS = 2, MAX_WORDS = 2 };
 
 struct shape {
@@ -39,10 +60,10 @@ SPECIALIZED int quads_of(struct shape shape) {
 struct strip {
     const char* input;              /* at row 0; without dilation, at the first column too */
     int offsets[2 * MAX_QUADS + 2]; /* with dilation, of each pixel */
-    __mmask16 inside[MAX_QUADS];    /* the words of each quad that are not padding */
+    quad_mask masks[MAX_QUADS];
     ptrdiff_t row_bytes;
     int rows;
-    __m512i padding;
+    vbyte padding;
 };
 
 /* Finds the input of the strip whose first window starts at column `start`. */
@@ -52,8 +73,7 @@ SPECIALIZED void place_strip(struct strip* strip, const struct window_axis* x, i
     const int dilation = shape.dilated ? x->dilation : 1;
     UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
         vint columns = pixel_of_word * dilation + (start + 2 * quad * dilation);
-        strip->inside[quad] =
-            _mm512_cmplt_epu32_mask((__m512i)columns, _mm512_set1_epi32(x->input));
+        strip->masks[quad] = mask_quad(columns, x->input, strip->padding, SIGNED_QUADS);
     }
     if (!shape.dilated) {
         strip->input += start * LANES;
@@ -65,48 +85,43 @@ SPECIALIZED void place_strip(struct strip* strip, const struct window_axis* x, i
     }
 }
 
-SPECIALIZED __m512i gather_pixels(const char* row, const int offsets[4]) {
-    __m512i pixels = _mm512_castsi128_si512(_mm_loadu_si128((const void*)(row + offsets[0])));
-    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[1])), 1);
-    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[2])), 2);
-    return _mm512_inserti32x4(pixels, _mm_loadu_si128((const void*)(row + offsets[3])), 3);
-}
-
 /* This reads a few pixels past either end of the row, and masks them. */
 SPECIALIZED void load_quads(vint* quads, const struct strip* strip, int row, struct shape shape) {
-    const __m512i word_order =
-        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    const __m512i byte_order = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
     if (!is_inside(row, strip->rows)) {
         UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
-            quads[quad] = (vint)strip->padding;
+            quads[quad] = (vint)(strip->padding ^ splat_byte(SIGNED_QUADS << 7));
         }
         return;
     }
     const char* input = strip->input + row * strip->row_bytes;
     UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
-        __m512i pixels = shape.dilated ? gather_pixels(input, strip->offsets + 2 * quad)
-                                       : _mm512_loadu_si512(input + 2 * quad * LANES);
-        pixels =
-            _mm512_mask_permutexvar_epi32(strip->padding, strip->inside[quad], word_order, pixels);
-        quads[quad] = (vint)_mm512_shuffle_epi8(pixels, byte_order);
+        const vbyte pixels = shape.dilated ? gather_pixels(input, strip->offsets + 2 * quad)
+                                           : load_bytes(input + 2 * quad * LANES);
+        quads[quad] = to_quad(pixels, strip->masks[quad]);
     }
 }
 
-SPECIALIZED vint sum_window(vint sums, vint quads[][MAX_QUADS], const vint* weights, int output,
+SPECIALIZED vint sum_window(vint bias, vint quads[][MAX_QUADS], const vint* weights, int output,
                             struct shape shape) {
     const int first = output * shape.stride / 2, shift = output * shape.stride % 2;
+    vint inputs[MAX_PARTS * MAX_SIZE * MAX_WORDS], filter[MAX_PARTS * MAX_SIZE * MAX_WORDS];
+    int count = 0;
     UNROLLED for (int row = 0; row < shape.parts * shape.size; row++) {
-        UNROLLED for (int word = 0; word < words_of(shape); word++) {
-            vint filter = weights[(row * shifts_of(shape) + shift) * words_of(shape) + word];
-            sums = add_dot_products(sums, quads[row % shape.size][first + 2 * word], filter);
+        UNROLLED for (int word = 0; word < words_of(shape); word++, count++) {
+            inputs[count] = quads[row % shape.size][first + 2 * word];
+            filter[count] = weights[(row * shifts_of(shape) + shift) * words_of(shape) + word];
         }
     }
-    return sums;
+    return sum_byte_products(bias, inputs, filter, count);
 }
 
 SPECIALIZED void store_strip(char* output, vbyte bytes, int count, int dilation, bool dilated) {
-    if (!dilated) {
+#ifdef HAS_LOAD_FIRST
+    const bool at_once = !dilated;
+#else
+    const bool at_once = !dilated && count == STRIP;
+#endif
+    if (at_once) {
         store_first(output, bytes, count * LANES);
         return;
     }
@@ -140,7 +155,7 @@ SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
             struct strip strip = {.input = band->input,
                                   .row_bytes = (ptrdiff_t)x.input * LANES,
                                   .rows = y.input,
-                                  .padding = _mm512_set1_epi8((char)conv->input_zero_point)};
+                                  .padding = splat_byte((uint8_t)conv->input_zero_point)};
             place_strip(&strip, &x, column * shape.stride - x.padding, shape);
             const int count = min_int(STRIP, divide_up(x.output - column, step_x));
             for (int top = first_row; top < min_int(first_row + step_y, end_row); top++) {
