@@ -137,3 +137,19 @@ def test_a_model_split_across_all_three_devices(client):
         "nnapi-cpu",
     ]
     assert_close(compilation.run()[0], model.compile(REFERENCE).run()[0], FLOAT)
+
+
+def test_a_new_shape_uploads_and_packs_no_weights(client, monkeypatch):
+    from nnapi_py.devices.opencl.driver.constants import Constants
+
+    made, make = [], Constants._make
+    monkeypatch.setattr(Constants, "_make", lambda *args: made.append(args) or make(*args))
+    weights, x = Draw().tensor(FLOAT, (7, 5)).value, tensor(np.ones((1, 5)), dims=(0, 5))
+    operands = [x, constant(weights), constant(np.ones(7)), 0]
+    model = client.model().operation(Op.FULLY_CONNECTED, operands, [output()]).finish()
+    compilation, counts = model.compile(OPENCL), []
+    for rows in (1, 2, 9):
+        given = Draw().tensor(FLOAT, (rows, 5)).value
+        np.testing.assert_allclose(compilation.run(given)[0], given @ weights.T + 1, 1e-4, 1e-4)
+        counts.append(len(made))
+    assert counts == [3, 3, 3]  # The weights as given and as packed, and the bias.

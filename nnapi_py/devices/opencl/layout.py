@@ -58,13 +58,13 @@ class Layout(NamedTuple):
         """Whether two shapes of the same elements put each at the same offset."""
         return self.columns == other.columns or not (self.has_padding or other.has_padding)
 
-    def view(self) -> View:
+    def walk(self) -> Walk:
         padded = (*self.shape[:-1], self.pitch)
         strides = tuple(math.prod(padded[axis + 1 :]) for axis in range(len(self.shape)))
-        return View(self.shape, strides)
+        return Walk(self.shape, strides)
 
 
-class View(NamedTuple):
+class Walk(NamedTuple):
     """Elements of a buffer in some order, as a NumPy array's strides describe them."""
 
     sizes: Shape
@@ -75,22 +75,22 @@ class View(NamedTuple):
     def size(self) -> int:
         return math.prod(self.sizes)
 
-    def along(self, axes: Iterable[int]) -> View:
+    def along(self, axes: Iterable[int]) -> Walk:
         """These axes in this order. Any other stays at its first position."""
         chosen = list(axes)
         sizes = tuple(self.sizes[axis] for axis in chosen)
-        return View(sizes, tuple(self.strides[axis] for axis in chosen), self.start)
+        return Walk(sizes, tuple(self.strides[axis] for axis in chosen), self.start)
 
-    def part(self, corner: Iterable[int], sizes: Shape) -> View:
+    def part(self, corner: Iterable[int], sizes: Shape) -> Walk:
         offset = sum(at * stride for at, stride in zip(corner, self.strides, strict=True))
-        return View(sizes, self.strides, self.start + offset)
+        return Walk(sizes, self.strides, self.start + offset)
 
-    def broadcast(self, shape: Shape) -> View:
+    def broadcast(self, shape: Shape) -> Walk:
         kept = (s if size > 1 else 0 for size, s in zip(self.sizes, self.strides, strict=True))
-        return View(shape, (0,) * (len(shape) - len(self.sizes)) + tuple(kept), self.start)
+        return Walk(shape, (0,) * (len(shape) - len(self.sizes)) + tuple(kept), self.start)
 
-    def repeat_each(self, times: int) -> View:
-        return View((*self.sizes, times), (*self.strides, 0), self.start)
+    def repeat_each(self, times: int) -> Walk:
+        return Walk((*self.sizes, times), (*self.strides, 0), self.start)
 
     def runs(self) -> list[tuple[int, int]]:
         """The fewest sizes and strides that give the same order, the fastest first."""
@@ -104,4 +104,4 @@ class View(NamedTuple):
 
     def record(self) -> records.Record:
         sizes, strides = zip(*self.runs(), strict=True)
-        return records.View(self.start, len(sizes), sizes, strides)
+        return records.Walk(self.start, len(sizes), sizes, strides)

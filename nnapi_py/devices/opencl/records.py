@@ -3,10 +3,10 @@
 import ctypes
 from typing import Any
 
-VIEW_AXES = 5
+WALK_AXES = 5
 
 _Int, _Float = ctypes.c_int32, ctypes.c_float
-_Axes = _Int * VIEW_AXES
+_Axes = _Int * WALK_AXES
 
 
 def _struct(name: str, **fields: Any) -> type[ctypes.Structure]:
@@ -17,11 +17,11 @@ Record = ctypes.Structure
 
 Decoding = _struct("Decoding", scale=_Float, zero=_Float)
 Encoding = _struct("Encoding", inverse_scale=_Float, zero=_Int, low=_Float, high=_Float)
-View = _struct("View", start=_Int, rank=_Int, sizes=_Axes, strides=_Axes)
+Walk = _struct("Walk", start=_Int, rank=_Int, sizes=_Axes, strides=_Axes)
 Slide = _struct(
     "Slide", in_size=_Int, out_size=_Int, taps=_Int, stride=_Int, dilation=_Int, padding=_Int
 )
-Operand = _struct("Operand", rows=View, column_stride=_Int, decoding=Decoding)
+Operand = _struct("Operand", rows=Walk, column_stride=_Int, decoding=Decoding)
 
 Convolution = _struct(
     "Convolution",
@@ -53,12 +53,12 @@ Depthwise = _struct(
 )
 Pool = _struct("Pool", y=Slide, x=Slide, pitch=_Int, decoding=Decoding, encoding=Encoding)
 Mean = _struct(
-    "Mean", kept=View, reduced=View, result=View, terms=_Int, decoding=Decoding, encoding=Encoding
+    "Mean", kept=Walk, reduced=Walk, result=Walk, terms=_Int, decoding=Decoding, encoding=Encoding
 )
 Softmax = _struct(
-    "Softmax", lines=View, length=_Int, stride=_Int, sharpness=_Float, encoding=Encoding
+    "Softmax", lines=Walk, length=_Int, stride=_Int, sharpness=_Float, encoding=Encoding
 )
 Unary = _struct("Unary", decoding=Decoding, encoding=Encoding)
 Binary = _struct("Binary", first=Operand, second=Operand, vectors=_Int, encoding=Encoding)
 Compare = _struct("Compare", first=Operand, second=Operand, vectors=_Int)
-Copy = _struct("Copy", source=View, target=View, width=_Int)
+Copy = _struct("Copy", source=Walk, target=Walk, width=_Int)

@@ -18,7 +18,7 @@ from nnapi_py.operations.tensor import Tensor
 
 
 @dataclass(eq=False)
-class Slot:
+class Allocation:
     """A place for a tensor. A constant one is filled once, and shared by all runs."""
 
     byte_size: int
@@ -26,9 +26,9 @@ class Slot:
 
 
 class Value(NamedTuple):
-    """A tensor in a slot. Reshaping can give one slot several layouts."""
+    """A tensor in an allocation. Reshaping can give one allocation several layouts."""
 
-    slot: Slot
+    allocation: Allocation
     layout: Layout
     type: Type
 
@@ -49,13 +49,13 @@ class Variant(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """A kernel's arguments are the count of items, the slots, of which the last is the output, the
-    job and, if it reduces, local memory for its team.
+    """A kernel takes the count of items, the allocations, of which the last is the output, the job
+    and, if it reduces, local memory for its team.
     """
 
     variant: Variant
     items: int
-    slots: tuple[Slot, ...]
+    allocations: tuple[Allocation, ...]
     job: Record | None
     teamwork: bool  # Each item takes a whole work-group.
 
@@ -81,7 +81,7 @@ class Schedule:
                 f"OpenCL needs a temporary of shape {show_shape(shape)}; the limit is "
                 f"{MAX_ELEMENTS} elements",
             )
-        return Value(Slot(layout.byte_size, constant), layout, code)
+        return Value(Allocation(layout.byte_size, constant), layout, code)
 
     def constant(self, code: Type, array: Array) -> Value:
         value = self.temporary(code, array.shape, constant=True)
@@ -99,7 +99,7 @@ class Schedule:
         return self._values[tensor.index]
 
     def alias(self, tensor: Tensor, value: Value) -> bool:
-        """Let an operand be an existing value, unless it must have a slot of its own."""
+        """Let an operand be an existing value, unless it must have an allocation of its own."""
         return self._values.setdefault(tensor.index, value) is value
 
     def launch(
@@ -123,32 +123,36 @@ class Schedule:
             **(macros or {}),
         }
         options = " ".join(f"-D {name}={value}" for name, value in defined.items())
-        slots = tuple(value.slot for value in values)
-        launch = Launch(Variant(kernel, options), items, slots, job, teamwork)
-        (self.setup if last.slot.constant else self.stages[-1][1]).append(launch)
+        allocations = tuple(value.allocation for value in values)
+        launch = Launch(Variant(kernel, options), items, allocations, job, teamwork)
+        (self.setup if last.allocation.constant else self.stages[-1][1]).append(launch)
 
 
 def share_buffers(
-    launches: Sequence[Launch], ends: Sequence[Slot]
-) -> tuple[dict[Slot, int], list[int]]:
+    launches: Sequence[Launch], ends: Sequence[Allocation]
+) -> tuple[dict[Allocation, int], list[int]]:
     """Number the buffers of a run, reusing those of dead tensors. Gives their sizes too.
 
     Inputs and outputs, the `ends`, share with nothing. Constants get no number.
     """
-    numbers = {slot: number for number, slot in enumerate(ends)}
-    sizes = [slot.byte_size for slot in ends]
-    last_use = {slot: launch for launch in launches for slot in launch.slots}
+    numbers = {allocation: number for number, allocation in enumerate(ends)}
+    sizes = [allocation.byte_size for allocation in ends]
+    last_use = {allocation: launch for launch in launches for allocation in launch.allocations}
     free: list[tuple[int, int]] = []  # Sizes and numbers, in order.
     for launch in launches:
-        slots = [slot for slot in dict.fromkeys(launch.slots) if not slot.constant]
-        for slot in (slot for slot in slots if slot not in numbers):
+        allocations = [
+            allocation
+            for allocation in dict.fromkeys(launch.allocations)
+            if not allocation.constant
+        ]
+        for allocation in (allocation for allocation in allocations if allocation not in numbers):
             if not free:
                 free.append((0, len(sizes)))
                 sizes.append(0)
             # The tightest fit, or else the largest buffer, which then grows.
-            _, number = free.pop(min(bisect.bisect(free, (slot.byte_size,)), len(free) - 1))
-            numbers[slot], sizes[number] = number, max(sizes[number], slot.byte_size)
-        for slot in slots:
-            if last_use[slot] is launch and (number := numbers[slot]) >= len(ends):
+            _, number = free.pop(min(bisect.bisect(free, (allocation.byte_size,)), len(free) - 1))
+            numbers[allocation], sizes[number] = number, max(sizes[number], allocation.byte_size)
+        for allocation in allocations:
+            if last_use[allocation] is launch and (number := numbers[allocation]) >= len(ends):
                 bisect.insort(free, (sizes[number], number))
     return numbers, sizes

@@ -10,7 +10,7 @@ from nnapi_py.devices.opencl.driver.launcher import Launcher
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
 from nnapi_py.devices.opencl.driver.workspace import drained, wait_for
-from nnapi_py.devices.opencl.schedule import Schedule, Slot
+from nnapi_py.devices.opencl.schedule import Allocation, Schedule
 from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.dtypes import ELEMENTS, Array
 
@@ -28,35 +28,37 @@ class Constants:
         self._session, self._weights = session, weights
         self._queue = session.new_queue()
         self._launcher = Launcher(session, schedule.tuning.group_size)
-        self._uploads = {value.slot: (value, array) for value, array in schedule.uploads}
-        self._launches = {launch.slots[-1]: launch for launch in schedule.setup}
+        self._uploads = {value.allocation: (value, array) for value, array in schedule.uploads}
+        self._launches = {launch.allocations[-1]: launch for launch in schedule.setup}
 
-    def shared(self, slot: Slot) -> cl.Buffer:
-        sources, recipe = self._origin(slot)
+    def shared(self, allocation: Allocation) -> cl.Buffer:
+        sources, recipe = self._origin(allocation)
         layout = (self._session, recipe)
-        return self._weights.get(sources, layout, lambda: _Stored(self._make(slot))).buffer
+        return self._weights.get(sources, layout, lambda: _Stored(self._make(allocation))).buffer
 
-    def _origin(self, slot: Slot) -> tuple[list[Array], Hashable]:
+    def _origin(self, allocation: Allocation) -> tuple[list[Array], Hashable]:
         """The arrays that it comes from, and all else that its contents depend on."""
-        if slot in self._uploads:
-            value, array = self._uploads[slot]
+        if allocation in self._uploads:
+            value, array = self._uploads[allocation]
             return [array], (value.layout, value.type)
-        variant, items, slots, job, _ = self._launches[slot]
-        sources, recipes = zip(*map(self._origin, slots[:-1]), strict=True)
-        recipe = (variant, items, b"" if job is None else bytes(job), slot.byte_size, recipes)
+        variant, items, allocations, job, _ = self._launches[allocation]
+        sources, recipes = zip(*map(self._origin, allocations[:-1]), strict=True)
+        recipe = (variant, items, b"" if job is None else bytes(job), allocation.byte_size, recipes)
         return [array for arrays in sources for array in arrays], recipe
 
-    def _make(self, slot: Slot) -> cl.Buffer:
+    def _make(self, allocation: Allocation) -> cl.Buffer:
         """What it is derived from is made anew, and not kept."""
-        buffer = self._session.new_buffer(slot.byte_size)
-        if slot in self._uploads:
-            value, array = self._uploads[slot]
+        buffer = self._session.new_buffer(allocation.byte_size)
+        if allocation in self._uploads:
+            value, array = self._uploads[allocation]
             dense = np.asarray(array, ELEMENTS[value.type].dtype, order="C")
             tensor = OpenCLTensor(self._session.health, self._queue, buffer, value.layout)
             tensor.write(dense.reshape(-1).view(np.uint8))
             return buffer
-        launch = self._launches[slot]
-        buffers = {each: self._make(each) for each in launch.slots[:-1]} | {slot: buffer}
+        launch = self._launches[allocation]
+        buffers = {each: self._make(each) for each in launch.allocations[:-1]} | {
+            allocation: buffer
+        }
         with drained(self._queue):
             wait_for([self._launcher.enqueue(self._queue, launch, buffers)])
         return buffer

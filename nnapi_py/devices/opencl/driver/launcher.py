@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.layout import round_up
-from nnapi_py.devices.opencl.schedule import Launch, Slot, Variant
+from nnapi_py.devices.opencl.schedule import Allocation, Launch, Variant
 
 
 class Launcher:
@@ -26,17 +26,17 @@ class Launcher:
         self,
         queue: cl.CommandQueue,
         launch: Launch,
-        buffers: Mapping[Slot, cl.Buffer],
+        buffers: Mapping[Allocation, cl.Buffer],
         idle: bool = False,
     ) -> cl.Event:
         """An idle launch computes nothing, but has the driver compile and allocate for it."""
         kernel, group = self._kernels.get(launch.variant) or self._borrow(launch)
         set_bytes = cast(Any, kernel)._set_arg_buf  # set_arg gets there by way of a C++ exception.
         set_bytes(0, np.int32(0 if idle else launch.items))
-        for position, slot in enumerate(launch.slots, start=1):
-            kernel.set_arg(position, buffers[slot])
+        for position, allocation in enumerate(launch.allocations, start=1):
+            kernel.set_arg(position, buffers[allocation])
         if launch.job is not None:
-            set_bytes(1 + len(launch.slots), bytes(launch.job))
+            set_bytes(1 + len(launch.allocations), bytes(launch.job))
         size = launch.items * group if launch.teamwork else round_up(launch.items, group)
         return cl.enqueue_nd_range_kernel(queue, kernel, (size,), (group,))
 
@@ -48,7 +48,7 @@ class Launcher:
         group = self._group_size
         while group > min(limit, device.max_work_item_sizes[0]):
             group //= 2
-        if kernel.num_args > (last := 2 + len(launch.slots)):
+        if kernel.num_args > (last := 2 + len(launch.allocations)):
             shared: Any = cl.LocalMemory(group * np.float32().itemsize)
             kernel.set_arg(last, shared)
         self._kernels[launch.variant] = kernel, group

@@ -24,11 +24,16 @@ class OpenCLPlan(Plan):
         self.steps = [UPLOAD, *(step for step, _ in schedule.stages), DOWNLOAD]
         self._session = session
         launches = [launch for _, stage in schedule.stages for launch in stage]
-        ends = [value.slot for value in (*schedule.inputs, *schedule.outputs)]
+        ends = [value.allocation for value in (*schedule.inputs, *schedule.outputs)]
         numbers, sizes = share_buffers(launches, ends)
         self.own_bytes = sum(sizes)
-        kept = {slot for launch in launches for slot in launch.slots if slot.constant}
-        session.check_room([*sizes, *(slot.byte_size for slot in kept)])
+        kept = {
+            allocation
+            for launch in launches
+            for allocation in launch.allocations
+            if allocation.constant
+        }
+        session.check_room([*sizes, *(allocation.byte_size for allocation in kept)])
         for variant in dict.fromkeys(launch.variant for launch in (*schedule.setup, *launches)):
             options.control.check_deadline()
             with session.health.guard(f"build {variant.name}.cl"):
@@ -40,7 +45,7 @@ class OpenCLPlan(Plan):
                 schedule.stages,
                 schedule.inputs,
                 schedule.outputs,
-                {slot: constants.shared(slot) for slot in kept},
+                {allocation: constants.shared(allocation) for allocation in kept},
                 numbers,
                 sizes,
                 schedule.tuning.group_size,

@@ -10,7 +10,7 @@ from nnapi_py.devices.interface import Control, Step
 from nnapi_py.devices.opencl.driver.launcher import Launcher
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
-from nnapi_py.devices.opencl.schedule import Launch, Slot, Value
+from nnapi_py.devices.opencl.schedule import Allocation, Launch, Value
 from nnapi_py.devices.transfer import Sink, Source
 
 UPLOAD = Step("upload", ())
@@ -23,8 +23,8 @@ class Blueprint(NamedTuple):
     stages: Sequence[tuple[Step, Sequence[Launch]]]
     inputs: Sequence[Value]
     outputs: Sequence[Value]
-    constants: Mapping[Slot, cl.Buffer]
-    buffer_numbers: Mapping[Slot, int]
+    constants: Mapping[Allocation, cl.Buffer]
+    buffer_numbers: Mapping[Allocation, int]
     buffer_sizes: Sequence[int]
     group_size: int
 
@@ -52,7 +52,9 @@ class Workspace:
         self._blueprint = blueprint
         self._queues = {False: session.new_queue()}  # By whether they keep times, which costs.
         buffers = [session.new_buffer(size) for size in blueprint.buffer_sizes]
-        self._buffers = {slot: buffers[n] for slot, n in blueprint.buffer_numbers.items()}
+        self._buffers = {
+            allocation: buffers[n] for allocation, n in blueprint.buffer_numbers.items()
+        }
         self._buffers.update(blueprint.constants)
         self._launcher = Launcher(session, blueprint.group_size)
 
@@ -86,7 +88,9 @@ class Workspace:
                 control.step_times.append((step, nanoseconds))
 
     def _own(self, queue: cl.CommandQueue, value: Value) -> OpenCLTensor:
-        return OpenCLTensor(self._session.health, queue, self._buffers[value.slot], value.layout)
+        return OpenCLTensor(
+            self._session.health, queue, self._buffers[value.allocation], value.layout
+        )
 
     def _upload(
         self, queue: cl.CommandQueue, sources: Sequence[Source], sinks: Sequence[Sink]
@@ -111,7 +115,7 @@ class Workspace:
         buffers, enqueue = self._buffers.copy(), self._launcher.enqueue
         values = (*self._blueprint.inputs, *self._blueprint.outputs)
         for value, tensor in zip(values, ends, strict=True):
-            buffers[value.slot] = tensor.buffer
+            buffers[value.allocation] = tensor.buffer
         stages: list[tuple[Step, list[cl.Event]]] = []
         for step, launches in self._blueprint.stages:
             if control and control.deadline is not None:

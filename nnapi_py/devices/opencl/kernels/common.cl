@@ -46,13 +46,13 @@ typedef struct {
 
 /* Turns the position of an element, counted in row-major order, into its offset in a buffer.
  * Axis 0 varies fastest. A stride of 0 repeats. */
-#define VIEW_AXES 5
+#define WALK_AXES 5
 typedef struct {
     int start;
     int rank;
-    int sizes[VIEW_AXES];
-    int strides[VIEW_AXES];
-} View;
+    int sizes[WALK_AXES];
+    int strides[WALK_AXES];
+} Walk;
 
 /* One spatial axis of a sliding window. */
 typedef struct {
@@ -64,15 +64,15 @@ typedef struct {
     int padding; /* before the first element */
 } Slide;
 
-static inline int locate(View view, uint position) {
-    int offset = view.start;
+static inline int locate(Walk walk, uint position) {
+    int offset = walk.start;
 #pragma unroll
-    for (int axis = 0; axis < VIEW_AXES; ++axis) {
-        if (axis + 1 < view.rank) {
-            offset += (int)(position % (uint)view.sizes[axis]) * view.strides[axis];
-            position /= (uint)view.sizes[axis];
-        } else if (axis + 1 == view.rank) {
-            offset += (int)position * view.strides[axis];
+    for (int axis = 0; axis < WALK_AXES; ++axis) {
+        if (axis + 1 < walk.rank) {
+            offset += (int)(position % (uint)walk.sizes[axis]) * walk.strides[axis];
+            position /= (uint)walk.sizes[axis];
+        } else if (axis + 1 == walk.rank) {
+            offset += (int)position * walk.strides[axis];
         }
     }
     return offset;
@@ -128,7 +128,7 @@ static inline OUT encode(float real, Encoding encoding) {
 
 /* An input of an elementwise kernel, broadcast to the shape of the output. */
 typedef struct {
-    View rows;
+    Walk rows;
     int column_stride; /* 0 where one column stands for all */
     Decoding decoding;
 } Operand;

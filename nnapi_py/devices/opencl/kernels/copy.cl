@@ -1,10 +1,10 @@
-/* Moves elements from one view to another. All reshaping, transposing, joining, padding and
+/* Moves elements from one walk to another. All reshaping, transposing, joining, padding and
  * repeating is this. IN is the signed integer type of the elements' size. */
 
 typedef struct {
-    View source;
-    View target;
-    int width; /* elements for an item: LANES where both views have such runs, or else 1 */
+    Walk source;
+    Walk target;
+    int width; /* elements for an item: LANES where both walks have such runs, or else 1 */
 } Copy;
 
 kernel void copy(int count, global const IN* restrict input, global IN* restrict output, Copy job) {

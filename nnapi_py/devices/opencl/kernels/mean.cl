@@ -1,9 +1,9 @@
 /* MEAN over any axes. A team computes one element of the output. */
 
 typedef struct {
-    View kept;    /* from an output's position to its first term */
-    View reduced; /* from there to each of its terms */
-    View result;
+    Walk kept;    /* from an output's position to its first term */
+    Walk reduced; /* from there to each of its terms */
+    Walk result;
     int terms;
     Decoding decoding;
     Encoding encoding;

@@ -1,7 +1,7 @@
 /* SOFTMAX along any axis. A team computes one line, whose place is the same in both tensors. */
 
 typedef struct {
-    View lines;
+    Walk lines;
     int length;
     int stride;
     float sharpness; /* beta times the input's scale; it is positive */

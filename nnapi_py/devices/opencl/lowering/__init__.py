@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from nnapi_py.devices.interface import Partition, Step
 from nnapi_py.devices.opencl.layout import MAX_ELEMENTS, Layout
 from nnapi_py.devices.opencl.lowering import elementwise, movement, reductions, windows
-from nnapi_py.devices.opencl.records import VIEW_AXES
+from nnapi_py.devices.opencl.records import WALK_AXES
 from nnapi_py.devices.opencl.schedule import Schedule
 from nnapi_py.devices.opencl.tuning import Tuning
 from nnapi_py.ir.enums import Op, Type
@@ -75,7 +75,7 @@ def limitation(node: Node, tuning: Tuning) -> str | None:
         shape = node.outputs[0].shape
         for tensor in (tensor for tensor in node.inputs if tensor.shape):
             rows = elementwise.broadcast_rows(Layout(tensor.shape, 1, tuning.lanes), shape)
-            if len(rows.runs()) > VIEW_AXES:
+            if len(rows.runs()) > WALK_AXES:
                 return f"it cannot broadcast {show_shape(tensor.shape)} to {show_shape(shape)}"
     return None
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnapi_py.devices.opencl import records
-from nnapi_py.devices.opencl.layout import Layout, View
+from nnapi_py.devices.opencl.layout import Layout, Walk
 from nnapi_py.devices.opencl.lowering.coding import decoding, encoding
 from nnapi_py.devices.opencl.schedule import Schedule, Value
 from nnapi_py.ir.dtypes import Shape
@@ -44,7 +44,7 @@ def conversion(schedule: Schedule, node: Node) -> None:
 def requantized(schedule: Schedule, tensor: Tensor, like: Tensor) -> Value:
     if same_quantization(tensor, like):
         return schedule.value(tensor)
-    result = schedule.temporary(like.type, tensor.shape, schedule.value(tensor).slot.constant)
+    result = schedule.temporary(like.type, tensor.shape, schedule.value(tensor).allocation.constant)
     _unary(schedule, tensor, result, encoding(like))
     return result
 
@@ -62,9 +62,9 @@ def comparison(schedule: Schedule, node: Node) -> None:
     schedule.launch("compare", layout.vectors, values, job, macros)
 
 
-def broadcast_rows(layout: Layout, shape: Shape) -> View:
+def broadcast_rows(layout: Layout, shape: Shape) -> Walk:
     """For each row of a tensor of that shape, the start of the row that stands for it."""
-    return layout.view().broadcast(shape).along(range(len(shape) - 1))
+    return layout.walk().broadcast(shape).along(range(len(shape) - 1))
 
 
 def _unary(

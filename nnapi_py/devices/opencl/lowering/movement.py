@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnapi_py.devices.opencl import records
-from nnapi_py.devices.opencl.layout import View
+from nnapi_py.devices.opencl.layout import Walk
 from nnapi_py.devices.opencl.lowering.elementwise import requantized
 from nnapi_py.devices.opencl.schedule import Schedule, Value
 from nnapi_py.ir.dtypes import Shape
@@ -20,27 +20,27 @@ def copy(
     schedule: Schedule,
     source: Value,
     target: Value,
-    source_view: View | None = None,
-    target_view: View | None = None,
+    source_walk: Walk | None = None,
+    target_walk: Walk | None = None,
 ) -> None:
-    """Without a view, a value's elements come in their own order."""
-    views = source_view or source.layout.view(), target_view or target.layout.view()
+    """Without a walk, a value's elements come in their own order."""
+    walks = source_walk or source.layout.walk(), target_walk or target.layout.walk()
     lanes = schedule.tuning.lanes
-    fastest = (view.runs()[0] for view in views)
+    fastest = (walk.runs()[0] for walk in walks)
     width = lanes if all(size % lanes == 0 and stride == 1 for size, stride in fastest) else 1
-    job = records.Copy(*(view.record() for view in views), width)
-    schedule.launch("copy", views[0].size // width, [source, target], job, _bits(source))
+    job = records.Copy(*(walk.record() for walk in walks), width)
+    schedule.launch("copy", walks[0].size // width, [source, target], job, _bits(source))
 
 
-def gathered(schedule: Schedule, source: Value, view: View, shape: Shape) -> Value:
-    """A new tensor with the elements of a view."""
-    result = schedule.temporary(source.type, shape, source.slot.constant)
-    copy(schedule, source, result, view)
+def gathered(schedule: Schedule, source: Value, walk: Walk, shape: Shape) -> Value:
+    """A new tensor with the elements of a walk."""
+    result = schedule.temporary(source.type, shape, source.allocation.constant)
+    copy(schedule, source, result, walk)
     return result
 
 
 def reinterpreted(source: Value, shape: Shape) -> Value | None:
-    """The same slot in another shape, if no element has to move."""
+    """The same allocation in another shape, if no element has to move."""
     layout = source.layout._replace(shape=shape)
     return source._replace(layout=layout) if layout.coincides_with(source.layout) else None
 
@@ -67,8 +67,8 @@ def _join(schedule: Schedule, node: Node, lengths: list[int]) -> None:
     corner, sizes = [0] * output.rank, list(output.shape)
     for tensor, length in zip(node.args["values"], lengths, strict=True):
         sizes[axis] = length
-        part = target.layout.view().part(corner, tuple(sizes))
-        copy(schedule, requantized(schedule, tensor, output), target, target_view=part)
+        part = target.layout.walk().part(corner, tuple(sizes))
+        copy(schedule, requantized(schedule, tensor, output), target, target_walk=part)
         corner[axis] += length
 
 
@@ -76,10 +76,10 @@ def pad(schedule: Schedule, node: Node) -> None:
     source, target = schedule.value(node.args["input"]), schedule.value(node.args["output"])
     layout = target.layout
     filler = schedule.constant(target.type, np.full(layout.lanes, node.params.value))
-    repeated = View((layout.vectors, layout.lanes), (0, 1))
-    copy(schedule, filler, target, repeated, View((layout.elements,), (1,)))
-    middle = layout.view().part((before for before, _ in node.params.widths), source.layout.shape)
-    copy(schedule, source, target, target_view=middle)
+    repeated = Walk((layout.vectors, layout.lanes), (0, 1))
+    copy(schedule, filler, target, repeated, Walk((layout.elements,), (1,)))
+    middle = layout.walk().part((before for before, _ in node.params.widths), source.layout.shape)
+    copy(schedule, source, target, target_walk=middle)
 
 
 def select(schedule: Schedule, node: Node) -> None:

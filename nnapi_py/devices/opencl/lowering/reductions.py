@@ -15,12 +15,12 @@ def _wants_team(schedule: Schedule, terms: int) -> bool:
 def mean(schedule: Schedule, node: Node) -> None:
     input, output, axes = node.args["input"], node.args["output"], node.params.axes
     source, result = schedule.value(input), schedule.value(output)
-    whole = source.layout.view()
+    whole = source.layout.walk()
     reduced = whole.along(axes)
     job = records.Mean(
         kept=whole.along(axis for axis in range(input.rank) if axis not in axes).record(),
         reduced=reduced.record(),
-        result=result.layout.view().record(),
+        result=result.layout.walk().record(),
         terms=reduced.size,
         decoding=decoding(input),
         encoding=encoding(output),
@@ -32,7 +32,7 @@ def mean(schedule: Schedule, node: Node) -> None:
 def softmax(schedule: Schedule, node: Node) -> None:
     input, output, axis = node.args["input"], node.args["output"], node.params
     source, result = schedule.value(input), schedule.value(output)
-    whole = source.layout.view()
+    whole = source.layout.walk()
     lines = whole.along(other for other in range(input.rank) if other != axis)
     job = records.Softmax(
         lines=lines.record(),

@@ -29,10 +29,10 @@ def _images(schedule: Schedule, node: Node) -> Iterator[tuple[Value, Value]]:
     if not node.nchw:
         yield source, target
         return
-    view = source.layout.view().along(_NHWC_FROM_NCHW)
+    walk = source.layout.walk().along(_NHWC_FROM_NCHW)
     result = schedule.temporary(target.type, node.args["output"].shape)
-    yield gathered(schedule, source, view, view.sizes), result
-    copy(schedule, result, target, result.layout.view().along(NCHW_FROM_NHWC))
+    yield gathered(schedule, source, walk, walk.sizes), result
+    copy(schedule, result, target, result.layout.walk().along(NCHW_FROM_NHWC))
 
 
 def _slides(window: Window) -> list[records.Record]:
@@ -65,7 +65,7 @@ def fully_connected(schedule: Schedule, node: Node) -> None:
     weights, result = node.args["weights"], schedule.value(node.args["output"])
     rows = result.layout.rows
     source, shape = schedule.value(node.args["input"]), (rows, weights.shape[1])
-    source = reinterpreted(source, shape) or gathered(schedule, source, source.layout.view(), shape)
+    source = reinterpreted(source, shape) or gathered(schedule, source, source.layout.walk(), shape)
     window = Window(*(Sweep(size, size, 1, 1, 1, 0, 0) for size in (1, rows)))
     _multiply(schedule, node, window, source, weights, result)
 
@@ -109,7 +109,7 @@ def _pack_filter(
     given, channels = schedule.value(filter), filter.shape[0]
     terms = filter.size // channels
     code = Type.TENSOR_QUANT16_SYMM if filter.quantized else Type.TENSOR_FLOAT32
-    packed = schedule.temporary(code, (terms, panels * width), given.slot.constant)
+    packed = schedule.temporary(code, (terms, panels * width), given.allocation.constant)
     interleaved = schedule.tuning.lockstep
     job = records.Packing(
         channels=channels,
@@ -131,8 +131,8 @@ def depthwise(schedule: Schedule, node: Node) -> None:
     with _images(schedule, node) as (source, result):
         batches, height, width, depth = result.layout.shape
         if args["depth_multiplier"] > 1:
-            view = source.layout.view().repeat_each(args["depth_multiplier"])
-            source = gathered(schedule, source, view, (*source.layout.shape[:3], depth))
+            walk = source.layout.walk().repeat_each(args["depth_multiplier"])
+            source = gathered(schedule, source, walk, (*source.layout.shape[:3], depth))
         job = records.Depthwise(
             *_slides(node.params),
             pitch=result.layout.pitch,
