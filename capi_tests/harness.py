@@ -201,7 +201,8 @@ class Model:
 
     def operation(self, op, inputs, outputs):
         ins, outs = [self.add(o) for o in inputs], [self.add(o) for o in outputs]
-        call("Model_addOperation", self.handle, op, len(ins), u32(ins), len(outs), u32(outs))
+        name = "Model_addOperationEx" if getattr(op, "is_onert", False) else "Model_addOperation"
+        call(name, self.handle, op, len(ins), u32(ins), len(outs), u32(outs))
         self.operation_count += 1
         return self
 

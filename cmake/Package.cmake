@@ -14,7 +14,8 @@ install(FILES cmake/android.cmake cmake/nnapi-py-config.cmake
 
 # Programs also include NNAPI's headers by their bare names. Putting android/ on the search path
 # would do that too, but its log.h and trace.h would then hide a program's own.
-foreach(name NeuralNetworks NeuralNetworksExtensions NeuralNetworksOEM NeuralNetworksTypes)
+foreach(name NeuralNetworks NeuralNetworksEx NeuralNetworksExtensions NeuralNetworksOEM
+             NeuralNetworksTypes)
     file(GENERATE OUTPUT bare/${name}.h CONTENT "#include \"android/${name}.h\"\n")
     install(FILES ${PROJECT_BINARY_DIR}/bare/${name}.h DESTINATION nnapi_py_native/include)
 endforeach()

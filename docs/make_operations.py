@@ -74,6 +74,12 @@ several lists of inputs has a row for each.
 [Model files](model-files.md) are made of these too, and the Python `Builder` takes them.
 
 {wide}
+
+## onert's operations
+
+[`ANeuralNetworksModel_addOperationEx`](clients.md#onerts-programs) takes these.
+
+{onert}
 """
 
 
@@ -138,16 +144,21 @@ def operand_rows(definition: Definition) -> list[list[str]]:
     return [[definition.op.name, ins, "<br>or ".join(outs)] for ins, outs in outputs.items()]
 
 
+def summaries(ops: Iterable[Op]) -> str:
+    definitions = map(definition_of, ops)
+    return table(
+        ["Operation", "Summary", "Inputs", "Outputs"],
+        ([name, each.summary, *ends] for each in definitions for name, *ends in operand_rows(each)),
+    )
+
+
 def render() -> str:
     ops = sorted(set(Op) - {Op.OEM_OPERATION}, key=lambda op: op.name)
     definitions = [definition_of(op) for op in ops if op.is_nnapi]
-    wide = [definition_of(op) for op in ops if not op.is_nnapi]
     return TEMPLATE.format(
         count=len(definitions),
-        wide=table(
-            ["Operation", "Summary", "Inputs", "Outputs"],
-            ([name, each.summary, *ends] for each in wide for name, *ends in operand_rows(each)),
-        ),
+        wide=summaries(op for op in ops if not (op.is_nnapi or op.is_onert)),
+        onert=summaries(op for op in ops if op.is_onert),
         support=table(
             ["Operation", "Summary", "Level", "Types", *(f"`{name}`" for name in DEVICES)],
             map(support_row, definitions),

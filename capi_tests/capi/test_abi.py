@@ -68,6 +68,11 @@ def test_python_enum_matches_the_header(name, twin, prefix):
     assert members == declared | deprecated
 
 
+def test_onerts_codes_match_its_header():
+    codes = [op for op in enums.Op if op.is_onert]
+    assert [getattr(native, f"ANEURALNETWORKS_{op.name}") for op in codes] == codes
+
+
 def test_exports_the_api_and_nothing_else():
     symbols = exported_symbols()
     declared = {
@@ -81,6 +86,7 @@ def test_exports_the_api_and_nothing_else():
         "LIBNEURALNETWORKS": 69,
         "LIBNEURALNETWORKS_PLATFORM": 6,
         "NNAPI_PY_1": 2,
+        "ONERT": 1,
     }
 
 
@@ -120,7 +126,7 @@ def test_native_module_declares_every_function():
 
 
 def test_symbols_are_androids(android):
-    ours = {name: version for name, version in exported_symbols().items() if "ANeural" in name}
+    ours = {name: version for name, version in exported_symbols().items() if "NEURAL" in version}
     assert ours == {name: entry["symbol_version"] for name, entry in android["functions"].items()}
 
 

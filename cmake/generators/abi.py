@@ -18,6 +18,7 @@ def _declarations(header: Path) -> str:
 
 _HARDWARE_BUFFER = "typedef struct AHardwareBuffer AHardwareBuffer;"  # From hardware_buffer.h.
 TYPES = _HARDWARE_BUFFER + _declarations(_HEADERS / "NeuralNetworksTypes.h")
+TYPES += _declarations(_HEADERS / "NeuralNetworksEx.h").partition("int ANeuralNetworks")[0]
 BRIDGE = _declarations(_ROOT / "nnapi_py" / "capi" / "shim" / "bridge.h")
 _OPAQUE = re.findall(r"typedef struct (\w+) \1;", TYPES)
 
@@ -59,10 +60,11 @@ def _functions(header: Path, symbol_version: str) -> list[Function]:
     ]
 
 
-# Android's functions, which Python implements, and ours, which the front library does.
+# Android's and onert's functions, which Python implements, and ours, which the front library does.
 FUNCTIONS = [
     *_functions(_HEADERS / "NeuralNetworks.h", "LIBNEURALNETWORKS"),
     *_functions(_HEADERS / "NeuralNetworksExtensions.h", "LIBNEURALNETWORKS_PLATFORM"),
+    *_functions(_HEADERS / "NeuralNetworksEx.h", "ONERT"),
 ]
 ADDITIONS = _functions(_HEADERS.parent / "nnapi_py.h", "NNAPI_PY_1")
 
@@ -80,6 +82,7 @@ CHECKSUM = zlib.crc32(repr((FUNCTIONS, TYPES.split(), BRIDGE.split())).encode())
 # The table of Python functions, which the module fills and the library calls.
 TABLE = "\n".join(
     [
+        "#include <android/NeuralNetworksEx.h>",
         "#include <android/NeuralNetworksExtensions.h>",
         f"#define NN_CHECKSUM {CHECKSUM}u",
         "struct nn_table {",

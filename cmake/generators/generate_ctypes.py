@@ -12,6 +12,7 @@ _TYPES: dict[str, str] = {
     "uintptr_t": "ctypes.c_void_p",
     "size_t": "ctypes.c_size_t",
     "ANeuralNetworksOperationType": "ctypes.c_int32",
+    "ANeuralNetworksOperationTypeEx": "ctypes.c_int32",
     **{name: name for name in STRUCTS},
 }
 

@@ -24,6 +24,7 @@ _NOT_IN_SUPPORT_LIBRARY = {
     "ANeuralNetworksCompilation_create",
     "ANeuralNetworksExecution_addExtensionAttribute",
     "ANeuralNetworksExecution_startCompute",
+    "ANeuralNetworksModel_addOperationEx",
 }
 
 # Exports that NNAPI's headers do not declare: support_library.c and ndk/properties.c have them.

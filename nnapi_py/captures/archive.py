@@ -173,7 +173,8 @@ class _Reader:
         )
 
     def _graph(self, saved: Json) -> Graph:
-        operands = tuple(map(self._operand, saved["operands"]))
+        dialect = Dialect[saved.get("dialect", "android").upper()]
+        operands = tuple(self._operand(each, dialect) for each in saved["operands"])
 
         def ends(owner: Json) -> tuple[tuple[int, ...], tuple[int, ...]]:
             count = len(operands)
@@ -185,7 +186,7 @@ class _Reader:
             operations,
             *ends(saved),
             bool(saved["relaxed"]),
-            Dialect[saved.get("dialect", "android").upper()],
+            dialect,
             {int(index): str(name) for index, name in saved.get("names", {}).items()},
             {int(index): _origin(each) for index, each in saved.get("origins", {}).items()},
         )
@@ -193,7 +194,7 @@ class _Reader:
             raise ValueError(f"its models nest more than {MAX_NESTING} deep")
         return graph
 
-    def _operand(self, saved: Json) -> Operand:
+    def _operand(self, saved: Json, dialect: Dialect) -> Operand:
         declared = OperandType(
             Type[saved["type"]],
             self._dims(saved.get("dims")),
@@ -209,9 +210,8 @@ class _Reader:
         if role is Role.MODEL:
             (number,) = _numbers([saved["graph"]], len(self._graphs))
             return Operand(declared, role, model=self._graphs[number])
-        return Operand(
-            declared, role, self._value(saved, declared) if role is Role.CONSTANT else None
-        )
+        value = self._value(saved, declared, dialect) if role is Role.CONSTANT else None
+        return Operand(declared, role, value)
 
     def _dims(self, saved: list[Any] | None) -> Dims | None:
         if not self._wide:
@@ -228,9 +228,9 @@ class _Reader:
         zero_points = self._array(saved["block_zero_points"], OperandType(Type.TENSOR_INT32))
         return Blocks(scales, zero_points.reshape(scales.shape))
 
-    def _value(self, saved: Json, declared: OperandType) -> Array:
+    def _value(self, saved: Json, declared: OperandType, dialect: Dialect) -> Array:
         value, shape = self._array(saved["value"], declared), declared.shape
-        if self._wide:  # That of an NNAPI model is checked by the call that sets it.
+        if dialect is Dialect.LITERT:  # Otherwise it is checked by the call that sets it.
             packed = is_packed(declared) and shape is not None
             if value.shape != (((math.prod(shape or ()) + 1) // 2,) if packed else shape):
                 raise ValueError(f"a value of shape {value.shape} stands for {declared}")

@@ -2,7 +2,7 @@
 
 from enum import IntEnum, auto
 
-_FIRST_WIDE_CODE = 20000
+_FIRST_WIDE_CODE, _FIRST_ONERT_CODE = 20000, 50000
 
 
 class _Widened(IntEnum):
@@ -176,12 +176,15 @@ class Op(_Widened):
     COS = auto()
     CUMSUM = auto()
     DYNAMIC_UPDATE_SLICE = auto()
+    EINSUM = auto()
     FAKE_QUANT = auto()
     FLOOR_DIV = auto()
     FLOOR_MOD = auto()
+    FUSED_BATCH_NORM = auto()
     GATHER_ND = auto()
     GELU = auto()
     IMAG = auto()
+    MATRIX_BAND_PART = auto()
     MAX_POOL_WITH_ARGMAX = auto()
     MAX_UNPOOL = auto()
     MFCC = auto()
@@ -204,10 +207,58 @@ class Op(_Widened):
     SIGN = auto()
     SPLIT_V = auto()
     SQUARED_DIFFERENCE = auto()
+    STATELESS_RANDOM_UNIFORM = auto()
     TO_SCALAR = auto()
     TRUNCATE_DIV = auto()
     UNPACK = auto()
     WHERE = auto()
+    # Those of NeuralNetworksEx.h, which only `addOperationEx` takes.
+    CAST_EX = 50000
+    GATHER_EX = 50001
+    TOPK_V2_EX = 50002
+    REDUCE_MAX_EX = 50003
+    SPLIT_EX = 50004
+    RSQRT_EX = 50005
+    SQUARED_DIFFERENCE_EX = 50006
+    NEG_EX = 50007
+    EXP_EX = 50008
+    REDUCE_SUM_EX = 50009
+    TRANSPOSE_CONV_EX = 50010
+    EQUAL_EX = 50011
+    ABS_EX = 50012
+    PACK_EX = 50013
+    UNPACK_EX = 50014
+    ARGMAX_EX = 50015
+    SQRT_EX = 50016
+    NOT_EQUAL_EX = 50017
+    LOGICAL_NOT_EX = 50018
+    LOGICAL_AND_EX = 50019
+    LOGICAL_OR_EX = 50020
+    REDUCE_MIN_EX = 50021
+    PRELU_EX = 50022
+    ONE_HOT_EX = 50023
+    GREATER_EQUAL_EX = 50024
+    LESS_EX = 50025
+    SHAPE_EX = 50026
+    ROUND_EX = 50027
+    REVERSE_EX = 50028
+    FILL_EX = 50029
+    SELECT_V2_EX = 50030
+    ZEROS_LIKE_EX = 50031
+    COS_EX = 50032
+    RANGE_EX = 50033
+    FUSED_BATCH_NORM_V3_EX = 50034
+    BATCH_MATMUL_EX = 50035
+    MATRIX_BAND_PART_EX = 50036
+    EINSUM_EX = 50037
+    BROADCAST_TO_EX = 50038
+    ADDV2_EX = 50039
+    STATELESS_RANDOM_UNIFORM_EX = 50040
+    SPLIT_V_EX = 50041
+
+    @property
+    def is_onert(self) -> bool:
+        return self >= _FIRST_ONERT_CODE
 
 
 class Fuse(IntEnum):

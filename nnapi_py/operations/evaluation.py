@@ -93,6 +93,8 @@ def _run(node: Node, args: Mapping[str, Any], announce: Announce) -> list[Array]
     for slot, output, result in zip(node.wiring.form.outputs, outputs, results, strict=True):
         planar = node.nchw and isinstance(slot, Image)
         array = output.store(result.transpose(NCHW_FROM_NHWC) if planar else result)
+        if not array.ndim:  # Under Android's rules, a tensor without axes has the shape [1].
+            array = array.reshape(output.shape)
         assert array.shape == output.shape, f"{node} gave {array.shape}, not {output.shape}"
         stored.append(array)
     return stored

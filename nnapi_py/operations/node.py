@@ -62,7 +62,8 @@ class Node:
         """A mistake that Android lets through. Only a lenient wiring does so too."""
         if not self.wiring.lenient:
             raise OperandError(operand, problem)
-        self.tolerated += (f"{self.wiring.describe(operand, problem)}; as on Android, {outcome}",)
+        where = "in onert" if self.op.is_onert else "on Android"
+        self.tolerated += (f"{self.wiring.describe(operand, problem)}; as {where}, {outcome}",)
 
     @property
     def index(self) -> int:
@@ -175,7 +176,11 @@ def _argument(slot: Slot, tensor: Tensor, nchw: bool) -> Any:
     if tensor.omitted:
         return slot.default
     if isinstance(slot, Scalar):
-        return None if tensor.value is None else _scalar(slot, tensor.value.item())
+        if tensor.value is None:
+            return None
+        if tensor.value.size != 1:  # Only onert's operations take a tensor here.
+            raise OperandError(tensor, f"has {tensor.value.size} elements; it must have 1")
+        return _scalar(slot, tensor.value.item())
     if isinstance(slot, Image):
         check_rank(tensor, 4)
         return tensor.as_nhwc() if nchw else tensor

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-import nnapi_py.operations.families  # Both fill DEFINITIONS.
+import nnapi_py.operations.families  # All three fill DEFINITIONS.
+import nnapi_py.operations.onert
 import nnapi_py.operations.wide  # noqa: F401
 from nnapi_py.ir.enums import Op, Result, Type
 from nnapi_py.ir.errors import bad_data, count_of, one_of

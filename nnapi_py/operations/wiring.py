@@ -38,6 +38,7 @@ class Wiring(NamedTuple):
     dialect: Dialect = Dialect.ANDROID
     origin: Origin | None = None
     lenient: bool = False  # Whether the mistakes that Android lets through pass here too.
+    whole: "Wiring | None" = None  # The operation that this is a part of, which messages name.
 
     def operands(self) -> Iterator[tuple[Slot, Tensor]]:
         yield from zip(self.form.inputs, self.inputs, strict=True)
@@ -60,6 +61,8 @@ class Wiring(NamedTuple):
         return f"{self}: {self.name_operand(operand)} {problem}"
 
     def __str__(self) -> str:
+        if self.whole:
+            return str(self.whole)
         return name_operation(self.index, self.form.definition.op, self.origin)
 
     def name_operand(self, wanted: str | Tensor) -> str:
@@ -70,8 +73,10 @@ class Wiring(NamedTuple):
         for side, slots, tensors in sides:
             for position, (slot, tensor) in enumerate(zip(slots, tensors, strict=True)):
                 if slot.name == wanted if isinstance(wanted, str) else tensor.index == wanted.index:
+                    if self.whole:
+                        return self.whole.name_operand(tensor)
                     return name_position(side, position, slot)
-        return f"the default {wanted}"
+        return f"the default {wanted}" if isinstance(wanted, str) else "an intermediate result"
 
 
 def name_position(side: str, position: int, slot: Slot) -> str:

@@ -112,6 +112,7 @@ def _in_place_of(node: Node, decomposed: Decomposed, indices: Iterator[int]) -> 
             part.wiring = part.wiring._replace(
                 index=node.index,
                 origin=node.wiring.origin,
+                whole=node.wiring,
                 inputs=moved(part.inputs),
                 outputs=moved(part.outputs),
             )

@@ -29,7 +29,10 @@ from nnapi_py.ir.graph import Graph, Operand, Operation, Role
 from nnapi_py.runtime import log
 
 _MOST_ZEROS = 2**26
-_NNAPI_OPS = frozenset(op for op in Op if op.is_nnapi)
+_OPS_BY_CALL = {
+    "Model_addOperation": frozenset(op for op in Op if op.is_nnapi),
+    "Model_addOperationEx": frozenset(op for op in Op if op.is_onert),
+}
 _serial = itertools.count(1)
 
 
@@ -131,7 +134,7 @@ def _with_refused_part(graph: Graph, call: str, arguments: Sequence[Any]) -> Gra
             operands = list(graph.operands)
             operands[index] = _with_length(operands[index], length)
             return dataclasses.replace(graph, operands=tuple(operands))
-        case "Model_addOperation", [code, ins, outs] if code in _NNAPI_OPS and exist(ins, outs):
+        case _, [code, ins, outs] if code in _OPS_BY_CALL.get(call, ()) and exist(ins, outs):
             operation = Operation(Op(code), tuple(ins), tuple(outs))
             return dataclasses.replace(graph, operations=(*graph.operations, operation))
         case "Model_identifyInputsAndOutputs", [ins, outs] if exist(ins, outs):

@@ -2,7 +2,7 @@
 
 from nnapi_py.ir.enums import FeatureLevel, Type
 from nnapi_py.ir.errors import NamingOperand, bad_data
-from nnapi_py.ir.graph import Graph, Role
+from nnapi_py.ir.graph import Dialect, Graph, Role
 from nnapi_py.ir.operand_type import check_scale_and_zero_point
 from nnapi_py.operations.android import quirks
 from nnapi_py.operations.levels import node_need, require_level
@@ -23,9 +23,10 @@ def finish(graph: Graph, level: FeatureLevel, warn_of_quirks: bool) -> Resolved:
 def resolve_and_warn(graph: Graph, level: FeatureLevel, warn_of_quirks: bool) -> Resolved:
     resolved = resolve_graph(graph)
     _check_all_are_written(graph)
-    for node in resolved.nodes if level < FeatureLevel.L8 and graph.is_nnapi else ():
-        need = node_need(node)
-        require_level(need.level, level, f"{node}: {need.cause}")
+    if level < FeatureLevel.L8 and graph.dialect is Dialect.ANDROID:
+        for node in (node for node in resolved.nodes if node.op.is_nnapi):
+            need = node_need(node)
+            require_level(need.level, level, f"{node}: {need.cause}")
     log.warnings("Model_finish", warnings(resolved), "operations will fail or hold a mistake")
     if warn_of_quirks:
         found = [warning for node in resolved.nodes for warning in quirks.warnings(node)]

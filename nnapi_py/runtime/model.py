@@ -16,11 +16,12 @@ from nnapi_py.ir.graph import Graph, Operand, Operation, Role, name_operation
 from nnapi_py.ir.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
 from nnapi_py.ir.operand_type import OperandType, check_operand_type
 from nnapi_py.operations.levels import declared_need, require_level
+from nnapi_py.operations.onert import holds_one_element
 from nnapi_py.operations.resolution import Resolved
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.validation import validate, wire
 from nnapi_py.runtime import capture, constants, finishing, settings
-from nnapi_py.runtime.codes import check_index, decode
+from nnapi_py.runtime.codes import check_index, decode, decode_onert
 from nnapi_py.runtime.memory import Memory
 from nnapi_py.settings import FEATURE_LEVEL
 
@@ -61,6 +62,7 @@ class Model:
         self._level = FEATURE_LEVEL.read()
         self._operands: list[Operand] = []
         self._operations: list[Operation] = []
+        self._single_elements: set[int] = set()  # Operands of which onert reads one element.
         self._inputs: tuple[int, ...] = ()
         self._outputs: tuple[int, ...] = ()
         self._relaxed = False
@@ -185,10 +187,18 @@ class Model:
 
     @_modifies("Model_addOperation")
     def add_operation(self, code: int, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+        op = decode(Op, code, f"operation {len(self._operations)}: the operation code")
+        self._add(op, inputs, outputs)
+
+    @_modifies("Model_addOperationEx")
+    def add_onert_operation(self, code: int, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+        op = decode_onert(code, f"operation {len(self._operations)}: the operation code")
+        self._add(op, inputs, outputs)
+
+    def _add(self, op: Op, inputs: Sequence[int], outputs: Sequence[int]) -> None:
         index = len(self._operations)
         if index >= MAX_OPERATIONS:
             raise bad_data(f"the model has {index} operations, which is the limit")
-        op = decode(Op, code, f"operation {index}: the operation code")
         name = name_operation(index, op)
         wiring = wire(
             index,
@@ -201,6 +211,10 @@ class Model:
             need = declared_need(wiring)
             require_level(need.level, self._level, f"{name}: {need.cause}")
         self._operations.append(Operation(op, tuple(inputs), tuple(outputs)))
+        if op.is_onert:
+            self._single_elements.update(
+                t.index for s, t in wiring.operands() if holds_one_element(s)
+            )
 
     @_modifies("Model_identifyInputsAndOutputs")
     def identify(self, inputs: Sequence[int], outputs: Sequence[int]) -> None:
@@ -232,6 +246,11 @@ class Model:
         The quirks of a phone's CPU concern only those who call NNAPI itself.
         """
         self._closed = True
+        # To onert, a tensor without dimensions is a scalar, so its callers give no shape for one.
+        for index in self._single_elements.intersection(self._inputs):
+            operand = self._operands[index]
+            if operand.type.dims is None and ELEMENTS[operand.type.code].is_tensor:
+                self._operands[index] = operand._replace(type=operand.type._replace(dims=(1,)))
         self._resolved = finishing.finish(self._snapshot(), self._level, warn_of_quirks)
 
     def _snapshot(self) -> Graph:

@@ -85,6 +85,15 @@ def ANeuralNetworksModel_addOperation(
 
 
 @entry
+def ANeuralNetworksModel_addOperationEx(
+    model: int, code: int, input_count: int, inputs: Pointer, output_count: int, outputs: Pointer
+) -> None:
+    find_model(model).add_onert_operation(
+        code, read_list(inputs, input_count, "inputs"), read_list(outputs, output_count, "outputs")
+    )
+
+
+@entry
 def ANeuralNetworksModel_identifyInputsAndOutputs(
     model: int, input_count: int, inputs: Pointer, output_count: int, outputs: Pointer
 ) -> None:

@@ -37,7 +37,7 @@ def resolve_leniently(wiring: Wiring, operands: Sequence[Operand]) -> Node:
 
 def _admit_any_padding(wiring: Wiring, mistakes: _Mistakes) -> Wiring:
     for slot, tensor in wiring.operands():
-        if slot.choices is not Padding:
+        if slot.choices is not Padding or wiring.form.definition.op.is_onert:
             continue
         if tensor.value is not None:
             if (code := tensor.value.item()) in _PADDING_CODES:

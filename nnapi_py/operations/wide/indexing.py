@@ -11,6 +11,8 @@ from nnapi_py.operations.checks import normalize_axis, require, require_indices,
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import OUTPUT_LIKE_INPUT, Along, resized
 from nnapi_py.operations.signature import (
+    ALL_FLOATS,
+    ALL_INTS,
     ALL_TENSORS,
     INTS,
     Data,
@@ -210,3 +212,34 @@ class Where:
     @staticmethod
     def run(input: Tensor) -> Array:
         return np.argwhere(input.data)
+
+
+def band_mask(rows: int, columns: int, below: int, above: int) -> Array:
+    """Whether each element of a matrix is in the band."""
+    offsets = np.arange(columns) - np.arange(rows)[:, None]
+    return np.asarray(((below < 0) | (offsets >= -below)) & ((above < 0) | (offsets <= above)))
+
+
+@operation(Op.MATRIX_BAND_PART)
+class MatrixBandPart:
+    """Zero all but some diagonals below and above the main one. A negative count keeps all."""
+
+    signatures = (
+        Signature(
+            ALL_FLOATS | ALL_INTS,
+            [
+                Data("input", run_rank=at_least(2)),
+                Scalar("below", Type.INT32, default=-1),
+                Scalar("above", Type.INT32, default=-1),
+            ],
+            [Data("output")],
+        ),
+    )
+
+    @staticmethod
+    def shape(input: Tensor) -> Shape:
+        return input.shape
+
+    @staticmethod
+    def run(input: Tensor, below: int, above: int) -> Array:
+        return np.where(band_mask(input.shape[-2], input.shape[-1], below, above), input.data, 0)

@@ -7,6 +7,7 @@ from nnapi_py.builder import Value
 from nnapi_py.ir.dtypes import Dims
 from nnapi_py.ir.enums import Op
 from nnapi_py.operations.combining import Combiner
+from nnapi_py.operations.wide.indexing import band_mask
 from nnapi_py.passes.parts import Inexpressible, Parts, decomposes, dims_of, known, product
 
 _MOST_COMPARED_ELEMENTS = 2**26
@@ -119,3 +120,13 @@ def _scatter_nd(p: Parts) -> Value:
     shape, depth = known(p.output_dims), known(p["indices"].type.dims)[-1]
     places = _flat_places(p, shape)
     return _scatter(p, Combiner.SUM, p.real("updates"), places, math.prod(shape[:depth]))
+
+
+@decomposes(Op.MATRIX_BAND_PART)
+def _band_part(p: Parts) -> Value:
+    if isinstance(p["below"], Value) or isinstance(p["above"], Value):
+        raise Inexpressible("its counts of diagonals must be constant")
+    rows, columns = known(p.output_dims[-2:])
+    return p.select(
+        p.builder.constant(band_mask(rows, columns, p["below"], p["above"])), p["input"], 0
+    )
