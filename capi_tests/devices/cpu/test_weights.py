@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import nnapi_py
+from benchmarks.tflite_writer import Net, table
 from capi_tests.devices.cpu.networks import CPU, KINDS, Network
 from capi_tests.devices.cpu.test_convolutions import SAME, convolve
-from capi_tests.devices.cpu.test_passes import Graph
 from capi_tests.runtime.processes import printed_by
 from capi_tests.runtime.samples import relu
 from nnapi_py.devices.cpu.slabs import Slabs
 from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.enums import Op
 from nnapi_py.runtime import recent
-from nnapi_py.runtime.compilation import Compilation
-from nnapi_py.runtime.model import Model
 
 
 def test_a_view_is_the_same_source_each_time_and_a_copy_is_not():
@@ -72,16 +71,24 @@ def test_a_new_shape_packs_nothing(isa, kind, client, allocated):
         np.testing.assert_equal(results, model.compile(CPU).run(values))
 
 
-def test_compilations_can_share_a_store(allocated):
-    g = Graph()
-    model = Model.from_validated(g.finish([g.conv(g.image((1, 1, 1, 256)), 256)]))
-    first = Compilation(model)
-    first.finish()
+def test_the_signatures_of_a_file_share_their_weights(allocated, tmp_path):
+    weights, first = np.eye(256, dtype="f4"), Net()
+    first.model.signatureDefs = []
+    for rows, net in ((1, first), (3, first.subgraph())):
+        matrix = net.tensor("f4", weights.shape, buffer=1) if rows > 1 else net.constant(weights)
+        x, y = net.input("f4", (rows, 256)), net.tensor("f4", (rows, 256))
+        net.returns(net.op("FULLY_CONNECTED", [x, matrix, None], y, FullyConnected={}))
+        inputs, outputs = ([table("TensorMap", name="x", tensorIndex=end)] for end in (x, y))
+        fields = {"signatureKey": str(rows), "subgraphIndex": net.number}
+        first.model.signatureDefs += [
+            table("SignatureDef", **fields, inputs=inputs, outputs=outputs)
+        ]
+    (tmp_path / "model.tflite").write_bytes(first.file(*first.graph.outputs))
+    compiled = nnapi_py.load(tmp_path / "model.tflite").compile()
+    assert sum(allocated) >= weights.nbytes
     allocated.clear()
-    Compilation(model, weights=first.weights).finish()
-    assert 0 < sum(allocated) < 256 * 256
-    Compilation(model).finish()
-    assert sum(allocated) > 4 * 256 * 256
+    assert compiled.signature("3")(np.ones((3, 256), "f4"))[0].sum() == 3 * 256
+    assert sum(allocated) < weights.nbytes / 10
 
 
 def test_plans_are_kept_by_a_budget_of_memory(client, monkeypatch, capfd):
