@@ -1,4 +1,4 @@
-"""Measure nnapi-py beside LiteRT, check what it computes, and judge it by its targets."""
+"""Measure nnapi-py beside LiteRT and OpenVINO, and check what it computes."""
 
 import argparse
 import json
@@ -17,6 +17,10 @@ ROWS: dict[str, Callable[[Workloads], Result]] = {
     "one-thread": latency.one_thread,
     "two-threads": latency.two_threads,
     "others": latency.other_networks,
+    "transformers": latency.transformers,
+    "recurrent": latency.recurrent,
+    "detectors": latency.detectors,
+    "files": latency.own_files,
     "avx2": latency.avx2,
     "calls": processes.calls,
     "new-process": processes.new_process,
@@ -32,6 +36,7 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     add("--models", type=Path, required=True, metavar="DIR", help="see docs/performance.md")
     add("--rows", nargs="+", choices=ROWS, metavar="ROW", help=f"any of {', '.join(ROWS)}")
     add("--only", nargs="+", metavar="PATTERN", help="models to run, such as 'vww*'")
+    add("--files", nargs="+", type=Path, default=[], metavar="FILE", help="for the row `files`")
     add("--seconds", type=float, default=0.25, help="for each side of each race (default: 0.25)")
     add("--json", type=Path, metavar="FILE", help="save the results")
     add("--update-docs", action="store_true", help="write the results into docs/performance.md")
@@ -59,17 +64,17 @@ def _measure(row: str, loads: Workloads) -> Result:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """A wrong output is a failure. A missed target is not."""
     options = _options(arguments)
     work = options.work.resolve()
-    loads = Workloads(options.models.resolve(), work, tuple(options.only or "*"), options.seconds)
+    patterns, files = tuple(options.only or "*"), tuple(options.files)
+    loads = Workloads(options.models.resolve(), work, patterns, options.seconds, files)
     try:
         work.mkdir(parents=True, exist_ok=True)
         facts = machine.describe(work)
         print(report.machine_text(facts), flush=True)
         results = {row: _measure(row, loads) for row in options.rows or ROWS}
         subset = ", on the chosen models only" if options.only else ""
-        print(f"\n## targets{subset}\n\n{report.targets_text(results)}")
+        print(f"\n## summary{subset}\n\n{report.summary_text(results)}")
         if options.json:
             rows = {row: asdict(result) for row, result in results.items()}
             options.json.write_text(json.dumps({"machine": facts, "rows": rows}, indent=2) + "\n")

@@ -1,16 +1,19 @@
-"""A model that is ready to run again and again, on NNAPI's C functions or on LiteRT."""
+"""A model that is ready to run again and again, on nnapi-py or on a rival."""
 
 import ctypes
+import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import byref, c_char_p, c_uint32, c_void_p
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
+import nnapi_py
 from nnapi_py import native
 from nnapi_py.formats.export.nnapi_form import nnapi_form
 from nnapi_py.formats.model_file import ModelFile
@@ -86,7 +89,7 @@ class Nnapi:
     """A reusable execution, on the default devices or on the one that is named."""
 
     def __init__(self, file: ModelFile, inputs: Sequence[Array], device: str | None = None) -> None:
-        self._graph = nnapi_form(file).graph
+        self._graph, self._ports = nnapi_form(file).graph, file.outputs
         self._model = _build(self._graph)
         if device is None:
             self._compilation = create("Compilation_create", self._model)
@@ -107,18 +110,31 @@ class Nnapi:
         if lib.ANeuralNetworksExecution_compute(self._execution):
             raise RuntimeError(lib.nnapi_py_last_error().decode())
 
-    def spoil_outputs(self) -> None:
-        """So that what is checked afterwards was computed afterwards."""
+    def fresh_outputs(self) -> Sequence[Array]:
         for array in self._outputs:
-            array.view(np.uint8).fill(0xFF)
-
-    def outputs(self) -> list[Array]:
-        return self._outputs
+            array.view(np.uint8).fill(0xFF)  # So that an earlier result cannot pass the check.
+        self.run()
+        # NNAPI has no int64, so such an output of the file comes as int32.
+        return [x.astype(port.dtype) for x, port in zip(self._outputs, self._ports, strict=True)]
 
     def close(self) -> None:
         lib.ANeuralNetworksExecution_free(self._execution)
         lib.ANeuralNetworksCompilation_free(self._compilation)
         lib.ANeuralNetworksModel_free(self._model)
+
+
+class PythonApi:
+    """For files that NNAPI's own operations cannot express, such as those with state."""
+
+    def __init__(self, path: Path, inputs: Sequence[Array]) -> None:
+        self._model, self._inputs = nnapi_py.load(path).compile(), inputs
+
+    def run(self) -> Sequence[Array]:
+        return self._model(*self._inputs)
+
+    def fresh_outputs(self) -> Sequence[Array]:
+        self._model.reset()
+        return self.run()
 
 
 def litert_interpreter(**options: object) -> Any:
@@ -142,16 +158,52 @@ def _without_stderr() -> Iterator[None]:
 
 
 class LiteRt:
-    """Its inputs and outputs stay in its own tensors, so `run` copies nothing."""
+    """`kernels` names a member of its OpResolverType. AUTO puts XNNPACK first."""
 
-    def __init__(self, path: Path, inputs: Sequence[Array], threads: int) -> None:
-        self._interpreter = litert_interpreter(model_path=str(path), num_threads=threads)
-        if not any(op["op_name"] == "DELEGATE" for op in self._interpreter._get_ops_details()):
-            raise RuntimeError(f"LiteRT does not use XNNPACK for {path.name}")
-        for detail, array in zip(self._interpreter.get_input_details(), inputs, strict=True):
-            self._interpreter.set_tensor(detail["index"], array)
-        self.run = self._interpreter.invoke
+    def __init__(
+        self, path: Path, inputs: Sequence[Array], threads: int = 1, kernels: str = "AUTO"
+    ) -> None:
+        from ai_edge_litert.interpreter import OpResolverType
 
-    def outputs(self) -> list[Array]:
-        details = self._interpreter.get_output_details()
-        return [self._interpreter.get_tensor(detail["index"]) for detail in details]
+        self._interpreter = interpreter = litert_interpreter(
+            model_path=str(path),
+            num_threads=threads,
+            experimental_op_resolver_type=OpResolverType[kernels],
+        )
+        places = [detail["index"] for detail in interpreter.get_input_details()]
+        self._inputs = list(zip(places, inputs, strict=True))
+        self._outputs = [detail["index"] for detail in interpreter.get_output_details()]
+        self.run_in_place = interpreter.invoke  # The data stays in LiteRT's own tensors.
+        self.run()
+
+    def run(self) -> Sequence[Array]:
+        for index, array in self._inputs:
+            self._interpreter.set_tensor(index, array)
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index) for index in self._outputs]
+
+    def fresh_outputs(self) -> Sequence[Array]:
+        self._interpreter.reset_all_variables()
+        return self.run()
+
+
+def has_openvino() -> bool:
+    """Its telemetry is a package of its own, and a benchmark must not report to anyone."""
+    return bool(find_spec("openvino")) and not find_spec("openvino_telemetry")
+
+
+def openvino_call(path: Path, inputs: Sequence[Array], threads: int) -> Callable[[], object] | None:
+    """None if OpenVINO refuses the file."""
+    import openvino
+
+    options = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",  # It would choose bfloat16 where the CPU has it.
+        "ENABLE_CPU_PINNING": False,  # Pinning would bind the rivals too.
+    }
+    try:
+        request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+        request.infer(list(inputs))
+    except (RuntimeError, openvino.frontend.OpConversionFailure, openvino.frontend.GeneralFailure):
+        return None
+    return functools.partial(request.infer, share_outputs=True)

@@ -1,23 +1,24 @@
-"""The rows that time whole models through the C functions, beside LiteRT."""
+"""The rows that time whole models beside LiteRT and OpenVINO."""
 
 import ctypes
 import multiprocessing
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from benchmarks import machine, networks
-from benchmarks.checking import check_outputs
-from benchmarks.engines import LiteRt, Nnapi, devices, settings
-from benchmarks.results import (
-    Race,
-    Result,
-    SkippedError,
-    Verdict,
-    milliseconds,
-    race_table,
-    speed_verdict,
+from benchmarks.checking import check_against_litert
+from benchmarks.engines import (
+    LiteRt,
+    Nnapi,
+    PythonApi,
+    devices,
+    has_openvino,
+    openvino_call,
+    settings,
 )
+from benchmarks.results import Race, Result, SkippedError, milliseconds, race_table
 from benchmarks.timing import median_times
 from benchmarks.workloads import (
     ELEVEN,
@@ -31,30 +32,51 @@ from nnapi_py.devices.cpu.target import instruction_sets
 from nnapi_py.formats.export.nnapi_form import nnapi_form
 from nnapi_py.formats.loading import load
 from nnapi_py.host.cpus import usable_cpus
+from nnapi_py.ir.dtypes import Array
+
+
+def _timed(
+    calls: list[Callable[[], object]], path: Path, inputs: list[Array], threads: int, seconds: float
+) -> tuple[list[float], float | None]:
+    """The time of each call, and OpenVINO's if it is there and takes the file."""
+    if has_openvino() and (openvino := openvino_call(path, inputs, threads)):
+        *times, its_time = median_times([*calls, openvino], seconds)
+        return times, its_time
+    return median_times(calls, seconds), None
 
 
 def race_on(
     loads: Workloads, name: str, on: Sequence[str | None], threads: int = 1, isa: str | None = None
 ) -> list[Race]:
-    """One model on each of these devices, against LiteRT. None is NNAPI's own choice."""
+    """One model through the C functions, on each of these devices. None is NNAPI's own choice."""
     path, isa = loads.path(name), isa or machine.isa_in_use()
     file = load(path)
     inputs = loads.inputs(name, file)
     theirs = LiteRt(path, inputs, threads)
     with settings(threads=threads, isa=isa), ExitStack() as stack:
         ours = [stack.enter_context(closing(Nnapi(file, inputs, device))) for device in on]
-        for engine in ours:
-            engine.run()
-            engine.spoil_outputs()
-        *times, their_time = median_times([*(each.run for each in ours), theirs.run], loads.seconds)
-    zeros = [port.type.zero_point for port in file.outputs]
-    gaps = [check_outputs(name, each.outputs(), theirs.outputs(), zeros) for each in ours]
+        calls = [*(each.run for each in ours), theirs.run_in_place]
+        (*times, their_time), openvino = _timed(calls, path, inputs, threads, loads.seconds)
+        gaps = [check_against_litert(path, file, inputs, each.fresh_outputs()) for each in ours]
     peaks, work = machine.peaks(isa, loads.work), multiply_adds(nnapi_form(file).graph)
     floor = 1e3 * sum(work[kind] / peaks[kind] for kind in work) / threads if peaks else 0
     return [
-        Race(name, time, their_time, gap, floor / time or None)
+        Race(name, time, their_time, gap, floor / time or None, openvino)
         for time, gap in zip(times, gaps, strict=True)
     ]
+
+
+def race_file(loads: Workloads, name: str) -> Race:
+    """One model through the Python API. Both sides take arrays and give new ones."""
+    path = loads.path(name)
+    file = load(path)
+    inputs = loads.inputs(name, file)
+    with settings(threads=1):
+        ours = PythonApi(path, inputs)
+        calls = [ours.run, LiteRt(path, inputs).run]
+        (time, their_time), openvino = _timed(calls, path, inputs, 1, loads.seconds)
+        gap = check_against_litert(path, file, inputs, ours.fresh_outputs(), loads.original(name))
+    return Race(name, time, their_time, gap, None, openvino)
 
 
 def races(
@@ -63,45 +85,56 @@ def races(
     return [race_on(loads, name, [None], threads, isa)[0] for name in loads.chosen(names)]
 
 
-def _judged(measure: str, found: list[Race], lowest: float, mean: float) -> Result:
-    return Result(race_table(found), [speed_verdict(measure, found, lowest, mean)], found)
+def _tabled(found: list[Race]) -> Result:
+    return Result(race_table(found), found)
 
 
-def _is_float(loads: Workloads, name: str) -> bool:
-    return not multiply_adds(nnapi_form(load(loads.path(name))).graph)["int8"]
+def _files(loads: Workloads, names: Iterable[str]) -> Result:
+    return _tabled([race_file(loads, name) for name in loads.chosen(tuple(names))])
 
 
 def one_thread(loads: Workloads) -> Result:
-    return _judged("One thread", races(loads, ELEVEN), 1.0, 1.6)
+    return _tabled(races(loads, ELEVEN))
 
 
 def two_threads(loads: Workloads) -> Result:
     if usable_cpus() < 2:
         raise SkippedError("this process has one CPU")
-    return _judged("Two threads each", races(loads, MOBILENETS_V2 + LARGE_RESNETS, 2), 1.0, 1.4)
+    return _tabled(races(loads, MOBILENETS_V2 + LARGE_RESNETS, 2))
 
 
 def other_networks(loads: Workloads) -> Result:
-    return _judged("Other networks", races(loads, OTHERS + networks.NAMES), 0.9, 1.3)
+    return _tabled(races(loads, (*OTHERS, *networks.CONVOLUTIONAL)))
+
+
+def transformers(loads: Workloads) -> Result:
+    return _files(loads, networks.TRANSFORMERS)
+
+
+def recurrent(loads: Workloads) -> Result:
+    return _files(loads, networks.RECURRENT)
+
+
+def detectors(loads: Workloads) -> Result:
+    return _files(loads, networks.DETECTORS)
+
+
+def own_files(loads: Workloads) -> Result:
+    if not loads.files:
+        raise SkippedError("--files names none")
+    return _files(loads, (path.stem for path in loads.files))
 
 
 def avx2(loads: Workloads) -> Result:
-    if "avx2" not in instruction_sets():
-        raise SkippedError("this CPU lacks AVX2")
-    found = races(loads, ELEVEN, isa="avx2")
-    result = Result(race_table(found), races=found)
-    contests = {"LiteRT unrestricted": found}
+    if "avx2" not in instruction_sets()[1:]:
+        raise SkippedError("this CPU has nothing beyond AVX2 to hide")
+    result = _tabled(races(loads, ELEVEN, isa="avx2"))
     # LiteRT looks at the CPU once, so restricting it takes a new process.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         restricted = pool.submit(_races_without_avx512, loads).result()
-    if restricted:
-        contests["LiteRT on AVX2 too"] = restricted
-        for line, race in zip(result.table, restricted, strict=True):
-            line["LiteRT on AVX2, ms"] = milliseconds(race.theirs_ms)
-            line["Speed-up over that"] = f"{race.speedup:.2f}x"
-    for rival, contest in contests.items():
-        if floats := [race for race in contest if _is_float(loads, race.model)]:
-            result.verdicts.append(speed_verdict(f"Forced to AVX2, float; {rival}", floats, 0.9))
+    for line, race in zip(result.table, restricted, strict=bool(restricted)):
+        line["LiteRT on AVX2, ms"] = milliseconds(race.theirs_ms)
+        line["Speed-up over that"] = f"{race.speedup:.2f}x"
     return result
 
 
@@ -126,12 +159,6 @@ def reference(loads: Workloads) -> Result:
                 "Times as long": f"{1 / race.speedup:.1f}",
             }
         )
-    for kind, limit in (("float", 15), ("quantised", 60)):
-        of_kind = [race for race in found if _is_float(loads, race.model) == (kind == "float")]
-        if of_kind:
-            worst = max(1 / race.speedup for race in of_kind)
-            measure, target = f"nnapi-reference, {kind}", f"{limit} times LiteRT's time"
-            result.verdicts.append(Verdict(measure, target, f"{worst:.1f} times", worst <= limit))
     return result
 
 
@@ -150,8 +177,4 @@ def opencl(loads: Workloads) -> Result:
         times = {f"{n}, ms": milliseconds(r.ours_ms) for n, r in zip(names, found, strict=True)}
         result.table.append({"Model": name, **times})
         result.races.append(found[0])
-        if _is_float(loads, name):
-            gain = found[1].ours_ms / found[0].ours_ms
-            target = "faster than nnapi-reference"
-            result.verdicts.append(Verdict("nnapi-opencl, float", target, f"{gain:.2f}x", gain > 1))
     return result

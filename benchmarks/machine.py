@@ -10,6 +10,7 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
+from benchmarks.engines import has_openvino
 from nnapi_py.devices.cpu.target import instruction_sets
 from nnapi_py.host.cpus import usable_cpus
 
@@ -31,7 +32,7 @@ def isa_in_use() -> str:
 @functools.cache
 def peaks(isa: str, work: Path) -> dict[str, float] | None:
     """Multiply-adds per second, for "float" and "int8"."""
-    if isa == "portable":
+    if isa not in ("avx2", "avx512vnni"):  # c/peak.c has loops for these.
         return None
     program = compile_c(work / "peak", C_SOURCES / "peak.c")
     rates: dict[str, float] = json.loads(subprocess.check_output([program, isa]))
@@ -49,5 +50,6 @@ def describe(work: Path) -> dict[str, str]:
         if rates := peaks(isa, work):
             shown = (f"{rate / 1e9:.0f} GMAC/s in {kind}" for kind, rate in rates.items())
             facts[f"Peak of one core, {isa}"] = ", ".join(shown)
-    packages = (f"{name} {version(name)}" for name in ("nnapi-py", "ai-edge-litert", "numpy"))
+    names = ["nnapi-py", "numpy", "ai-edge-litert", *(["openvino"] if has_openvino() else [])]
+    packages = (f"{name} {version(name)}" for name in names)
     return facts | {"Software": ", ".join([f"Python {platform.python_version()}", *packages])}

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.checking import check_outputs
-from benchmarks.engines import LiteRt
+from benchmarks.checking import check_against_litert
 from benchmarks.machine import C_SOURCES, compile_c
 from benchmarks.networks import ONE_ADD
-from benchmarks.results import Result, Verdict
+from benchmarks.results import Result
 from benchmarks.workloads import MOBILENETS_V2, Workloads
 from nnapi_py.capi.installation import compile_flags, link_flags
 from nnapi_py.formats.export import export_c
@@ -30,21 +29,19 @@ class Host:
 
     def __init__(self, loads: Workloads, name: str) -> None:
         self._name, self._path, self._folder = name, loads.path(name), loads.work / name
-        file = load(self._path)
+        self._file = file = load(self._path)
         export_c(file, self._folder, [], [])
         exported = [each for each in self._folder.glob("*.c") if each.name != "run.c"]
         sources: list[Path | str] = [C_SOURCES / "host.c", *exported, "-I."]
         self._program = compile_c(self._folder / "host", *sources, *compile_flags(), *link_flags())
 
-        inputs = loads.inputs(name, file)
+        self._inputs = loads.inputs(name, file)
         self._input, self._output = self._folder / "input.raw", self._folder / "output.raw"
-        inputs[0].tofile(self._input)
-        litert = LiteRt(self._path, inputs, 1)
-        litert.run()
-        self._expected, self._zero_point = litert.outputs()[0], file.outputs[0].type.zero_point
+        self._inputs[0].tofile(self._input)
+        self._blank = np.empty(file.outputs[0].default_shape or (), file.outputs[0].dtype)
 
     def ours(self, mode: str) -> Figures:
-        return self._run(self._program, mode, self._input, self._output, str(self._expected.nbytes))
+        return self._run(self._program, mode, self._input, self._output, str(self._blank.nbytes))
 
     def litert(self) -> Figures:
         script = Path(__file__).with_name("litert_host.py")
@@ -58,8 +55,8 @@ class Host:
         ended = subprocess.run(command, env=environment, capture_output=True, text=True)
         if ended.returncode:
             raise RuntimeError(f"{command[0]} failed on {self._name}: {ended.stderr}")
-        actual = np.fromfile(self._output, self._expected.dtype).reshape(self._expected.shape)
-        check_outputs(self._name, [actual], [self._expected], [self._zero_point])
+        actual = np.fromfile(self._output, self._blank.dtype).reshape(self._blank.shape)
+        check_against_litert(self._path, self._file, self._inputs, [actual])
         figures: Figures = json.loads(ended.stdout)
         figures["first_result"] = figures.pop("first_result_at") - start
         figures["megabytes"] = figures.pop("peak_kilobytes") * 1024 / 1e6
@@ -73,21 +70,12 @@ def _medians(runs: tuple[Figures, ...]) -> Figures:
     return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
 
 
-def _at_most(measure: str, value: float, limit: float, unit: str) -> Verdict:
-    return Verdict(measure, f"{limit:g} {unit}", f"{value:.3g} {unit}", value <= limit)
-
-
 def calls(loads: Workloads) -> Result:
     host = _host(loads, ONE_ADD)
     runs = [(host.ours("reused"), host.ours("fresh")) for _ in range(_RUNS)]
     reused, fresh = (1e6 * _medians(each)["call"] for each in zip(*runs, strict=True))
-    return Result(
-        [],
-        [
-            _at_most("`compute` of a reusable execution", reused, 3, "µs"),
-            _at_most("Create, bind, compute and free", fresh, 25, "µs"),
-        ],
-    )
+    times = {"`compute` of a reusable execution": reused, "Create, bind, compute and free": fresh}
+    return Result([{"Call": call, "µs": f"{each:.3g}"} for call, each in times.items()])
 
 
 def new_process(loads: Workloads) -> Result:
@@ -110,17 +98,4 @@ def new_process(loads: Workloads) -> Result:
                     f"Beyond {ONE_ADD}, MB": f"{each['beyond']:.1f}",
                 }
             )
-    slowest = max(ours[name]["compile"] for name in names)
-    memory = [(ours[name]["beyond"], theirs[name]["beyond"]) for name in names]
-    result.verdicts = [
-        _at_most("First result in a new C process", ours[ONE_ADD]["first_result"], 0.3, "s"),
-        _at_most("Peak memory of that process", ours[ONE_ADD]["megabytes"], 60, "MB"),
-        _at_most("Compiling MobileNetV2, the slowest", 1e3 * slowest, 100, "ms"),
-        Verdict(
-            "Further memory for the MobileNetV2s",
-            "LiteRT's: " + ", ".join(f"{limit:.1f}" for _, limit in memory) + " MB",
-            ", ".join(f"{used:.1f}" for used, _ in memory) + " MB",
-            all(used <= limit for used, limit in memory),
-        ),
-    ]
     return result

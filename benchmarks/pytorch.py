@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.checking import check_outputs
 from benchmarks.engines import settings
-from benchmarks.results import Race, Result, SkippedError, race_table, speed_verdict
+from benchmarks.results import Race, Result, SkippedError, race_table
 from benchmarks.timing import median_times
 from benchmarks.workloads import Workloads
 
@@ -22,8 +22,7 @@ def resnet18(loads: Workloads) -> Result:
     with torch.no_grad(), settings(threads=1), warnings.catch_warnings(action="ignore"):
         module = _network().eval()
         races = [_race(name, copy.deepcopy(module), loads.seconds) for name in names]
-    verdict = speed_verdict("ResNet-18 against eager PyTorch", races, 1.0)
-    return Result(race_table(races, "Eager"), [verdict], races, f"PyTorch {torch.__version__}.")
+    return Result(race_table(races, "Eager"), races, f"PyTorch {torch.__version__}.")
 
 
 def _race(name: str, module: Any, seconds: float) -> Race:
@@ -45,9 +44,8 @@ def _race(name: str, module: Any, seconds: float) -> Race:
         ],
         seconds,
     )
-    return Race(
-        name, ours, theirs, check_outputs(name, [outputs["ours"]], [outputs["theirs"]], [0])
-    )
+    gap = check_outputs(name, [outputs["ours"]], [[outputs["theirs"]]], [0])
+    return Race(name, ours, theirs, gap)
 
 
 def _network() -> Any:

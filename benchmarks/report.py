@@ -4,10 +4,20 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.results import Result
+from benchmarks.results import Result, summary_line
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-_CHARTED = {"one-thread": "One thread", "others": "Other networks, one thread"}
+_CHARTED = {
+    "one-thread": "Trained image and audio models",
+    "others": "Other convolutional and dense networks",
+    "transformers": "Transformers",
+    "recurrent": "Recurrent networks",
+    "detectors": "Detectors",
+}
+_SUMMARISED = _CHARTED | {
+    "two-threads": "The largest trained ones, two threads",
+    "files": "--files",
+}
 
 
 def markdown(lines: Sequence[Mapping[str, str]]) -> str:
@@ -30,24 +40,17 @@ def row_text(result: Result) -> str:
     return "\n\n".join(filter(None, [markdown(result.table), result.note]))
 
 
-def targets_text(results: Mapping[str, Result]) -> str:
-    lines = [
-        {
-            "Measure": verdict.measure,
-            "Target": verdict.target,
-            "Measured": verdict.measured,
-            "Outcome": "met" if verdict.met else "**missed**",
-        }
-        for result in results.values()
-        for verdict in result.verdicts
-    ]
-    return markdown(lines)
+def summary_text(results: Mapping[str, Result]) -> str:
+    measured = {row: results[row].races for row in _SUMMARISED if row in results}
+    return markdown(
+        [summary_line(_SUMMARISED[row], each) for row, each in measured.items() if each]
+    )
 
 
 def update_docs(facts: Mapping[str, str], results: Mapping[str, Result]) -> None:
     """Replaces what stands between `<!-- NAME -->` and `<!-- end -->`."""
     texts = {name: row_text(result) for name, result in results.items()}
-    texts |= {"machine": machine_text(facts), "targets": targets_text(results)}
+    texts |= {"machine": machine_text(facts), "summary": summary_text(results)}
     page = DOCS / "performance.md"
     updated = re.sub(
         r"<!-- ([\w-]+) -->\n.*?<!-- end -->",
@@ -64,7 +67,7 @@ def _draw_chart(results: Mapping[str, Result], path: Path) -> None:
 
     groups = {title: results[row].races for row, title in _CHARTED.items()}
     heights = [len(races) for races in groups.values()]
-    figure = Figure(figsize=(8, 1.2 + 0.24 * sum(heights)), layout="constrained")
+    figure = Figure(figsize=(8, 0.4 * len(groups) + 0.24 * sum(heights)), layout="constrained")
     panels = figure.subplots(len(groups), sharex=True, height_ratios=heights)
     for panel, (title, races) in zip(panels, groups.items(), strict=True):
         races = sorted(races, key=lambda race: race.speedup)

@@ -46,6 +46,7 @@ class Workloads:
     work: Path  # For generated networks and compiled programs.
     patterns: tuple[str, ...]
     seconds: float
+    files: tuple[Path, ...] = ()  # The user's own.
 
     def chosen(self, names: tuple[str, ...]) -> list[str]:
         matches = [name for name in names if any(fnmatch(name, each) for each in self.patterns)]
@@ -56,7 +57,14 @@ class Workloads:
     def path(self, name: str) -> Path:
         if name in networks.NAMES or name == networks.ONE_ADD:
             return networks.written(name, self.work)
-        return self.models / f"{name}.tflite"
+        own = {path.stem: path for path in self.files}
+        return own.get(name, self.models / f"{name}.tflite")
+
+    def original(self, name: str) -> Path | None:
+        """The float form of a generated network that has int8 weights."""
+        if name in networks.NAMES and name.endswith("_w8"):
+            return self.path(name.removesuffix("w8") + "float")
+        return None
 
     def inputs(self, name: str, file: ModelFile) -> list[Array]:
         """A trained network gets a photo, on which a wrong answer shows. The rest get noise."""
@@ -74,7 +82,9 @@ class Workloads:
 
 def _from_pixels(pixels: Array, port: Port) -> Array:
     if port.dtype.kind == "f":
-        return (pixels / 127.5 - 1).astype(port.dtype)
+        return np.array(pixels / 127.5 - 1, port.dtype)
+    if port.dtype.kind == "b" or (port.dtype.itemsize > 1 and not port.type.scale):
+        return np.array(pixels % 8, port.dtype)  # Tokens, positions and masks.
     return np.array(pixels.astype(int) + np.iinfo(port.dtype).min, port.dtype)
 
 

@@ -86,7 +86,10 @@ int main(int argc, char** argv) {
         ANeuralNetworksExecution_free(reusable);
     }
     printf(", \"peak_kilobytes\": %ld}\n", peak_kilobytes());
-    write_file(argv[3], output);
+    FILE* file = fopen(argv[3], "wb");
+    if (!file || fwrite(output.data, output.size, 1, file) != 1 || fclose(file)) {
+        fail("cannot write %s", argv[3]);
+    }
     ANeuralNetworksCompilation_free(compilation);
     release(program.graph);
     return 0;

@@ -1,15 +1,44 @@
-"""Public architectures with seeded random weights, as .tflite files in float and in int8."""
+"""Public architectures with seeded random weights, as .tflite files.
 
+A name ends in its kind: `float`; `int8`, with calibrated activations; or `w8`, with int8 weights
+under float activations, which is the converters' default.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.engines import litert_interpreter
-from benchmarks.networks.architectures import ARCHITECTURES
-from benchmarks.networks.layers import Layers, Ranges
+from benchmarks.networks import architectures, detector, sequences
+from benchmarks.networks.layers import Layers, Ranges, Value
 from nnapi_py.host.files import replacing
 
-NAMES = tuple(f"{name}_{kind}" for kind in ("float", "int8") for name in ARCHITECTURES)
+Architecture = Callable[[Layers], Value]
+
+
+def _named(kinds: str, *networks: Architecture) -> dict[str, Architecture]:
+    return {f"{each.__name__}_{kind}": each for kind in kinds.split() for each in networks}
+
+
+CONVOLUTIONAL = _named(
+    "float int8",
+    architectures.mobilenet_v3,
+    architectures.efficientnet_lite0,
+    architectures.inception_v1,
+    architectures.squeezenet,
+    architectures.resnet50,
+    architectures.shufflenet_v2,
+    architectures.unet,
+    architectures.tiny_yolo,
+    architectures.espcn,
+)
+TRANSFORMERS = _named(
+    "float w8", sequences.text_encoder, sequences.decoder_step, sequences.vision_transformer
+) | _named("int8", sequences.vision_transformer)
+RECURRENT = _named("float w8", sequences.lstm, sequences.gru)
+DETECTORS = _named("float", detector.ssd_lite)
+NAMES = CONVOLUTIONAL | TRANSFORMERS | RECURRENT | DETECTORS
 ONE_ADD = "one_add"
 
 
@@ -24,16 +53,15 @@ def written(name: str, directory: Path) -> Path:
 
 
 def _content(name: str) -> bytes:
-    layers = Layers()
+    layers = Layers(int8_weights=name.endswith("_w8"))
     if name == ONE_ADD:
         x = layers.input(1, 4)
         return layers.file(layers.add(x, x))
-    architecture, kind = name.rsplit("_", 1)
-    content = layers.file(ARCHITECTURES[architecture](layers))
-    if kind == "float":
+    content = layers.file(NAMES[name](layers))
+    if not name.endswith("_int8"):
         return content
     layers = Layers(_widened(_calibrate(content), layers.ties))
-    return layers.file(ARCHITECTURES[architecture](layers))
+    return layers.file(NAMES[name](layers))
 
 
 def _widened(ranges: Ranges, ties: list[list[str]]) -> Ranges:

@@ -1,6 +1,4 @@
-"""The layers of some well-known networks. All pad as SAME, and the classifiers end in logits."""
-
-from collections.abc import Callable
+"""Well-known convolutional networks. All pad as SAME, and the classifiers end in logits."""
 
 from benchmarks.networks.layers import NONE, RELU, RELU6, Layers, Value
 
@@ -13,6 +11,11 @@ def _project(n: Layers, block_input: Value, x: Value, channels: int) -> Value:
     if block_input.shape != (*x.shape[:3], channels):
         return n.conv(x, channels, activation=NONE)
     return n.add(block_input, n.conv(x, channels, activation=NONE, gain=_BRANCH_GAIN))
+
+
+def inverted_residual(n: Layers, x: Value, channels: int, size: int, stride: int) -> Value:
+    expanded = n.conv(x, 6 * x.channels, activation=RELU6)
+    return _project(n, x, n.depthwise(expanded, size, stride, RELU6), channels)
 
 
 def mobilenet_v3(n: Layers) -> Value:
@@ -60,8 +63,7 @@ def efficientnet_lite0(n: Layers) -> Value:
     x = _project(n, x, n.depthwise(x, 3, 1, RELU6), 16)
     for size, channels, stride, blocks in stages:
         for block in range(blocks):
-            y = n.conv(x, 6 * x.channels, activation=RELU6)
-            x = _project(n, x, n.depthwise(y, size, 1 if block else stride, RELU6), channels)
+            x = inverted_residual(n, x, channels, size, 1 if block else stride)
     return n.dense(n.mean(n.conv(x, 1280, activation=RELU6)), _CLASSES)
 
 
@@ -166,32 +168,3 @@ def espcn(n: Layers) -> Value:
     x = n.tanh(n.conv(n.input(1, 120, 160, 1), 64, 5, activation=NONE))
     x = n.tanh(n.conv(x, 32, 3, activation=NONE))
     return n.depth_to_space(n.conv(x, 9, 3, activation=NONE), 3)
-
-
-def transformer(n: Layers) -> Value:
-    """Four encoder blocks of a small vision transformer, with swish for their activation."""
-    tokens, heads, depth = 196, 3, 64
-    width = heads * depth
-
-    def per_head(x: Value, *axes: int) -> Value:
-        return n.transpose(n.reshape(n.dense(x, width), tokens, heads, depth), *axes)
-
-    patches = n.conv(n.input(1, 224, 224, 3), width, 16, 16, NONE)
-    x = n.reshape(patches, tokens, width)
-    for _ in range(4):
-        y = n.normalize(x)
-        attention = n.softmax(n.matmul(per_head(y, 1, 0, 2), per_head(y, 1, 2, 0)), depth**-0.5)
-        y = n.transpose(n.matmul(attention, per_head(y, 1, 0, 2)), 1, 0, 2)
-        x = n.add(x, n.dense(n.reshape(y, tokens, width), width))
-        y = n.dense(n.normalize(x), 4 * width)
-        x = n.add(x, n.dense(n.mul(y, n.logistic(y)), width))
-    return x
-
-
-ARCHITECTURES: dict[str, Callable[[Layers], Value]] = {
-    each.__name__: each
-    for each in (
-        *(mobilenet_v3, efficientnet_lite0, inception_v1, squeezenet, resnet50, shufflenet_v2),
-        *(unet, tiny_yolo, espcn, transformer),
-    )
-}
