@@ -1,6 +1,7 @@
 """The command line's grammar and help. It imports nothing that the core install lacks."""
 
 import math
+import re
 import textwrap
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from nnapi_py.version import VERSION
 
 _HELP_WIDTH = 78
 _MODEL_SUFFIXES = (".nnapi", ".tflite", ".circle")
+_SHAPE = re.compile(r"(?:(.+)=)?[\[(]?([1-9]\d{0,9}(?: *[,x] *[1-9]\d{0,9})*)[\])]?")
 _CONFIG_ANSWERS = {
     "--cflags": "the compiler flags that find the headers",
     "--android": "the compiler flags that define __ANDROID__ and the API levels",
@@ -209,6 +211,15 @@ def _add_inputs(parser: ArgumentParser, random: bool = False) -> None:
         help="the real values of black and white in an image (default: -1 1 for a float input; "
         "the whole range of a uint8 or int8 one)",
     )
+    parser.add_argument(
+        "--shape",
+        dest="shapes",
+        type=_named_shape,
+        action="append",
+        default=[],
+        metavar="[NAME=]SIZES",
+        help="the shape of an input with unknown sizes, such as 1,224,224,3; may be repeated",
+    )
     if random:
         parser.add_argument(
             "--seed",
@@ -241,6 +252,12 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _named_shape(text: str) -> tuple[str | None, tuple[int, ...]]:
+    if not (match := _SHAPE.fullmatch(text)):
+        raise ArgumentTypeError(f"{text!r} is not a shape, such as 1,224,224,3 or NAME=1,128")
+    return match[1], tuple(map(int, re.findall(r"\d+", match[2])))
 
 
 def _finite(text: str) -> float:

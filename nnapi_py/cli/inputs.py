@@ -1,5 +1,6 @@
 """A model's inputs: from files, from a capture, or at random."""
 
+import dataclasses
 import io
 import math
 import zipfile
@@ -15,9 +16,10 @@ import numpy as np
 from nnapi_py.api.runner import Inputs, check_inputs, describe_inputs, find_names
 from nnapi_py.cli import images
 from nnapi_py.formats.model_file import ModelFile, Port
-from nnapi_py.formats.sizes import usual_shapes
+from nnapi_py.formats.sizes import realistic_shapes
 from nnapi_py.ir.dtypes import Array, Shape
-from nnapi_py.ir.errors import bad_data, count_of
+from nnapi_py.ir.errors import bad_data, count_of, show_shape
+from nnapi_py.ir.operand_type import check_size
 
 _NUMPY_MAGICS = (b"\x93NUMPY", b"PK\x03\x04")
 _NUMPY_SUFFIXES = (".npy", ".npz")
@@ -35,28 +37,64 @@ class Feed(NamedTuple):
 
 def gather(file: ModelFile, options: Namespace) -> Feed:
     """Random inputs are the last resort, and only for a command that has a seed."""
+    ports = with_shapes(file.inputs, options.shapes)
     if options.inputs:
-        feed = _read_files(file, options.inputs, options.range)
-    elif file.recorded_inputs is not None:
+        feed = _read_files(file, ports, options.inputs, options.range)
+    elif file.recorded_inputs is not None and not options.shapes:
         feed = Feed(file, file.recorded_inputs, "the capture's inputs", recorded=True)
-    elif not file.inputs:
+    elif not ports:
         feed = Feed(file, [], "no inputs")
     elif "seed" in options:
-        generator = np.random.default_rng(options.seed)
-        arrays = [
-            _random(*pair, generator) for pair in zip(file.inputs, usual_shapes(file), strict=False)
-        ]
-        feed = Feed(file, arrays, f"random inputs (seed {options.seed})")
+        feed = _random_feed(file, ports, options.seed)
     else:
-        raise bad_data(f"the model takes {describe_inputs(file.inputs)}; name a file for each")
+        raise bad_data(f"the model takes {describe_inputs(ports)}; name a file for each")
     if options.range and not feed.has_image:
         raise bad_data("--range is for images, and no input is one")
-    check_inputs(file.inputs, feed.arrays)  # Report a wrong one before the work of compiling.
+    check_inputs(ports, feed.arrays)  # Report a wrong one before the work of compiling.
     return feed
 
 
-def _read_files(file: ModelFile, paths: Sequence[Path], span: Sequence[float] | None) -> Feed:
-    ports = file.inputs
+def with_shapes(ports: Sequence[Port], shapes: Sequence[tuple[str | None, Shape]]) -> list[Port]:
+    """Apply --shape. One without a name goes to the next input that has an unknown size."""
+    ports = list(ports)
+    for name, shape in sorted(shapes, key=lambda pair: pair[0] is None):
+        if name is None:
+            fitting = [port.dims is None or None in port.dims for port in ports]
+            problem = "no input with an unknown size is left for it"
+        else:
+            fitting = [bool(found) for found in find_names(ports, [name])]
+            problem = f"no input is named {name!r}"
+        where = f"--shape {show_shape(shape)}"
+        if not any(fitting):
+            raise bad_data(f"{where}: {problem}; the model takes {describe_inputs(ports)}")
+        position = fitting.index(True)
+        port = ports[position]
+        if not port.type._replace(dims=port.dims).admits(shape):
+            raise bad_data(f"{where} does not fit input {port.name!r}, which is {port}")
+        ports[position] = port._replace(type=port.type._replace(dims=shape), default_shape=shape)
+        check_size(ports[position].type)
+    return ports
+
+
+def _random_feed(file: ModelFile, ports: Sequence[Port], seed: int) -> Feed:
+    generator = np.random.default_rng(seed)
+    shapes = realistic_shapes(dataclasses.replace(file, inputs=tuple(ports)))
+    arrays = [_random(port, shape, generator) for port, shape in zip(ports, shapes, strict=False)]
+    origin = f"random inputs (seed {seed})"
+    if sizes := [
+        f"{port.name!r} as {show_shape(array.shape)}"
+        for port, array in zip(file.inputs, arrays, strict=True)
+        if port.dims != array.shape
+    ]:
+        origin += f", with {', '.join(sizes)}"
+    if any(port.dims != array.shape for port, array in zip(ports, arrays, strict=True)):
+        origin += "; --shape sets the sizes that the model leaves open"
+    return Feed(file, arrays, origin)
+
+
+def _read_files(
+    file: ModelFile, ports: Sequence[Port], paths: Sequence[Path], span: Sequence[float] | None
+) -> Feed:
     arrays: list[Array] = []
     has_image = False
     for path in paths:

@@ -25,6 +25,17 @@ def usual_shapes(file: ModelFile) -> list[Shape | None]:
     return defaults
 
 
+def realistic_shapes(file: ModelFile) -> list[Shape | None]:
+    """The same, for timing and checking: an image is not left at one pixel, even if that works."""
+    usual = usual_shapes(file)
+    shapes = list(usual)
+    for position, port in enumerate(file.inputs):
+        sizes = list(zip(port.dims or (), usual[position] or (), strict=False))
+        if len(sizes) == 4 and sizes[1:].count((None, 1)) == 2:
+            shapes[position] = _filled(port, _IMAGE_SIDE)
+    return shapes if shapes != usual and _works(file, shapes) else usual
+
+
 def _filled(port: Port, size: int) -> Shape | None:
     """An unknown batch is always 1."""
     if port.dims is None:
