@@ -4,12 +4,14 @@ For a model of a few microseconds, Python's checks and look-ups would be most of
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array
 
+_assign: Callable[[memoryview, slice, memoryview], None] = operator.setitem
 _ALL = itertools.repeat(slice(None))
 _ndarray, _copy = np.ndarray, np.ndarray.copy  # NumPy's module is slow to look names up in.
 
@@ -35,7 +37,7 @@ class Shortcut:
 
     def call(self, arrays: Sequence[object]) -> tuple[Array, ...] | None:
         """None if these are not arrays like the last ones."""
-        inputs = self._inputs
+        inputs, outputs = self._inputs, self._outputs
         if len(arrays) != len(inputs):
             return None
         for position, buffer, dtype, shape in inputs:
@@ -44,14 +46,14 @@ class Shortcut:
                 return None
             buffer[...] = array
         self._run()
-        results = (*map(_copy, self._outputs),)
+        results = (outputs[0].copy(),) if len(outputs) == 1 else (*map(_copy, outputs),)
         if self._values:
             self.advance()
         return results
 
     def advance(self) -> None:
         """Give the variables their next values. One call does all, so Ctrl-C cannot split it."""
-        any(map(memoryview.__setitem__, self._values, _ALL, self._next_values))
+        any(map(_assign, self._values, _ALL, self._next_values))
 
 
 def _bytes(array: Array) -> memoryview:
