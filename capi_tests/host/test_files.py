@@ -90,3 +90,20 @@ def test_a_killed_process_leaves_nothing(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "file"])
     assert (done.returncode, os.listdir(tmp_path)) == (-signal.SIGKILL, [])
+
+
+def test_a_limit_on_file_sizes_is_an_error_and_does_not_end_a_c_program(tmp_path):
+    program = f"""
+import pathlib, resource, signal
+from nnapi_py.host import files
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # As in C. Python's own start-up ignores it.
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+try:
+    with files.replacing_privately(pathlib.Path({str(tmp_path / "cache")!r})) as file:
+        file.write(bytes(2000))
+except OSError as error:
+    print(error.strerror, signal.pthread_sigmask(signal.SIG_BLOCK, []))
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "File too large set()\n")
+    assert os.listdir(tmp_path) == []

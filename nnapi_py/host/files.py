@@ -8,6 +8,7 @@ file system without that feature it has a hidden name, which is removed after an
 import contextlib
 import errno
 import os
+import signal
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -58,7 +59,7 @@ def _replacing(path: Path, mode: int, inherits: bool) -> Iterator[IO[bytes]]:
             unnamed = _open_unnamed(path.parent, mode)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             descriptor = os.open(partial, flags, mode) if unnamed is None else unnamed
-        with open(descriptor, "wb") as file:
+        with _surviving_size_limit(), open(descriptor, "wb") as file:
             yield file
             with _naming(path):
                 file.flush()
@@ -77,6 +78,18 @@ def _replacing(path: Path, mode: int, inherits: bool) -> Iterator[IO[bytes]]:
         if isinstance(error, OSError) and error.errno and error.filename is None:
             error.filename = str(path)  # A failed write names no file.
         raise
+
+
+@contextlib.contextmanager
+def _surviving_size_limit() -> Iterator[None]:
+    """A write past `ulimit -f` fails, but also sends its thread a signal that ends a C program."""
+    was_blocked = signal.SIGXFSZ in signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGXFSZ])
+    try:
+        yield
+    finally:
+        if not was_blocked:
+            signal.sigtimedwait([signal.SIGXFSZ], 0)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGXFSZ])
 
 
 @contextlib.contextmanager
