@@ -1,9 +1,10 @@
 # The instruction sets, best first. Each is a row here and a header, kernels/isa/NAME.h. The build,
 # the detection, the compiler's targets and NNAPI_PY_ISA all follow from this table.
 #
-#   instruction_set(<name> <processor> [FLAGS <compiler flag>...] [WHEN <C condition>...])
+#   instruction_set(<name> <processor> [FALLBACK] [FLAGS <flag>...] [WHEN <C condition>...])
 #
-# A CPU has the set when all the conditions hold. kernels/isa.c defines what they may call.
+# A CPU has the set when all the conditions hold. kernels/isa.c defines what they may call. A
+# FALLBACK is a second build of the row above, which goes by that row's name on a CPU that lacks it.
 
 instruction_set(avx512vnni x86_64
     FLAGS -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
@@ -11,6 +12,11 @@ instruction_set(avx512vnni x86_64
 instruction_set(avxvnni x86_64
     FLAGS -mavx2 -mfma -mf16c -mavxvnni
     WHEN "X86_HAS(avx2)" "X86_HAS(fma)" "cpuid(7, 1).eax & bit_AVXVNNI")
+if(NNAPI_PY_EVEX)
+    instruction_set(avxvnni_evex x86_64 FALLBACK
+        FLAGS -mavx2 -mfma -mf16c
+        WHEN "X86_HAS(avx512vnni)" "X86_HAS(avx512vl)")
+endif()
 instruction_set(avx2 x86_64
     FLAGS -mavx2 -mfma -mf16c
     WHEN "X86_HAS(avx2)" "X86_HAS(fma)" "cpuid(1, 0).ecx & bit_F16C")

@@ -35,18 +35,18 @@ static __attribute__((unused)) struct cpuid cpuid(unsigned leaf, unsigned sublea
 #undef INSTRUCTION_SET
 
 const struct kernel_set* kernel_set_of(int32_t isa) {
-    static const struct kernel_set* const sets[] = {
-#define INSTRUCTION_SET(number, name, condition) [number] = &kernels_##name,
-#include "isa_rows.h"
-#undef INSTRUCTION_SET
-    };
-    return sets[isa];
-}
-
-const struct isa_traits* cpu_isa_traits(int32_t isa) {
-#define INSTRUCTION_SET(number, name, condition) \
-    if (isa == number && condition) return &kernels_##name.traits;
+    /* A set is remembered once it is found, since cpuid is slow in a virtual machine. */
+#define INSTRUCTION_SET(number, name, condition)                       \
+    static _Atomic bool has_##name;                                    \
+    if (isa == number && (has_##name || (has_##name = (condition)))) { \
+        return &kernels_##name;                                        \
+    }
 #include "isa_rows.h"
 #undef INSTRUCTION_SET
     return NULL;
+}
+
+const struct isa_traits* cpu_isa_traits(int32_t isa) {
+    const struct kernel_set* set = kernel_set_of(isa);
+    return set ? &set->traits : NULL;
 }

@@ -11,5 +11,5 @@ struct kernel_set {
     kernel_function* kernels[KERNEL_COUNT];
 };
 
-/* The instruction set must be one that cpu_isa_traits accepts. */
+/* NULL if this build or this CPU lacks the instruction set. */
 const struct kernel_set* kernel_set_of(int32_t isa);

@@ -3,13 +3,16 @@
 
 #include "x86_256.h"
 
+#ifndef ENCODING
+#define ENCODING "%{vex%}"
+#endif
+
 #ifdef EMULATED
 #include "emulated_vnni.h"
 #else
 SPECIALIZED vint add_byte_products(vint sums, vint unsigned_bytes, vint signed_bytes) {
-    /* With the intrinsic, GCC copies every accumulator on every turn of a loop. Without the prefix,
-     * an assembler picks the encoding of AVX-512. */
-    __asm__("%{vex%} vpdpbusd %2, %1, %0"
+    /* With the intrinsic, GCC copies every accumulator on every turn of a loop. */
+    __asm__(ENCODING " vpdpbusd %2, %1, %0"
             : "+x"(sums)
             : "x"(unsigned_bytes), REGISTER_OR_MEMORY("x")(signed_bytes));
     return sums;
