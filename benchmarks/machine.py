@@ -13,8 +13,10 @@ from pathlib import Path
 from benchmarks.engines import has_openvino
 from nnapi_py.devices.cpu.target import instruction_sets
 from nnapi_py.host.cpus import usable_cpus
+from nnapi_py_native.instruction_sets import FLAGS
 
 C_SOURCES = Path(__file__).parent / "c"
+KERNELS = Path(__file__).parents[1] / "nnapi_py/devices/cpu/kernels"
 
 
 def compile_c(output: Path, *arguments: str | Path) -> Path:
@@ -32,19 +34,34 @@ def isa_in_use() -> str:
 @functools.cache
 def peaks(isa: str, work: Path) -> dict[str, float] | None:
     """Multiply-adds per second, for "float" and "int8"."""
-    if isa not in ("avx2", "avx512vnni"):  # c/peak.c has loops for these.
+    if isa == "portable":  # It leaves most of any core unused.
         return None
-    program = compile_c(work / "peak", C_SOURCES / "peak.c")
-    rates: dict[str, float] = json.loads(subprocess.check_output([program, isa]))
+    build = isa
+    if isa == "avxvnni" and "avx_vnni" not in _cpu_fields()["Flags"].split():
+        build = "avxvnni_evex"
+    options = [f"-DISA={build}", *FLAGS[isa].split()]
+    program = compile_c(
+        work / "peak", C_SOURCES / "peak.c", f"-I{KERNELS}", "-ffp-contract=fast", *options
+    )
+    rates: dict[str, float] = json.loads(subprocess.check_output([program]))
     return rates
 
 
+def _cpu_fields() -> dict[str, str]:
+    """/proc/cpuinfo names no Arm core. Where there are several kinds, their values are joined."""
+    text = subprocess.check_output(["lscpu"], text=True, env=os.environ | {"LC_ALL": "C"})
+    fields: dict[str, str] = {}
+    for name, value in re.findall(r"^ *(.+?): +(.+)$", text, re.MULTILINE):
+        fields[name] = f"{fields[name]} and {value}" if name in fields else value
+    return fields
+
+
 def describe(work: Path) -> dict[str, str]:
-    fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    cpu = fields.get("model name", platform.machine())
-    if "cpu family" in fields:
-        cpu += f" (family {fields['cpu family']}, model {fields['model']})"
-    virtual = ", virtual" if "hypervisor" in fields.get("flags", "") else ""
+    fields = _cpu_fields()
+    cpu = fields.get("Model name", platform.machine())
+    if "CPU family" in fields:
+        cpu += f" (family {fields['CPU family']}, model {fields['Model']})"
+    virtual = ", virtual" if "Hypervisor vendor" in fields else ""
     facts = {"CPU": f"{cpu}, {usable_cpus()} cores{virtual}", "Instruction set": isa_in_use()}
     for isa in instruction_sets():
         if rates := peaks(isa, work):

@@ -1,47 +1,70 @@
-// One core's peak multiply-adds per second, in float and in int8: `peak avx2|avx512vnni`.
-#include <immintrin.h>
+// One core's peak multiply-adds per second, in float and in int8. It is compiled for an instruction
+// set as the kernels are, and keeps as many sums as their tile does, with nothing to load or store.
 #include <stdio.h>
-#include <string.h>
 
 #include "clock.h"
+#include "simd/dot.h"
 
-enum { CHAINS = 12, STEPS = 200000, TRIES = 60 };  // Enough chains to hide the latency.
+enum { STEPS = 50000 };
+static const double SECONDS = 0.1;
 
-// The empty asm keeps the compiler from knowing a value, and from dropping one.
-#define OPAQUE(value) __asm__ volatile("" : "+x"(value))
-#define LOOP(name, features, Vector, update)                            \
-    __attribute__((target(features))) static void name(void) {          \
-        Vector sums[CHAINS] = {0}, x = {0};                             \
-        for (int step = 0; step < STEPS; step++) {                      \
-            _Pragma("GCC unroll 16") for (int i = 0; i < CHAINS; i++) { \
-                OPAQUE(x);                                              \
-                sums[i] = update;                                       \
-                OPAQUE(sums[i]);                                        \
-            }                                                           \
-        }                                                               \
+// Keeps the compiler from knowing a value, and from dropping one.
+#ifdef __aarch64__
+#define OPAQUE(value) __asm__ volatile("" : "+w"(value))
+#else
+#define OPAQUE(value) __asm__ volatile("" : "+v"(value))
+#endif
+
+static const char zeros[4 * VECTOR_BYTES];
+
+// Each returns its number of multiply-adds.
+
+static double multiply_floats(void) {
+    enum { CHAINS = TILE_PIXELS * TILE_BLOCKS };
+    vfloat sums[CHAINS], x = {0};
+    UNROLLED for (int i = 0; i < CHAINS; i++) sums[i] = x;
+    for (int step = 0; step < STEPS; step++) {
+        UNROLLED for (int i = 0; i < CHAINS; i++) {
+            OPAQUE(x);
+            sums[i] += x * x;
+            OPAQUE(sums[i]);
+        }
     }
+    return (double)STEPS * CHAINS * LANES;
+}
 
-LOOP(float_avx512, "avx512f", __m512, _mm512_fmadd_ps(x, x, sums[i]))
-LOOP(int8_avx512, "avx512f,avx512vnni", __m512i, _mm512_dpbusd_epi32(sums[i], x, x))
-LOOP(float_avx2, "avx2,fma", __m256, _mm256_fmadd_ps(x, x, sums[i]))
-// Without VNNI, an exact product of bytes needs 16-bit operands.
-LOOP(int8_avx2, "avx2", __m256i, _mm256_add_epi32(sums[i], _mm256_madd_epi16(x, x)))
+static double multiply_bytes(void) {
+    enum { CHAINS = DOT_TILE_PIXELS / DOT_ROWS * TILE_BLOCKS };
+    const char* operands = zeros;
+    __asm__("" : "+r"(operands));
+    dot_inputs inputs = load_dot_inputs(operands);
+    const dot_weights weights = load_dot_weights(operands);
+    dot_sums sums[CHAINS];
+    UNROLLED for (int i = 0; i < CHAINS; i++) sums[i] = same_dot_sums(splat_int(i));
+    for (int step = 0; step < STEPS; step++) {
+        UNROLLED for (int i = 0; i < CHAINS; i++) {
+            OPAQUE(inputs);
+            sums[i] = add_dot_products(sums[i], inputs, weights);
+        }
+    }
+    UNROLLED for (int i = 0; i < CHAINS; i++) {
+        vint row = dot_sums_row(sums[i], 0);
+        OPAQUE(row);
+    }
+    return (double)STEPS * CHAINS * DOT_ROWS * DOT_DEPTH * LANES;
+}
 
-static double best_rate(void (*loop)(void), int products_per_instruction) {
+static double best_rate(double (*multiply)(void)) {
     double best = 0;
-    for (int i = 0; i < TRIES; i++) {
-        const double start = now();
-        loop();
-        const double rate = (double)STEPS * CHAINS * products_per_instruction / (now() - start);
+    for (const double end = now() + SECONDS; !best || now() < end;) {
+        const double start = now(), products = multiply(), rate = products / (now() - start);
         best = rate > best ? rate : best;
     }
     return best;
 }
 
-int main(int argc, char** argv) {
-    const int wide = argc > 1 && strcmp(argv[1], "avx512vnni") == 0;
-    printf("{\"float\": %g, \"int8\": %g}\n",
-           wide ? best_rate(float_avx512, 16) : best_rate(float_avx2, 8),
-           wide ? best_rate(int8_avx512, 64) : best_rate(int8_avx2, 16));
+int main(void) {
+    printf("{\"float\": %g, \"int8\": %g}\n", best_rate(multiply_floats),
+           best_rate(multiply_bytes));
     return 0;
 }
