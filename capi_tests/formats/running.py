@@ -19,6 +19,11 @@ def run_legalized(file, *arrays, any_size=False):
     """The same by way of NNAPI's own operations, from the first state."""
     arrays = [*arrays, *(variable.initial for variable in file.state_inputs)]
     graph = legalize(file.graph, None if any_size else [array.shape for array in arrays]).graph
+    return run_in_nnapi(file, graph, arrays)
+
+
+def run_in_nnapi(file, graph, arrays):
+    """`graph` is the file's, legalised."""
     assert graph.is_nnapi
     operands = [
         array.astype(declared.dtype).reshape(

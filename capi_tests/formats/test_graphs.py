@@ -212,21 +212,21 @@ def test_old_files_have_only_the_short_operator_code():
 
 def test_one_message_lists_every_operator_in_the_way():
     net = Net()
-    x = net.op("UNIQUE", [net.input("f4", (4,))], [net.tensor("f4", (4,)), net.tensor("i4")])[0]
+    x = net.op("STABLEHLO_CBRT", [net.input("f4", (4,))], net.tensor("f4", (4,)))
     x = net.op("NEG", [x], net.tensor("f4", (4,)))
     for _ in range(2):
         x = net.op("Mine", [x], net.tensor("f4", (4,)), custom=b"?")
-    x = net.op("REVERSE_V2", [x, net.input("i4", (1,))], net.tensor("f4", (4,)))
+    x = net.op("ADD", [x, x], net.tensor("f4", (4,)), Add={"fusedActivationFunction": 5})
     x = net.op("SOFTMAX", [x], net.tensor("f4", (4,)), Softmax={"beta": 1.0})
     x = net.op("FlexErf", [x], custom=b"?")
-    branch(net, "UNIQUE")  # Nothing runs this subgraph.
+    branch(net, "STABLEHLO_CBRT")  # Nothing runs this subgraph.
     with pytest.raises(NnapiError) as refusal:
         import_file(net.file(x), "tflite")
     assert str(refusal.value).splitlines() == [
         "5 operators cannot be run:",
-        "  UNIQUE (operator 0): it is not supported",
+        "  STABLEHLO_CBRT (operator 0): it is not supported",
         "  'Mine' (operators 2, 3): it is a custom operator",
-        "  REVERSE_V2 (operator 4): its axes must be constant",
+        "  ADD (operator 4): its fused activation, number 5, is not supported",
         "  'FlexErf' (operator 6): it needs TensorFlow itself; convert the model again with "
         "target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if "
         "it has recurrent layers",
@@ -260,8 +260,8 @@ def test_no_operator_is_blamed_for_a_size_that_an_obstacle_hides():
 
 
 def test_a_loop_is_not_blamed_for_its_body():
-    content = loop(lambda body, _, x: body.op("UNIQUE", [x], body.tensor("f4", (2,))), (2,))
-    with pytest.raises(NnapiError, match=r"^1 operator .*\n  UNIQUE \(operator 1 of subgraph 2\)"):
+    content = loop(lambda body, _, x: body.op("STABLEHLO_CBRT", [x], body.tensor("f4", (2,))), (2,))
+    with pytest.raises(NnapiError, match=r"^1 operator .*\n.*CBRT \(operator 1 of subgraph 2\)"):
         import_file(content, "tflite")
 
 
@@ -269,7 +269,7 @@ def test_the_manual_lists_exactly_the_operators_that_convert():
     manual = (Path(__file__).parents[2] / "docs" / "model-files.md").read_text()
     section = manual.split("## Operators")[1].split("\n## ")[0]
     rows = [row.split("|")[2] for row in section.splitlines() if row.startswith("| ")]
-    assert set(re.findall(r"`(\w+)`", " ".join(rows))) == BUILTIN.keys() | CUSTOM.keys()
+    assert set(re.findall(r"`([\w.]+)`", " ".join(rows))) == BUILTIN.keys() | CUSTOM.keys()
 
 
 def test_a_type_that_is_lacking_is_named():

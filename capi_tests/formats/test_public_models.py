@@ -7,7 +7,6 @@ from PIL import Image
 
 from capi_tests.formats.running import random_array, run, run_litert
 from nnapi_py.formats.loading import load
-from nnapi_py.formats.tflite import weights
 from nnapi_py.formats.tflite.reader import read
 from nnapi_py.ir.errors import NnapiError
 
@@ -33,9 +32,9 @@ PLAIN = [
 
 def sample(folder, port, photo="grace_hopper.bmp"):
     """A photo for a model of images, else seeded noise."""
-    if len(port.shape) != 4 or port.shape[3] != 3:
-        return random_array(np.random.default_rng(1), port.dtype, port.shape)
-    pixels = np.asarray(Image.open(folder / photo).resize(port.shape[2:0:-1]))[None]
+    if len(port.default_shape) != 4 or port.default_shape[3] != 3:
+        return random_array(np.random.default_rng(1), port.dtype, port.default_shape)
+    pixels = np.asarray(Image.open(folder / photo).resize(port.default_shape[2:0:-1]))[None]
     if port.dtype.kind == "f":
         return (pixels / 127.5 - 1).astype(port.dtype)
     return (pixels.astype(int) + np.iinfo(port.dtype).min).astype(port.dtype)
@@ -85,7 +84,8 @@ def test_a_circle_file_agrees_with_plain_numpy(shared_models):
     (subgraph,) = read(path.read_bytes(), "circle").subgraphs
     x = given = random_array(np.random.default_rng(2), "f4", (1, 3, 224, 224))
     for operator in subgraph.operators:
-        values = [weights.stored_values(subgraph.tensors[i]) for i in operator.inputs[1:]]
+        constants = [subgraph.tensors[index] for index in operator.inputs[1:]]
+        values = [each.content.view(each.dtype).reshape(each.shape) for each in constants]
         if operator.name == "TRANSPOSE":
             x = x.transpose(values[0])
             continue

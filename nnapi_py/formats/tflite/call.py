@@ -8,7 +8,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from nnapi_py.builder import Value, constant
-from nnapi_py.builder.conversion import converted_to, to_float
+from nnapi_py.builder.conversion import converted_to, relabelled, to_float
 from nnapi_py.formats.tflite.records import FileOperator, FileTensor, Unsupported
 from nnapi_py.formats.tflite.scope import Content, Scope
 from nnapi_py.formats.tflite.tensors import is_quantized
@@ -25,10 +25,11 @@ CUSTOM: dict[str, Converter] = {}
 
 _TANH = 4  # The schema numbers its first four activations as NNAPI does.
 _INT32 = np.iinfo(np.int32)
-_MAX_OPTION_BYTES = 4096
+_MAX_OPTION_BYTES = 2**16
+_MAX_OPTIONS = 64
 # Options that repeat what the operands say, or that choose between kernels with the same result.
 _REDUNDANT_OPTIONS = frozenset(
-    """depthMultiplier inDataType newShape num numSplits outDataType outType outputType
+    """depthMultiplier idxOutType inDataType newShape num numSplits outDataType outType outputType
     potScaleInt16 quantizedBiasType valuesCount""".split()  # noqa: SIM905
 )
 
@@ -127,12 +128,6 @@ class Call:
             value = self.builder.add(Op.CLAMP, value, _INT32.min, _INT32.max)
         return self.builder.add(Op.CONVERT, value, out=OperandType(Type.TENSOR_INT32))
 
-    def integers(self, position: int, what: str) -> list[int]:
-        data = self.indices(position).data
-        if data is None:
-            raise Unsupported(f"its {what} must be constant")
-        return list(data.ravel().tolist())
-
     def scalar(self, value: Value, code: Type = Type.INT32) -> Value:
         """A tensor of one element, for a slot that takes a scalar."""
         return self.builder.add(Op.TO_SCALAR, value, out=OperandType(code))
@@ -168,7 +163,7 @@ class Call:
             raise Unsupported("its options are missing")
         try:
             entries = flexbuffers.GetRoot(content.tobytes()).AsMap
-            if content.size > _MAX_OPTION_BYTES or len(entries) > content.size:
+            if content.size > _MAX_OPTION_BYTES or len(entries) > _MAX_OPTIONS:
                 raise ValueError
             pairs = zip(entries.Keys, entries.Values, strict=False)
             found = {key.AsKey: each.Value for key, each in pairs if each.IsNumeric or each.IsBool}
@@ -190,13 +185,27 @@ class Call:
         """Those of an output that gets the bytes of `x`. Old converters give it no scale."""
         return self.out(position) if is_quantized(self.target(position)) else x.elements
 
+    def as_output(self, x: Value) -> Value:
+        """Its bytes under the output's scale, since TFLite moves them whatever the scales are."""
+        out = self.out_like(x)
+        alike = x.quantized and x.type.code is out.code and x.type.scale and out.scale
+        return relabelled(self.builder, x, out) if alike else x
+
     def add(self, op: Op, /, *operands: Any, **named: Any) -> Value:
         """An operation that computes the first output."""
         return self.builder.add(op, *operands, out=self.out(), **named)
 
     def move(self, op: Op, x: Value, /, *operands: Any, **named: Any) -> Value:
         """One that gives the first output by moving the elements of `x`."""
-        return self.builder.add(op, x, *operands, out=self.out_like(x), **named)
+        return self.builder.add(op, self.as_output(x), *operands, out=self.out_like(x), **named)
+
+    def on_integers(self, op: Op, *operands: Value) -> Value:
+        """One on the stored elements, which wraps around whatever their scale."""
+        if not operands[0].quantized:
+            return self.add(op, *operands)
+        int32 = OperandType(Type.TENSOR_INT32)
+        wide = (self.builder.add(Op.CONVERT, each, out=int32) for each in operands)
+        return self.add(Op.CONVERT, self.builder.add(op, *wide))
 
     def assign(self, position: int, value: Value) -> None:
         """Keep a layer's new state, if the file gives it a variable for that."""

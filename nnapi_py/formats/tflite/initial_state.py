@@ -9,7 +9,8 @@ from nnapi_py.builder import Value
 from nnapi_py.formats.model_file import Variable
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.scope import GraphUnderway, Importing, Scope
-from nnapi_py.formats.tflite.variables import resource_tensors, tensor_state_name
+from nnapi_py.formats.tflite.variables import random_states, resource_tensors, tensor_state_name
+from nnapi_py.ir.enums import Type
 from nnapi_py.ir.operand_type import OperandType, common_dims
 
 _LARGEST_INITIAL_VALUE = 2**28  # In elements.
@@ -57,9 +58,11 @@ def _run_initializers(importing: Importing) -> dict[str, Value]:
 
 
 def _layer_states(importing: Importing) -> dict[str, Variable]:
-    """They start at the element that stands for zero."""
+    """They start at the element that stands for zero, and so do the positions of random streams."""
     variables = {}
     for number, subgraph in enumerate(importing.file.subgraphs):
+        for name in random_states(importing.file, number):
+            variables[name] = Variable(name, OperandType(Type.TENSOR_INT64, ()), np.zeros((), "i8"))
         for index, tensor in enumerate(subgraph.tensors):
             if tensor.variable:
                 declared = importing.tensors(number).elements(index)._replace(dims=tensor.shape)

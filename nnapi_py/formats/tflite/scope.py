@@ -20,6 +20,7 @@ from nnapi_py.ir.limits import MAX_NESTING
 
 # Arithmetic on shapes is done at once. Weights stay as they are stored until they are compiled.
 _FOLDED_ELEMENTS = 4096
+_SHAPED_BY_DATA = ("IF", "UNIQUE", "WHERE", "WHILE")
 # What a converter meets when a damaged operator has too few operands, or senseless ones.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -169,7 +170,7 @@ class Scope:
     def _reliable_dims(self, index: int, operator: FileOperator) -> Dims:
         """Old converters wrote defaults for the sizes that change, without marking them."""
         dims = self.tensors[index].dims
-        fixed = self._all_sizes_fixed and operator.name not in ("WHERE", "WHILE", "IF")
+        fixed = self._all_sizes_fixed and operator.name not in _SHAPED_BY_DATA
         return dims if None in dims or fixed else (None,) * len(dims)
 
     def _store(self, index: int, content: Content) -> None:

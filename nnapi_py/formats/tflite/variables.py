@@ -1,4 +1,4 @@
-"""Find a file's state: its resource variables, and the tensors in which layers keep theirs."""
+"""Find a file's state: resource variables, the tensors of recurrent layers, and random streams."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ _SUBGRAPH_OPTIONS = (
     "decompositionSubgraphIndex",
     "initSubgraphIndex",
 )
+_RANDOM = ("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM")
 
 
 def resource_name(handle: FileOperator) -> str:
@@ -23,6 +24,26 @@ def resource_name(handle: FileOperator) -> str:
 def tensor_state_name(file: File, subgraph: int, index: int) -> str:
     """Converters repeat the names of these tensors, so the place is part of it."""
     return f"{file.subgraphs[subgraph].tensors[index].name}@{subgraph}:{index}"
+
+
+def seeds_of(operator: FileOperator) -> list[int]:
+    """The file has 64 bits for each, of which LiteRT keeps 32."""
+    return [(operator.options.get(name, 0) + 2**31) % 2**32 - 2**31 for name in ("seed", "seed2")]
+
+
+def is_seeded(operator: FileOperator) -> bool:
+    return operator.name in _RANDOM and not operator.custom and any(seeds_of(operator))
+
+
+def random_state_name(subgraph: int, position: int) -> str:
+    return f"random@{subgraph}:{position}"
+
+
+def random_states(file: File, subgraph: int) -> Iterator[str]:
+    """Each seeded operator keeps its position in its stream of numbers."""
+    for position, operator in enumerate(file.subgraphs[subgraph].operators):
+        if is_seeded(operator):
+            yield random_state_name(subgraph, position)
 
 
 def reachable(file: File, subgraph: int) -> list[int]:
@@ -43,6 +64,7 @@ def variables_in(file: File, subgraph: int) -> Iterator[str]:
     for number in reachable(file, subgraph):
         tensors, operators, _, _ = file.subgraphs[number]
         yield from (resource_name(each) for each in operators if each.name == "VAR_HANDLE")
+        yield from random_states(file, number)
         for index, tensor in enumerate(tensors):
             if tensor.variable:
                 yield tensor_state_name(file, number, index)

@@ -150,12 +150,14 @@ class DetectionPostprocessing:
         labels, counts = np.zeros(table, np.int32), np.zeros(len(boxes), np.int32)
         for batch, values in enumerate(scores.real[..., -num_classes if num_classes else 1 :]):
             rows, classes = (part[: params.rows] for part in choose(boxes[batch], values, params))
-            counts[batch] = count = len(rows)
-            found_scores[batch, :count] = values[rows, classes]
-            found_boxes[batch, :count] = boxes[batch, rows]
-            labels[batch, :count] = classes + background_in_labels
-        if num_classes and not params.regular_nms:
-            counts //= min(params.max_classes, num_classes)
+            counts[batch], places = len(rows), np.arange(len(rows))
+            if num_classes and not params.regular_nms:  # Each box has `max_classes` rows to itself.
+                listed = min(params.max_classes, num_classes)
+                counts[batch] //= listed
+                places = places // listed * params.max_classes + places % listed
+            found_scores[batch, places] = values[rows, classes]
+            found_boxes[batch, places] = boxes[batch, rows]
+            labels[batch, places] = classes + background_in_labels
         return [found_scores, found_boxes, labels, counts]
 
 

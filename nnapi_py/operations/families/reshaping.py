@@ -8,6 +8,7 @@ import numpy as np
 from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES, Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.ir.errors import show_shape
+from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (
@@ -60,8 +61,10 @@ class Reshape(_SameElements):
         return asked
 
     @staticmethod
-    def shape(input: Tensor, shape: Tensor, params: Shape) -> Shape:
+    def shape(input: Tensor, shape: Tensor, params: Shape, dialect: Dialect) -> Shape:
         rest = input.size // (abs(math.prod(params)) or 1)
+        if dialect is Dialect.LITERT and 0 in params and -1 in params:  # The zeros cancel out.
+            rest = math.prod(filter(None, input.shape)) // -math.prod(filter(None, params))
         sizes = tuple(rest if size == -1 else size for size in params)
         require(
             math.prod(sizes) == input.size,

@@ -45,6 +45,7 @@ class Sampling(NamedTuple):
     output: int
     align_corners: bool
     half_pixel_centers: bool
+    fixed_point: bool = False  # LiteRT blends int16 at positions in 1024ths, whose error adds up.
 
     def nearest(self, outputs: slice = _ALL) -> Array:
         """The input that each output copies."""
@@ -66,6 +67,12 @@ class Sampling(NamedTuple):
         return [(before, 1 - weights), (after, weights)]
 
     def _centers(self, outputs: slice) -> Array:
+        if self.fixed_point:
+            ends = int(self.align_corners and self.output > 1)
+            step = (1024 * (self.input - ends) + (self.output - ends) // 2) // (self.output - ends)
+            first = step // 2 - 512 if self.half_pixel_centers else 0
+            places = first + step * np.arange(*outputs.indices(self.output))
+            return np.asarray(places / 1024, np.float32)
         return self._positions(outputs) - np.float32(self.half_pixel_centers / 2)
 
     def _positions(self, outputs: slice) -> Array:
@@ -129,8 +136,9 @@ class _Resize:
             "half_pixel_centers",
             "is true; it must be false when align_corners is true",
         )
+        rules = align_corners, half_pixel_centers, input.type is Type.TENSOR_QUANT16_SYMM
         height, width = (
-            Sampling(size, _output_size(args, axis, size), align_corners, half_pixel_centers)
+            Sampling(size, _output_size(args, axis, size), *rules)
             for axis, size in zip(("height", "width"), image_size(input), strict=True)
         )
         return Resize(height, width, args["dialect"])

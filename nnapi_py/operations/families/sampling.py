@@ -112,8 +112,7 @@ class RandomMultinomial:
     @staticmethod
     def run(logits: Tensor, seeds: Tensor, output: Tensor) -> Array:
         batches, classes = logits.shape
-        values = _read_logits(logits)
-        totals = np.exp(values - values.max(1, keepdims=True)).cumsum(1)
+        totals = cumulative_weights(logits)
         # Each row gets 2**32 integers of its own, so that one search serves all rows.
         starts = np.arange(batches)[:, None]
         edges = (totals / totals[:, -1:] * 2**32).astype(np.int64) + (starts << 32)
@@ -128,6 +127,12 @@ class RandomMultinomial:
             return drawn
 
         return piecewise(output, draw)
+
+
+def cumulative_weights(logits: Tensor) -> Array:
+    """Running sums of the classes' probabilities, up to a factor for each row."""
+    values = _read_logits(logits)
+    return np.asarray(np.exp(values - values.max(1, keepdims=True)).cumsum(1))
 
 
 def _read_logits(logits: Tensor) -> Array:

@@ -104,6 +104,28 @@ class BitwiseXor(Elementwise):
         return np.asarray(input.data ^ other.data)
 
 
+@operation(Op.BITWISE_AND)
+class BitwiseAnd(Elementwise):
+    """The stored bits that both have."""
+
+    signatures = _on(_BIT_PATTERNS)
+
+    @staticmethod
+    def run(input: Tensor, other: Tensor) -> Array:
+        return np.asarray(input.data & other.data)
+
+
+@operation(Op.LEFT_SHIFT)
+class LeftShift(Elementwise):
+    """Shift the stored bits. A distance that is negative, or the width or more, leaves none."""
+
+    signatures = _on(_BIT_PATTERNS)
+
+    @staticmethod
+    def run(input: Tensor, other: Tensor) -> Array:
+        return np.asarray(input.data << other.data)
+
+
 @operation(Op.RIGHT_SHIFT)
 class RightShift(Elementwise):
     """Shift the stored bits, keeping the sign. The distance is clamped to the width less one."""

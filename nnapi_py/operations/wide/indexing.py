@@ -243,3 +243,22 @@ class MatrixBandPart:
     @staticmethod
     def run(input: Tensor, below: int, above: int) -> Array:
         return np.where(band_mask(input.shape[-2], input.shape[-1], below, above), input.data, 0)
+
+
+@operation(Op.UNIQUE)
+class Unique:
+    """The distinct elements in the order of their first use, and each element's place in those."""
+
+    signatures = (
+        Signature(
+            ALL_TENSORS,
+            [Data("input", run_rank=1)],
+            [Data("values", quantized_like="input"), Data("indices", INTS)],
+        ),
+    )
+
+    @staticmethod
+    def run(input: Tensor) -> list[Array]:
+        _, firsts, ranks = np.unique(input.data, True, True, equal_nan=False)
+        order = firsts.argsort()
+        return [input.data[firsts[order]], order.argsort()[ranks]]

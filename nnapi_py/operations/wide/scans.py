@@ -15,6 +15,7 @@ from nnapi_py.operations.rearranging import Along, along, read_per_axis, require
 from nnapi_py.operations.signature import (
     ALL_FLOATS,
     ALL_NUMBERS,
+    ALL_TENSORS,
     BOOLS,
     INTS,
     Data,
@@ -23,6 +24,7 @@ from nnapi_py.operations.signature import (
     Signature,
 )
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import not_below
 
 
 @operation(Op.CUMSUM)
@@ -69,10 +71,57 @@ class WindowAxis(NamedTuple):
     after: int
 
     def padded(self, length: int) -> int:
-        return self.before + (length - 1) * self.input_dilation + 1 + self.after
+        return self.before + not_below((length - 1) * self.input_dilation + 1, 0) + self.after
 
     def positions(self, length: int) -> int:
         return (self.padded(length) - (self.size - 1) * self.dilation - 1) // self.stride + 1
+
+
+def _spread(values: Array, filler: Array, windows: list[WindowAxis]) -> Array:
+    """With the padding and the gaps of the input's dilation."""
+    spread = np.full(tuple(map(WindowAxis.padded, windows, values.shape)), filler)
+    places = []
+    for axis, window in enumerate(windows):
+        at = window.before + np.arange(values.shape[axis]) * window.input_dilation
+        inside = (at >= 0) & (at < spread.shape[axis])
+        values = values.compress(inside, axis)
+        places.append(at[inside])
+    spread[np.ix_(*places)] = values
+    return spread
+
+
+@operation(Op.DILATE)
+class Dilate:
+    """Put elements `dilations` apart and pad them, with `value` in between. Negative pads cut."""
+
+    signatures = (
+        Signature(
+            ALL_TENSORS,
+            [Data("input"), Data("value"), Param("dilations", INTS), Param("paddings", INTS)],
+            [Data("output", quantized_like="input")],
+        ),
+    )
+
+    @staticmethod
+    def decode(
+        input: Tensor, value: Tensor, dilations: Tensor, paddings: Tensor
+    ) -> list[WindowAxis]:
+        require(value.size == 1, value, f"has {value.size} elements; it must have 1")
+        require_shape(paddings, [input.rank, 2], ": a pair for each axis of the input")
+        require_at_least(dilations, 1)
+        rows = zip(read_per_axis(dilations, input), paddings.data.tolist(), strict=True)
+        return [WindowAxis(1, 1, 1, dilation, *pair) for dilation, pair in rows]
+
+    @staticmethod
+    def shape(input: Tensor, params: list[WindowAxis]) -> Shape:
+        shape = tuple(map(WindowAxis.padded, params, input.shape))
+        for size in shape:
+            require(size >= 0, "paddings", f"cuts more than there is, to {show_shape(shape)}")
+        return shape
+
+    @staticmethod
+    def run(input: Tensor, value: Tensor, params: list[WindowAxis]) -> Array:
+        return _spread(input.data, value.data.reshape(()), params)
 
 
 @operation(Op.REDUCE_WINDOW)
@@ -126,15 +175,8 @@ class ReduceWindow:
 
     @staticmethod
     def run(input: Tensor, initial: Tensor, combiner: Combiner, params: list[WindowAxis]) -> Array:
-        values, start = input.data, initial.data.reshape(())
-        for axis, window in enumerate(params):
-            length = input.shape[axis]
-            places = window.before + np.arange(length) * window.input_dilation
-            inside = (places >= 0) & (places < window.padded(length))
-            rows = np.moveaxis(values, axis, 0)
-            spread = np.full((window.padded(length), *rows.shape[1:]), start)
-            spread[places[inside]] = rows[inside]
-            values = np.moveaxis(spread, 0, axis)
+        start = initial.data.reshape(())
+        values = _spread(input.data, start, params)
         for axis, window in enumerate(params):
             extent = (window.size - 1) * window.dilation + 1
             views = np.lib.stride_tricks.sliding_window_view(values, extent, axis)

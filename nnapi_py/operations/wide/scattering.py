@@ -12,6 +12,7 @@ from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import read_sizes
 from nnapi_py.operations.signature import (
     ALL_NUMBERS,
+    ALL_TENSORS,
     BOOLS,
     INTS,
     Data,
@@ -52,6 +53,39 @@ class ScatterNd:
     def run(indices: Tensor, updates: Tensor, output: Tensor) -> Array:
         places, count = flat_places(indices, output.shape), output.shape[: indices.shape[-1]]
         return _scatter(Combiner.SUM, updates.data, places, math.prod(count)).reshape(output.shape)
+
+
+@operation(Op.SPARSE_TO_DENSE)
+class SparseToDense:
+    """Put values at rows of indices, and `default` elsewhere. Of two at a place, the last stays."""
+
+    signatures = (
+        Signature(
+            ALL_TENSORS,
+            [
+                Data("indices", INTS, run_rank=2),
+                Data("values"),
+                Data("default"),
+                Param("shape", INTS),
+            ],
+            [Data("output", quantized_like="values")],
+        ),
+    )
+
+    @staticmethod
+    def shape(indices: Tensor, values: Tensor, default: Tensor, shape: Tensor) -> Shape:
+        sizes = read_sizes(shape, minimum=0)
+        require_shape(indices, (indices.shape[0], len(sizes)), ", with an index for each axis")
+        if values.rank:
+            require_shape(values, indices.shape[:1], ", one for each row of indices")
+        require(default.size == 1, default, f"has {default.size} elements; it must have 1")
+        return sizes
+
+    @staticmethod
+    def run(indices: Tensor, values: Tensor, default: Tensor, output: Tensor) -> Array:
+        dense = np.full(output.shape, default.data.reshape(()))
+        dense.put(flat_places(indices, output.shape), values.data)
+        return dense
 
 
 @operation(Op.SEGMENT_REDUCE)

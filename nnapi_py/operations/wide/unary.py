@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.definition import Elementwise, operation
@@ -15,7 +15,9 @@ from nnapi_py.operations.signature import (
     ALL_REALS,
     COMPLEX,
     FLOATS,
+    INTS,
     Data,
+    Param,
     Scalar,
     Signature,
 )
@@ -25,7 +27,7 @@ _FUNCTIONS: dict[Op, Callable[[Array], Array]] = {
     Op.CEIL: np.ceil,
     Op.ROUND: np.rint,
     Op.COS: np.cos,
-    Op.SIGN: lambda values: (values > 0).astype(values.dtype) - (values < 0),
+    Op.SIGN: np.sign,
     Op.REAL: np.real,
     Op.IMAG: np.imag,
     Op.COMPLEX_ABS: np.abs,
@@ -87,7 +89,7 @@ class Cos(_Function):
 
 @operation(Op.SIGN)
 class Sign(_Function):
-    """1 for a positive element, -1 for a negative one, and otherwise 0."""
+    """1 for a positive element, -1 for a negative one. 0 and NaN stay."""
 
     signatures = _on(ALL_NUMBERS)
 
@@ -168,3 +170,27 @@ class FakeQuant(Elementwise):
         low, high = np.float32(lowest) * unit, np.float32(highest) * unit
         above_low = input.real.clip(low, high) - low
         return np.asarray(round_half_away(above_low * (1 / unit)) * unit + low)
+
+
+@operation(Op.BUCKETIZE)
+class Bucketize:
+    """Count the boundaries that each element reaches."""
+
+    signatures = (
+        Signature(
+            ALL_NUMBERS,
+            [Data("input"), Param("boundaries", Type.TENSOR_FLOAT32, run_rank=1)],
+            [Data("output", INTS)],
+        ),
+    )
+
+    @staticmethod
+    def shape(input: Tensor, boundaries: Tensor) -> Shape:
+        edges = boundaries.data
+        require((edges[:-1] <= edges[1:]).all(), boundaries, "must be in ascending order")
+        return input.shape
+
+    @staticmethod
+    def run(input: Tensor, boundaries: Tensor) -> Array:
+        values = input.real if input.dtype.kind == "f" else input.real.astype(np.float32)
+        return np.asarray(np.searchsorted(boundaries.data, values, "right"))

@@ -132,8 +132,19 @@ def _detection(p: Parts) -> list[Value]:
     if threshold <= 0:
         p.note("detections whose score is 0 or less are left out")
     p.note("detections with equal scores may come in another order")
+    if not p["regular_nms"] and p["max_classes_per_detection"] > p["num_classes"]:
+        p.note("no empty rows are left between detections for classes that do not exist")
     # Android drops a score that equals the threshold.
     below = max(float(np.nextafter(threshold, np.float32(-np.inf))), 0.0)
     *found, count = p.again(["num_classes"], scores=scores, score_threshold=below)
     classes = 1 if p["regular_nms"] else min(p["max_classes_per_detection"], p["num_classes"])
     return [*found, count if classes == 1 else p.divide(count, classes)]
+
+
+@decomposes(Op.RANDOM_CLASSES, efficient=False)
+def _random_classes(p: Parts) -> list[Value]:
+    p.note("MULTINOMIAL draws from the same distribution as the file's own run, but other samples")
+    position = p.add(p["position"], 1)
+    seeds = p.builder.constant(p["seeds"].data % 2**30, INT32)
+    seeds = p.add(seeds, p.op(Op.CAST, position, out=INT32))
+    return [p.op(Op.RANDOM_MULTINOMIAL, p["logits"], p["samples"], seeds), position]

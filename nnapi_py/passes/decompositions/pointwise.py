@@ -10,7 +10,7 @@ from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.wide.unary import ERFC_COEFFICIENTS, ERFC_STRETCH, GELU_CUBIC
 from nnapi_py.passes.parts import INT32, Inexpressible, Parts, decomposes
 
-_SMALLEST_FLOAT = 2.0**-126
+_SMALLEST_FLOAT, _LARGE_FLOAT = 2.0**-126, 2.0**126
 # Abramowitz and Stegun 4.4.49: atan(x) / x as a polynomial in x^2, to within 2e-8 from 0 to 1.
 _ARCTANGENT_COEFFICIENTS = (
     *(0.0028662257, -0.0161657367, 0.0429096138, -0.0752896400, 0.1065626393),
@@ -130,12 +130,17 @@ def _truncating_quotient(p: Parts) -> Value:
 def _angle(p: Parts) -> Value:
     """Find the angle in the first eighth of the circle, and reflect it into place."""
     y, x = p["input"], p["other"]
-    height, width = p.op(Op.ABS, y), p.op(Op.ABS, x)
+    height, width = (p.minimum(p.op(Op.ABS, each), _LARGE_FLOAT) for each in (y, x))
+
+    def negative(value: Value) -> Value:
+        """So is -0, whose reciprocal is -inf."""
+        return p.op(Op.LESS, p.add(value, p.divide(1.0, value)), 0.0)
+
     slope = p.divide(p.minimum(height, width), p.maximum(p.maximum(height, width), _SMALLEST_FLOAT))
     angle = p.multiply(p.polynomial(p.multiply(slope, slope), _ARCTANGENT_COEFFICIENTS), slope)
     angle = p.select(p.op(Op.GREATER, height, width), p.subtract(math.pi / 2, angle), angle)
-    angle = p.select(p.op(Op.LESS, x, 0.0), p.subtract(math.pi, angle), angle)
-    return p.select(p.op(Op.LESS, y, 0.0), p.op(Op.NEG, angle), angle)
+    angle = p.select(negative(x), p.subtract(math.pi, angle), angle)
+    return p.select(negative(y), p.op(Op.NEG, angle), angle)
 
 
 @decomposes(Op.SELECT_V2)

@@ -52,7 +52,8 @@ def _unpack(p: Parts) -> list[Value]:
 
 @decomposes(Op.SPLIT_V)
 def _split_by_sizes(p: Parts) -> list[Value]:
-    axis = p["axis"]
+    if isinstance(axis := p["axis"], Value):
+        raise Inexpressible("its axis must be constant")
     sizes = known(tuple(dims_of(tensor.dims)[axis] for tensor in p.node.outputs))
     ends = itertools.pairwise([0, *itertools.accumulate(sizes)])
     return [p.cut_axis(p["input"], axis, start, stop) for start, stop in ends]

@@ -16,9 +16,26 @@ def _plain(call: Call) -> Value:
     return call.add(Op[call.name], call.input(0), call.input(1))
 
 
-@converts("MAXIMUM", "MINIMUM")
+@converts("MAXIMUM", "MINIMUM", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM")
 def _extreme(call: Call) -> Value:
-    return call.move(Op[call.name], call.input(0), call.input(1))
+    op = Op[call.name.removeprefix("STABLEHLO_")]
+    return call.move(op, call.input(0), call.as_output(call.input(1)))
+
+
+@converts("STABLEHLO_ADD", "STABLEHLO_MULTIPLY")
+def _wrapping(call: Call) -> Value:
+    return call.on_integers(Op.ADD if call.name.endswith("ADD") else Op.MUL, *call.inputs())
+
+
+@converts("STABLEHLO_AND")
+def _and(call: Call) -> Value:
+    op = Op.LOGICAL_AND if call.input().dtype.kind == "b" else Op.BITWISE_AND
+    return call.add(op, *call.inputs())
+
+
+@converts("STABLEHLO_SHIFT_LEFT")
+def _shift_left(call: Call) -> Value:
+    return call.add(Op.LEFT_SHIFT, *call.inputs())
 
 
 @converts("ADD", "SUB", "MUL", "DIV")
@@ -38,7 +55,7 @@ def _add_n(call: Call) -> Value:
 
 @converts("SELECT", "SELECT_V2")
 def _select(call: Call) -> Value:
-    condition, first, second = call.inputs()
+    condition, first, second = call.input(0), *map(call.as_output, call.inputs()[1:])
     if call.name == "SELECT" and call.rank(0) == 1 < call.rank(1):
         # The older operator lines a vector up with the first axis, not the last.
         condition = call.builder.add(Op.RESHAPE, condition, [-1] + [1] * (call.rank(1) - 1))

@@ -1,5 +1,7 @@
 """Operators that read or write elements by position."""
 
+import numpy as np
+
 from nnapi_py.builder import Value
 from nnapi_py.formats.tflite.call import Call, converts
 from nnapi_py.ir.enums import Op
@@ -76,7 +78,8 @@ def _one_hot(call: Call) -> Value:
 
 @converts("DYNAMIC_UPDATE_SLICE")
 def _dynamic_update_slice(call: Call) -> Value:
-    return call.move(Op.DYNAMIC_UPDATE_SLICE, call.input(), call.input(1), call.indices(2))
+    update = call.as_output(call.input(1))
+    return call.move(Op.DYNAMIC_UPDATE_SLICE, call.input(), update, call.indices(2))
 
 
 @converts("WHERE")
@@ -85,6 +88,48 @@ def _where(call: Call) -> Value:
     if (rank := call.input().rank) is not None and rows.data is None:
         call.builder.refine(rows, (None, rank))
     return rows
+
+
+@converts("UNIQUE")
+def _unique(call: Call) -> list[Value]:
+    x = call.as_output(call.input())
+    values, indices = call.builder.add_all(Op.UNIQUE, x)
+    if indices.data is None:
+        call.builder.refine(values, (None,))
+        call.builder.refine(indices, x.type.dims or (None,))
+    return [values, indices]
+
+
+@converts("SPARSE_TO_DENSE")
+def _sparse_to_dense(call: Call) -> Value:
+    call.option("validateIndices")  # LiteRT checks their range, and never their order.
+    indices, values = call.indices(0), call.as_output(call.input(2))
+    if call.rank(0) < 2:
+        indices = call.builder.add(Op.RESHAPE, indices, [-1, 1])
+    operands = indices, values, call.as_output(call.input(3)), call.indices(1)
+    return call.builder.add(Op.SPARSE_TO_DENSE, *operands, out=values.elements)
+
+
+def _positions(call: Call, axis: int) -> Value:
+    """0, 1, 2 and so on, as many as input 0 has along an axis that is counted from the end."""
+    add = call.builder.add
+    size = add(Op.GATHER, add(Op.SHAPE, call.input()), 0, np.int32(call.rank() + axis))
+    return add(Op.RANGE, 0, size, 1)
+
+
+@converts("MATRIX_DIAG", "MATRIX_SET_DIAG")
+def _diagonal(call: Call) -> Value:
+    add, x = call.builder.add, call.as_output(call.input())
+    columns = rows = _positions(call, -1)
+    if call.name == "MATRIX_DIAG":
+        diagonal, x = x, call.builder.constant(np.zeros((), x.dtype), x.elements)
+    else:
+        rows = _positions(call, -2)
+        # One for each column. Past the last row they are never chosen.
+        nearest = add(Op.MINIMUM, columns, add(Op.REDUCE_MAX, rows, [0]))
+        diagonal = add(Op.GATHER, call.as_output(call.input(1)), -1, nearest)
+    on_it = add(Op.EQUAL, add(Op.EXPAND_DIMS, rows, 1), columns)
+    return add(Op.SELECT_V2, on_it, add(Op.EXPAND_DIMS, diagonal, -2), x)
 
 
 @converts("SCATTER_ND")
@@ -104,5 +149,6 @@ def _unsorted_segments(call: Call) -> Value:
 @converts("SEGMENT_SUM")
 def _sorted_segments(call: Call) -> Value:
     segments = call.indices(1)
-    count = call.builder.add(Op.ADD, call.builder.add(Op.REDUCE_MAX, segments, [0]), 1)
+    add = call.builder.add
+    count = add(Op.ADD, add(Op.MAXIMUM, add(Op.REDUCE_MAX, segments, [0]), -1), 1)
     return call.move(Op.SEGMENT_REDUCE, call.input(), segments, call.scalar(count))

@@ -4,16 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnapi_py.builder import Value
-from nnapi_py.builder.conversion import converted_to
+from nnapi_py.builder import Value, constant
+from nnapi_py.builder.conversion import converted_to, relabelled
 from nnapi_py.formats.tflite.call import CUSTOM, Call, converts
 from nnapi_py.formats.tflite.records import Unsupported
-from nnapi_py.ir.dtypes import as_float32
+from nnapi_py.ir.dtypes import Array, as_float32
 from nnapi_py.ir.enums import Op, Padding
 from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.hybrid import InputQuantization
 
 _PADDINGS = (Padding.SAME, Padding.VALID)  # In the schema's order.
+_HADAMARD_FACTOR, _LARGEST_HADAMARD = 128, 2**15
 
 
 def window(call: Call) -> dict[str, Any]:
@@ -45,9 +46,11 @@ class _Layer(NamedTuple):
     hybrid: dict[str, InputQuantization]  # The further operand of a hybrid layer.
 
 
-def _layer(call: Call, rounding: InputQuantization, input: int = 0, bias: int = 2) -> _Layer:
+def layer_operands(
+    call: Call, rounding: InputQuantization, input: int = 0, bias: int | None = 2
+) -> _Layer:
     x = call.input(input)
-    offsets = call.input(bias) if call.has(bias) else None
+    offsets = call.input(bias) if bias and call.has(bias) else None
     if offsets and offsets.rank != 1:
         offsets = call.builder.add(Op.RESHAPE, offsets, [-1])
     if x.quantized:
@@ -74,7 +77,7 @@ def _in_units_of_the_sum(bias: Value, x: Value, weights: Value) -> Value:
 def _convolution(call: Call) -> Value:
     per_channel = call.source(1).scales.size > 1
     rounding = InputQuantization.ASYMMETRIC if per_channel else InputQuantization.SYMMETRIC
-    x, filter, bias, hybrid = _layer(call, rounding)
+    x, filter, bias, hybrid = layer_operands(call, rounding)
     settings, dilation = window(call) | hybrid, _dilation(call)
     groups = max(call.size(0, 3) // call.source(1).shape[3], 1)
     if groups == 1:
@@ -99,26 +102,28 @@ def _dilated(call: Call, down: int, across: int) -> Value:
 
 @converts("DEPTHWISE_CONV_2D")
 def _depthwise(call: Call) -> Value:
-    x, filter, bias, hybrid = _layer(call, InputQuantization.ASYMMETRIC)
+    x, filter, bias, hybrid = layer_operands(call, InputQuantization.ASYMMETRIC)
     # Converters leave the option at 0 or stale, so the shapes decide.
     multiplier = call.source(1).shape[3] // call.size(0, 3)
     settings = {"depth_multiplier": multiplier, **window(call), **_dilation(call), **hybrid}
     return call.finish(call.add(Op.DEPTHWISE_CONV_2D, x, filter, bias, **settings))
 
 
-@converts("CONV_3D")
+@converts("CONV_3D", "CONV_3D_TRANSPOSE")
 def _convolution_3d(call: Call) -> Value:
-    frames = {
-        "stride_frames": call.option("strideD"),
-        "dilation_frames": call.option("dilationDFactor", 1),
-    }
-    operands = call.input(), call.real(1), call.real(2) if call.has(2) else None
-    return call.finish(call.add(Op.CONV_3D, *operands, **window(call), **_dilation(call), **frames))
+    settings = window(call) | _dilation(call)
+    settings["stride_frames"] = call.option("strideD")
+    settings["dilation_frames"] = call.option("dilationDFactor", 1)
+    input, bias = 0, 2
+    if call.name == "CONV_3D_TRANSPOSE":
+        input, bias, settings["output_shape"] = 2, 3, call.indices(0)
+    operands = call.input(input), call.real(1), call.real(bias) if call.has(bias) else None
+    return call.finish(call.add(Op[call.name], *operands, **settings))
 
 
 @converts("TRANSPOSE_CONV")
 def _transposed_convolution(call: Call) -> Value:
-    x, filter, bias, hybrid = _layer(call, InputQuantization.ASYMMETRIC, input=2, bias=3)
+    x, filter, bias, hybrid = layer_operands(call, InputQuantization.ASYMMETRIC, input=2, bias=3)
     settings = {"output_shape": call.indices(0), **window(call), **hybrid}
     return call.finish(call.add(Op.TRANSPOSE_CONV_2D, x, filter, bias, **settings))
 
@@ -126,7 +131,7 @@ def _transposed_convolution(call: Call) -> Value:
 @converts("Convolution2DTransposeBias", table=CUSTOM)
 def _mediapipe_transposed_convolution(call: Call) -> Value:
     """Its options are the padding, numbered as in NNAPI, and the two strides."""
-    x, filter, bias, hybrid = _layer(call, InputQuantization.NONE)
+    x, filter, bias, hybrid = layer_operands(call, InputQuantization.NONE)
     padding, across, down = call.custom_integers(3)
     _, height, width, _ = call.source(1).shape
     cuts = []
@@ -141,7 +146,7 @@ def _mediapipe_transposed_convolution(call: Call) -> Value:
 
 @converts("FULLY_CONNECTED")
 def _fully_connected(call: Call) -> Value:
-    x, weights, bias, hybrid = _layer(call, asked_quantization(call))
+    x, weights, bias, hybrid = layer_operands(call, asked_quantization(call))
     keeps = call.option("keepNumDims") and x.rank != 2
     settings = {"keep_dims": True, **hybrid} if keeps else hybrid
     return call.finish(call.add(Op.FULLY_CONNECTED, x, weights, bias, call.fuse, **settings))
@@ -153,6 +158,8 @@ def _batch_matmul(call: Call) -> Value:
     a, b, rounding = call.input(0), call.input(1), asked_quantization(call)
     if a.quantized or not b.quantized:
         rounding = InputQuantization.NONE
+    if a.quantized and call.out().dtype == np.int32:  # TFLite multiplies the stored bytes.
+        a, b = (relabelled(call.builder, x, x.elements._replace(zero_point=0)) for x in (a, b))
     is_layer = a.dtype.kind == "f" or (a.quantized and a.dtype == call.out().dtype)
     if is_layer and b.data is not None and b.rank == 2 and not flips[0] and not b.type.blocks:
         weights = call.weights(1) if a.dtype.kind == "f" else b
@@ -168,3 +175,24 @@ def _batch_matmul(call: Call) -> Value:
     if same_batches and rounding is InputQuantization.NONE:
         return call.add(Op.BATCH_MATMUL, a, b, *flips)
     return call.add(Op.BATCH_MATMUL, a, b, *flips, input_quantization=rounding)
+
+
+@converts("aeq.hadamard_rotation", table=CUSTOM)
+def _hadamard_rotation(call: Call) -> Value:
+    """A Hadamard matrix is the Kronecker product of two smaller ones, which are applied in turn."""
+    size, add = int(call.custom_options("hadamard_size")["hadamard_size"]), call.builder.add
+    if not 1 <= size <= _LARGEST_HADAMARD or size & (size - 1) or call.size(0, -1) % size:
+        raise Unsupported(f"its size is {size}; it must be a power of 2 that divides a row")
+    width = min(size, _HADAMARD_FACTOR)
+    x = add(Op.FULLY_CONNECTED, call.input(), _hadamard(width))
+    if size > width:
+        blocks = add(Op.RESHAPE, x, [-1, size // width, width])
+        x = add(Op.BATCH_MATMUL, constant(_hadamard(size // width)), blocks, input_quantization=0)
+    return add(Op.RESHAPE, x, add(Op.SHAPE, call.input()))
+
+
+def _hadamard(size: int) -> Array:
+    matrix = np.ones((1, 1))
+    while len(matrix) < size:
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
+    return np.asarray(matrix / np.sqrt(size), np.float32)

@@ -15,13 +15,24 @@ from nnapi_py.operations.signature import FLOATS, INTS
 from nnapi_py.operations.tensor import round_half_away
 
 _SAME_NAME = """ABS BITCAST CEIL COMPLEX_ABS COS ELU EXP FLOOR HARD_SWISH IMAG LOG LOGICAL_NOT
-    LOGISTIC NEG REAL ROUND RSQRT SIGN SIN SQRT TANH""".split()  # noqa: SIM905
+    LOGISTIC REAL ROUND RSQRT SIGN SIN SQRT TANH""".split()  # noqa: SIM905
 _CLAMPS = {"RELU": Fuse.RELU, "RELU6": Fuse.RELU6, "RELU_N1_TO_1": Fuse.RELU1}
 
 
 @converts(*_SAME_NAME)
 def _plain(call: Call) -> Value:
     return call.add(Op[call.name], call.input())
+
+
+@converts("NEG")
+def _negate(call: Call) -> Value:
+    return call.on_integers(Op.NEG, call.input())
+
+
+@converts("BUCKETIZE")
+def _bucketize(call: Call) -> Value:
+    boundaries = np.asarray(call.option("boundaries", ()), np.float32)
+    return call.add(Op.BUCKETIZE, call.input(), boundaries)
 
 
 @converts(*_CLAMPS, "RELU_0_TO_1")

@@ -3,14 +3,23 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from nnapi_py.builder import Value
-from nnapi_py.builder.conversion import FLOAT32
+import numpy as np
+
+from nnapi_py.builder import Value, constant
+from nnapi_py.builder.conversion import FLOAT32, to_float
 from nnapi_py.formats.tflite.call import Call, converts
-from nnapi_py.formats.tflite.operators.layers import asked_quantization
+from nnapi_py.formats.tflite.operators.layers import asked_quantization, layer_operands
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.formats.tflite.tensors import is_quantized, scale_and_zero_point
+from nnapi_py.ir.dtypes import as_float32
 from nnapi_py.ir.enums import Op, Type
-from nnapi_py.operations.helpers.lstm_cell import GATES, NORM_WEIGHTS
+from nnapi_py.operations.helpers.lstm_cell import (
+    BIAS,
+    GATES,
+    INPUT_WEIGHTS,
+    NORM_WEIGHTS,
+    RECURRENT_WEIGHTS,
+)
 
 # Positions among the inputs of an LSTM.
 _CELL = range(20)
@@ -18,11 +27,19 @@ _STATES = _OUTPUT_STATE, _CELL_STATE = 18, 19
 _NORM_WEIGHTS = range(20, 24)
 _BIDIRECTIONAL_CELLS = range(48)
 _BIDIRECTIONAL_STATES = range(35, 39)
+_INTERMEDIATES_OF_AN_8_BIT_CELL = 12
 
 
 def _present(call: Call, position: int) -> bool:
     """Old converters omit an operand by making it empty."""
     return call.has(position) and call.source(position).size > 0
+
+
+def _real(call: Call, position: int) -> Value:
+    """As `Call.real`, but an integer bias counts in steps of its scale."""
+    value, real = call.input(position), call.real(position)
+    is_bias = value.type.scale and not value.quantized
+    return call.builder.add(Op.MUL, real, value.type.scale) if is_bias else real
 
 
 def _operands(call: Call, positions: Iterable[int]) -> list[Value | None]:
@@ -31,7 +48,7 @@ def _operands(call: Call, positions: Iterable[int]) -> list[Value | None]:
 
     def operand(position: int) -> Value:
         quantized = hybrid and is_quantized(call.source(position))
-        return call.weights(position) if quantized else call.real(position)
+        return call.weights(position) if quantized else _real(call, position)
 
     return [operand(position) if _present(call, position) else None for position in positions]
 
@@ -81,7 +98,30 @@ def _rnn(call: Call) -> list[Value]:
 
 @converts("SVDF")
 def _svdf(call: Call) -> list[Value]:
+    """NNAPI's has no integers, and shifts its state after a step where TFLite's does so before."""
+    if call.input().quantized or call.index(4) in call.scope.subgraph.outputs:
+        return [_svdf_in_parts(call)]
     return _layer(call, Op.SVDF, _operands(call, range(5)), [4, None], rank=call.option("rank"))
+
+
+def _svdf_in_parts(call: Call) -> Value:
+    add, state, (filters, memory) = call.builder.add, call.input(4), call.source(2).shape
+    x, weights, _, hybrid = layer_operands(call, asked_quantization(call), bias=None)
+    newest = add(Op.FULLY_CONNECTED, x, weights, out=state.elements, **hybrid)
+    frames = add(Op.RESHAPE, newest, [-1, filters, 1])
+    if memory > 1:
+        kept = add(Op.SLICE, add(Op.RESHAPE, state, [-1, filters, memory]), [0, 0, 1], [-1] * 3)
+        frames = add(Op.CONCATENATION, [kept, frames], 2)
+    call.assign(4, add(Op.RESHAPE, frames, [-1, filters * memory]))
+    terms, rank = add(Op.MUL, to_float(call.builder, frames), call.real(2)), call.option("rank")
+    sums = add(Op.REDUCE_SUM, add(Op.RESHAPE, terms, [-1, filters // rank, rank * memory]), [2])
+    if call.has(3):
+        step = state.type.scale * call.input(2).type.scale if x.quantized else 1.0
+        sums = add(Op.ADD, sums, add(Op.MUL, call.real(3), step))
+    if not x.quantized:
+        return call.activate(sums)
+    call.option("fusedActivationFunction")  # In integers, only the output's range clamps.
+    return sums
 
 
 @converts("UNIDIRECTIONAL_SEQUENCE_RNN")
@@ -122,6 +162,31 @@ def _sequence_lstm(call: Call) -> list[Value]:
 def _basic_lstm(call: Call) -> list[Value]:
     """The oldest form has one matrix for all gates. It is always tanh, and never clips."""
     call.option("fusedActivationFunction")
+    output, cell = _basic_integer_step(call) if call.input().quantized else _basic_step(call)
+    call.assign(1, output)
+    call.assign(4, cell)
+    return [output, cell]
+
+
+def _basic_integer_step(call: Call) -> tuple[Value, Value]:
+    x, previous, matrix, bias, cell = map(call.input, range(5))
+    if matrix.data is None or bias.data is None:
+        raise Unsupported("in uint8, its weights and its bias must be constant")
+    operands, units = {}, bias.data.size // len(GATES)
+    bias_elements = bias.elements._replace(scale=as_float32(x.type.scale * matrix.type.scale))
+    for position, gate in enumerate(("input", "cell", "forget", "output")):
+        rows = slice(position * units, (position + 1) * units)
+        # NNAPI joins the two matrices with the recurrent one first, though the input comes first.
+        first, second = np.hsplit(matrix.data[rows], [units])
+        operands[RECURRENT_WEIGHTS.format(gate)] = constant(first, matrix.elements)
+        operands[INPUT_WEIGHTS.format(gate)] = constant(second, matrix.elements)
+        operands[BIAS.format(gate)] = constant(bias.data[rows], bias_elements)
+    states = {"cell_state": cell, "output_state": previous}
+    cell, output = call.builder.add_all(Op.QUANTIZED_16BIT_LSTM, x, **operands, **states, out=None)
+    return output, cell
+
+
+def _basic_step(call: Call) -> tuple[Value, Value]:
     add, add_all = call.builder.add, call.builder.add_all
     x, previous, matrix, bias, cell = map(call.real, range(5))
     joined = add(Op.CONCATENATION, [x, previous], call.rank() - 1)
@@ -132,14 +197,13 @@ def _basic_lstm(call: Call) -> list[Value]:
         return add(Op.MUL, add(Op.LOGISTIC, gate), value)
 
     cell = add(Op.ADD, gated(admit, add(Op.TANH, new)), gated(keep, cell))
-    output = gated(show, add(Op.TANH, cell))
-    call.assign(1, output)
-    call.assign(4, cell)
-    return [output, cell]
+    return gated(show, add(Op.TANH, cell)), cell
 
 
 def _is_integer(call: Call) -> bool:
     """Four scales of gates and that of the hidden state mark the kernel with a 16-bit cell."""
+    if len(call.operator.intermediates) == _INTERMEDIATES_OF_AN_8_BIT_CELL:
+        raise Unsupported("its gates are in 8 bits; only the integer LSTM with 16 is supported")
     return call.source(0).dtype == "int8" and len(call.operator.intermediates) == len(GATES) + 1
 
 

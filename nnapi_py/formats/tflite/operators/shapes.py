@@ -1,14 +1,18 @@
 """Operators that read shapes, or move elements without computing on them."""
 
+from typing import Any
+
 import numpy as np
 
 from nnapi_py.builder import Value, constant
-from nnapi_py.builder.conversion import converted_to
+from nnapi_py.builder.conversion import converted_to, relabelled
 from nnapi_py.formats.tflite.call import Call, converts
 from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.ir.enums import Op
-from nnapi_py.ir.operand_type import OperandType
+from nnapi_py.ir.limits import MAX_RANK
 from nnapi_py.operations.families.padding import VALUE_FOR_T
+
+_NEW_ROW = ((0, 1), (0, 0))  # As paddings.
 
 
 def from_start(axis: int, rank: int) -> int:
@@ -17,8 +21,18 @@ def from_start(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def _parts(call: Call, x: Value) -> list[OperandType]:
-    return [call.out_like(x, position) for position in range(len(call.operator.outputs))]
+def _axes_from_start(call: Call) -> Value:
+    """Input 1, whose axes of input 0 may count from the end."""
+    axes, add = call.indices(1), call.builder.add
+    if axes.data is not None and axes.data.min(initial=0) >= 0:
+        return axes
+    return add(Op.SELECT_V2, add(Op.LESS, axes, 0), add(Op.ADD, axes, call.rank()), axes)
+
+
+def _parts(call: Call, op: Op, x: Value, *operands: Any) -> list[Value]:
+    """An operation that cuts `x` into the outputs, whatever their scales."""
+    parts = call.builder.add_all(op, x, *operands, out=[x.elements] * len(call.operator.outputs))
+    return [relabelled(call.builder, part, call.out_like(x, at)) for at, part in enumerate(parts)]
 
 
 @converts("SHAPE")
@@ -78,19 +92,17 @@ def _with_a_list(call: Call) -> Value:
 
 @converts("TRANSPOSE")
 def _transpose(call: Call) -> Value:
-    order = call.indices(1)
-    if order.data is not None:
-        axes = [from_start(axis, order.data.size) for axis in order.data.ravel().tolist()]
-        order = constant(np.array(axes, np.int32))
-    return call.move(Op.TRANSPOSE, call.input(), order)
+    return call.move(Op.TRANSPOSE, call.input(), _axes_from_start(call))
 
 
 @converts("REVERSE_V2")
 def _reverse(call: Call) -> Value:
-    x = call.input()
-    for axis in call.integers(1, "axes"):
-        x = call.move(Op.REVERSE, x, [from_start(axis, call.rank())])
-    return x
+    x, axes = call.input(), call.builder.add(Op.RESHAPE, _axes_from_start(call), [-1])
+    if axes.shape is None or axes.shape[0] > MAX_RANK:
+        raise Unsupported(f"the number of its axes must be known, and at most {MAX_RANK}")
+    for position in range(axes.shape[0]):
+        x = call.move(Op.REVERSE, x, call.builder.add(Op.SLICE, axes, [position], [1]))
+    return call.as_output(x)
 
 
 @converts("PADV2")
@@ -98,7 +110,7 @@ def _pad_with_a_value(call: Call) -> Value:
     x = call.input()
     if not call.has(2):
         return call.move(Op.PAD, x, call.indices(1))
-    value = call.input(2)
+    value = call.as_output(call.input(2))
     if x.type.code in VALUE_FOR_T:
         value = call.scalar(value, VALUE_FOR_T[x.type.code])
     return call.move(Op.PAD_V2, x, call.indices(1), value)
@@ -130,19 +142,18 @@ def _pack(call: Call) -> Value:
 @converts("SPLIT")
 def _split_evenly(call: Call) -> list[Value]:
     x, axis = call.input(1), call.scalar(call.indices(0))
-    return call.builder.add_all(Op.SPLIT, x, axis, len(call.operator.outputs), out=_parts(call, x))
+    return _parts(call, Op.SPLIT, x, axis, len(call.operator.outputs))
 
 
 @converts("SPLIT_V")
 def _split_by_sizes(call: Call) -> list[Value]:
     x, axis = call.input(), call.scalar(call.indices(2))
-    return call.builder.add_all(Op.SPLIT_V, x, call.indices(1), axis, out=_parts(call, x))
+    return _parts(call, Op.SPLIT_V, x, call.indices(1), axis)
 
 
 @converts("UNPACK")
 def _unpack(call: Call) -> list[Value]:
-    x = call.input()
-    return call.builder.add_all(Op.UNPACK, x, call.option("axis"), out=_parts(call, x))
+    return _parts(call, Op.UNPACK, call.input(), call.option("axis"))
 
 
 @converts("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
@@ -150,12 +161,13 @@ def _blocks(call: Call) -> Value:
     return call.move(Op[call.name], call.input(), call.option("blockSize"))
 
 
-def _as_image(call: Call) -> tuple[Value, list[int], list[int]]:
+def _as_image(call: Call) -> tuple[Value, Value, Value]:
     """The input, block and margins of a batch operator, with a second spatial axis if need be."""
-    x, block, margins = call.input(), call.integers(1, "block"), call.integers(2, "margins")
-    if len(block) == 1:
-        return call.builder.add(Op.EXPAND_DIMS, x, 2), [*block, 1], [*margins, 0, 0]
-    return x, block, margins
+    x, block, margins, add = call.input(), call.indices(1), call.indices(2), call.builder.add
+    if call.source(1).size != 1:
+        return x, block, margins
+    block, margins = add(Op.CONCATENATION, [block, constant([1])]), add(Op.PAD, margins, _NEW_ROW)
+    return add(Op.EXPAND_DIMS, x, 2), block, margins
 
 
 def _as_before(call: Call, image: Value) -> Value:
@@ -164,22 +176,26 @@ def _as_before(call: Call, image: Value) -> Value:
 
 @converts("SPACE_TO_BATCH_ND")
 def _space_to_batch(call: Call) -> Value:
-    if call.indices(2).data is None and call.source(1).size == 2:
-        return call.move(Op.SPACE_TO_BATCH_ND, call.input(), call.indices(1), call.indices(2))
-    image, block, margins = _as_image(call)
-    paddings = [margins[:2], margins[2:]]
-    return _as_before(call, call.move(Op.SPACE_TO_BATCH_ND, image, block, paddings))
+    return _as_before(call, call.move(Op.SPACE_TO_BATCH_ND, *_as_image(call)))
 
 
 @converts("BATCH_TO_SPACE_ND")
 def _batch_to_space(call: Call) -> Value:
     image, block, crops = _as_image(call)
-    image = call.move(Op.BATCH_TO_SPACE_ND, image, block)
-    if min(crops) < 0:
-        raise Unsupported(f"its crops are {crops}; none may be negative")
-    if any(crops):
-        top, bottom, left, right = crops
-        ends = [0, -bottom, -right, 0]
-        to_the_end = sum(1 << axis for axis, end in enumerate(ends) if not end)
-        image = call.move(Op.STRIDED_SLICE, image, [0, top, left, 0], ends, [1] * 4, 0, to_the_end)
-    return _as_before(call, image)
+    return _as_before(call, _cropped(call, call.move(Op.BATCH_TO_SPACE_ND, image, block), crops))
+
+
+def _cropped(call: Call, image: Value, crops: Value) -> Value:
+    if crops.data is None:
+        add, crops = call.builder.add, call.builder.add(Op.PAD, crops, [(1, 1), (0, 0)])
+        before, after = call.builder.add_all(Op.UNPACK, crops, 1, out=[crops.elements] * 2)
+        sizes = add(Op.SUB, add(Op.SHAPE, image), add(Op.ADD, before, after))
+        return call.move(Op.SLICE, image, before, sizes)
+    if crops.data.min() < 0:
+        raise Unsupported(f"its crops are {crops.data.tolist()}; none may be negative")
+    if not crops.data.any():
+        return image
+    top, bottom, left, right = crops.data.ravel().tolist()
+    ends = [0, -bottom, -right, 0]
+    to_the_end = sum(1 << axis for axis, end in enumerate(ends) if not end)
+    return call.move(Op.STRIDED_SLICE, image, [0, top, left, 0], ends, [1] * 4, 0, to_the_end)
