@@ -45,7 +45,9 @@ def both(folder, name, batch=1):
     file = load(path)
     array = sample(folder, file.inputs[0])
     array = np.concatenate([np.roll(array, 5 * shift) for shift in range(batch)])
-    ours, theirs = run(file, array), run_litert(path.read_bytes(), array, xnnpack=True)
+    # XNNPACK rounds the float input of int8 weights in its own way, whatever the file asks.
+    xnnpack = array.dtype.kind != "f"
+    ours, theirs = run(file, array), run_litert(path.read_bytes(), array, xnnpack=xnnpack)
     assert [(a.dtype, a.shape) for a in ours] == [(a.dtype, a.shape) for a in theirs]
     return ours, theirs
 
