@@ -21,14 +21,28 @@ from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.graph import Graph
 from nnapi_py.ir.operand_type import OperandType
 
-_FIXED_FILES = ("model.h", "build.c", "run.c", *COMMAND_LINE_FILES)
+_FIXED_FILES = (
+    *("model.h", "build.c", "run.c", *COMMAND_LINE_FILES),
+    *(f"{stem}.{suffix}" for stem in ("compute", "devices", "saving") for suffix in "hc"),
+)
 _MAKEFILE = """\
 # Written by nnapi-py export.
-# For Android: make CC=aarch64-linux-android30-clang NNAPI_CFLAGS= NNAPI_LIBS=-lneuralnetworks
+# For Android: make -B CC=aarch64-linux-android30-clang NNAPI_CFLAGS= NNAPI_LIBS=-lneuralnetworks
 
 CFLAGS ?= -O2 -Wall -Wextra
+
+# The nnapi-py that wrote this file or, where that is gone, the one on the PATH.
+EXPORTER = {exporter}
+ifeq ($(shell test -d $(EXPORTER) && echo here),here)
 NNAPI_CFLAGS = {cflags}
 NNAPI_LIBS = {libs}
+else
+MISSING = nnapi-py is not on the PATH; add it, or set NNAPI_CFLAGS and NNAPI_LIBS
+config = $(or $(shell nnapi-py config $1),$(error $(MISSING)))
+NNAPI_CFLAGS = $(call config,--cflags)
+NNAPI_LIBS = $(call config,--libs)
+endif
+
 SOURCES = {sources}
 HEADERS = {headers}
 
@@ -68,6 +82,7 @@ def export_c(
     contents |= {"weights.bin": bytes(weights.content), **tensor_files(file)}
     makefile = _MAKEFILE.format(
         umask=umask_command(mode),
+        exporter=make_words([next((f[2:] for f in cflags if f.startswith("-I")), ".")]),
         cflags=make_words(cflags),
         libs=make_words(libs),
         sources=" ".join(name for name in texts if name.endswith(".c")),
@@ -139,7 +154,7 @@ def _elements(port: Port, operand: OperandType) -> list[str]:
 def _input_fields(form: NnapiForm, position: int) -> list[str]:
     port, recorded = form.file.inputs[position], form.file.recorded_inputs
     shape = form.graph.input_types[position].shape
-    if recorded:
+    if recorded and position < len(recorded):  # The state follows them.
         if (array := recorded[position]) is None:
             return [".omissible = true"]
         shape = shape or array.shape

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from nnapi_py.formats.export.literals import c_float, c_list
+from nnapi_py.formats.export.literals import c_float, c_list, c_string
+from nnapi_py.formats.export.saved_tensors import graph_digest
 from nnapi_py.ir.dtypes import ELEMENTS, OEM_TYPES, Array
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.errors import NnapiError
-from nnapi_py.ir.graph import Graph, Operand, Role
+from nnapi_py.ir.graph import Graph, Operand, Role, name_operation
 from nnapi_py.ir.operand_type import to_nnapi_dims
 from nnapi_py.operations.signature import Slot
 from nnapi_py.operations.tensor import Tensor
@@ -73,6 +74,7 @@ class Tables:
             fields += [f".operation_count = COUNT({name}_operations)"]
         fields += [f".inputs = {c_list(graph.inputs)}", f".outputs = {c_list(graph.outputs)}"]
         fields += [".relaxed = true"] if graph.relaxed else []
+        fields += [] if remarks is None else [f'.digest = "{graph_digest(graph)}"']
         self.lines.append(f"{'static ' if remarks is None else ''}Graph {name} = {{")
         self.lines += [*(f"    {field}," for field in fields), "};", ""]
 
@@ -133,10 +135,11 @@ def _operation(graph: Graph, index: int, slots: list[Slot]) -> list[str]:
     op, inputs, outputs = graph.operations[index]
     pairs = zip(slots, inputs, strict=False)
     summary = ", ".join(f"{slot.name}={_brief(slot, at, graph.operands[at])}" for slot, at in pairs)
-    row = f"[{index}] = {{{_constant_name(op)}, {c_list(inputs)}, {c_list(outputs)}}},"
+    row = f"[{index}] = {{{_constant_name(op)}, {c_list(inputs)}, {c_list(outputs)},"
     return [
         *textwrap.wrap(summary, _WIDTH, initial_indent="    // ", subsequent_indent="    // "),
         *textwrap.wrap(row, _WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8),
+        f"        {c_string(name_operation(index, op, graph.origins.get(index)))}}},",
     ]
 
 

@@ -94,6 +94,7 @@ class _Legalizer:
             builder.origin = node.wiring.origin
             try:
                 self._node(builder, node, terms)
+                _keep_names(graph, node, terms)
             except (Inexpressible, NnapiError) as error:
                 self.obstacles.append(f"{node}: {unnumbered(error)}")
                 self._stand_in(builder, node, terms)
@@ -206,6 +207,12 @@ class _Legalizer:
 
 class _Blocked(Exception):
     """An operation needs another one, which is in the way."""
+
+
+def _keep_names(graph: Graph, node: Node, terms: Terms) -> None:
+    for tensor in (*node.inputs, *node.outputs):
+        if term := terms.get(tensor.index):
+            term.value.name = term.value.name or graph.names.get(tensor.index, "")
 
 
 def _stored_output(term: Term, tensor: Tensor) -> Term:

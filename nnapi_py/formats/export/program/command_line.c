@@ -9,7 +9,7 @@
 enum { USAGE_ERROR = 2 };
 static const char SHAPE_OPTION[] = "--shape=";
 
-static _Noreturn void usage(Ports ports, FILE* stream, int status) {
+void print_usage(Ports ports, FILE* stream) {
     fprintf(stream, "usage: run INPUT.raw... OUTPUT.raw...\n");
     for (uint32_t i = 0; i < ports.input_count; i++) {
         fprintf(stream, "  %s\n", ports.inputs[i].description);
@@ -18,12 +18,12 @@ static _Noreturn void usage(Ports ports, FILE* stream, int status) {
         fprintf(stream, "  %s\n", ports.outputs[i].description);
     }
     fprintf(stream, "Before an input with several unknown sizes, give %s1,2,3.\n", SHAPE_OPTION);
-    exit(status);
 }
 
 void answer_help(int argc, char** argv, Ports ports) {
     if (argc == 2 && strcmp(argv[1], "--help") == 0) {
-        usage(ports, stdout, EXIT_SUCCESS);
+        print_usage(ports, stdout);
+        exit(EXIT_SUCCESS);
     }
 }
 
@@ -35,12 +35,15 @@ Tensor* parse_arguments(char** arguments, Ports ports) {
     for (; *arguments && given < count; arguments++) {
         if (strncmp(*arguments, SHAPE_OPTION, strlen(SHAPE_OPTION)) == 0) {
             tensors[given].shape_option = *arguments + strlen(SHAPE_OPTION);
+        } else if (strncmp(*arguments, "--", 2) == 0) {
+            fail("there is no option %s; `run --help` lists them", *arguments);
         } else {
             tensors[given++].path = *arguments;
         }
     }
     if (*arguments || given < count) {
-        usage(ports, stderr, USAGE_ERROR);
+        print_usage(ports, stderr);
+        exit(USAGE_ERROR);
     }
     for (uint32_t input = 0; input < ports.input_count; input++) {
         for (uint32_t output = ports.input_count; output < count; output++) {

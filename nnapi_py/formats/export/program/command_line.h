@@ -2,6 +2,8 @@
 #ifndef COMMAND_LINE_H
 #define COMMAND_LINE_H
 
+#include <stdio.h>
+
 #include "files.h"
 
 enum { MAX_RANK = 16 };
@@ -23,6 +25,7 @@ Shape shape_of(List dims);
 // Leaves out the sizes that are unknown, and counts them.
 size_t known_elements(Shape shape, uint32_t* unknown);
 
+void print_usage(Ports ports, FILE* stream);
 // Exits if help was all that was asked for.
 void answer_help(int argc, char** argv, Ports ports);
 

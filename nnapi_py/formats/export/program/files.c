@@ -47,10 +47,6 @@ Buffer read_file(const char* path) {
     return (Buffer){buffer.data, size};
 }
 
-size_t operand_element_size(const Port* port) {
-    return port->file_type == AS_OPERAND ? port->element_size : sizeof(int32_t);
-}
-
 // A double is exact for every number that fits in int32.
 static double load(const void* data, size_t i, FileType type) {
     switch (type) {
@@ -74,7 +70,7 @@ void to_operand_type(Buffer* buffer, const Port* port, const char* path) {
         return;
     }
     const size_t count = buffer->size / port->element_size;
-    const Buffer result = allocate(count * operand_element_size(port));
+    const Buffer result = allocate(count * sizeof(int32_t));
     for (size_t i = 0; i < count; i++) {
         const double number = load(buffer->data, i, port->file_type);
         if (port->file_type == AS_FLOAT64) {
@@ -93,7 +89,7 @@ void to_file_type(Buffer* buffer, const Port* port) {
     if (port->file_type == AS_OPERAND) {
         return;
     }
-    const size_t count = buffer->size / operand_element_size(port);
+    const size_t count = buffer->size / sizeof(int32_t);
     const Buffer result = allocate(count * port->element_size);
     for (size_t i = 0; i < count; i++) {
         if (port->file_type == AS_FLOAT64) {

@@ -14,7 +14,6 @@ _Noreturn void fail(const char* format, ...) __attribute__((format(printf, 1, 2)
 Buffer allocate(size_t size);
 Buffer read_file(const char* path);
 
-size_t operand_element_size(const Port* port);
 // These replace the buffer where the two types differ.
 void to_operand_type(Buffer* buffer, const Port* port, const char* path);
 void to_file_type(Buffer* buffer, const Port* port);

@@ -30,6 +30,7 @@ typedef struct {
     int32_t type;
     List inputs;
     List outputs;
+    const char* name;  // For messages.
 } Operation;
 
 struct Graph {
@@ -40,6 +41,7 @@ struct Graph {
     List inputs;
     List outputs;
     bool relaxed;
+    const char* digest;  // Of a main graph. `nnapi-py compare` checks saved tensors against it.
     ANeuralNetworksModel* built;
 };
 
