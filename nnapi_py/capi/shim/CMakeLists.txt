@@ -17,6 +17,12 @@ execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.abiflags)"
     OUTPUT_VARIABLE abi_flags OUTPUT_STRIP_TRAILING_WHITESPACE)
 
+# Where Debian keeps libpython. A wheel that is built on another distribution must look there too.
+set(multiarch ${CMAKE_LIBRARY_ARCHITECTURE})
+if(NOT multiarch MATCHES "^[^-]+-linux-")
+    set(multiarch ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+endif()
+
 find_package(Threads REQUIRED)
 add_library(neuralnetworks SHARED
     ${generated}/forward.c attach.c call.c cpython.c errors.c gate.c interruption.c load.c locate.c
@@ -26,7 +32,7 @@ target_include_directories(neuralnetworks PRIVATE . ${generated} ${PROJECT_SOURC
 target_include_directories(neuralnetworks SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(neuralnetworks PRIVATE
     _GNU_SOURCE=1 NNAPI_PY_VERSION="${PROJECT_VERSION}" BUILD_PYTHON="${build_python}"
-    ABI_FLAGS="${abi_flags}" MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
+    ABI_FLAGS="${abi_flags}" MULTIARCH="${multiarch}")
 target_link_libraries(neuralnetworks PRIVATE ndk_common Threads::Threads ${CMAKE_DL_LIBS} m)
 # nodelete: Python cannot be started twice, so dlclose must leave the library loaded.
 target_link_options(neuralnetworks PRIVATE
