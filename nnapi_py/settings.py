@@ -20,7 +20,7 @@ class Setting(Generic[Value]):
     ) -> None:
         self.name = name
         self.allowed = allowed
-        self._parse = parse
+        self.parse = parse
         self.default = default
 
     def read(self) -> Value:
@@ -28,9 +28,22 @@ class Setting(Generic[Value]):
         if not text:
             return self.default
         try:
-            return self._parse(text)
+            return self.parse(text)
         except (ValueError, KeyError):
             raise bad_data(f"{self.name} is {text!r}; it must be {self.allowed}") from None
+
+
+class LevelSetting(Setting[FeatureLevel]):
+    highest = FeatureLevel.L8  # Lower if the process came through the library of an older level.
+
+    def read(self) -> FeatureLevel:
+        return min(super().read(), self.highest)
+
+    def explain(self, level: FeatureLevel) -> str:
+        """Where a level that `read` gave comes from."""
+        if level < super().read():
+            return f"this is the library of level {level.number}"
+        return f"{self.name} is {level.number}"
 
 
 class ForcedFailure(NamedTuple):
@@ -76,7 +89,8 @@ THREADS: Setting[int | None] = Setting(
     "NNAPI_PY_THREADS", f"a number from 1 to {MAX_THREADS}", _parse_threads, None
 )
 CAPTURE: Setting[str | None] = Setting("NNAPI_PY_CAPTURE", "a directory", str, None)
-FEATURE_LEVEL = Setting(
+PHONE = Setting("NNAPI_PY_PHONE", "a profile's name or file", str, "")
+FEATURE_LEVEL = LevelSetting(
     "NNAPI_PY_FEATURE_LEVEL",
     "a level from 1 to 8, or its code, such as 30",
     _parse_level,
@@ -89,4 +103,4 @@ FAIL: Setting[tuple[ForcedFailure, ...]] = Setting(
     (),
 )
 
-ALL = (LOG, ISA, OPENCL, THREADS, CAPTURE, FEATURE_LEVEL, FAIL)
+ALL = (LOG, ISA, OPENCL, THREADS, CAPTURE, PHONE, FEATURE_LEVEL, FAIL)

@@ -23,6 +23,24 @@ BRIDGE = _declarations(_ROOT / "nnapi_py" / "capi" / "shim" / "bridge.h")
 _OPAQUE = re.findall(r"typedef struct (\w+) \1;", TYPES)
 
 
+# The functions that came after feature level 1, by the start of their names. Later rows win.
+_LATER_FUNCTIONS = {
+    2: "Model_relax",
+    3: """_getDevice Device_get Burst_ Model_getSupported Model_setOperandSymm Model_getExtension
+        Model_setOperandExtension Compilation_createForDevices Compilation_setCaching
+        Execution_compute Execution_burst Execution_get Execution_setMeasureTiming
+        Memory_createFromAHardwareBuffer""",
+    4: """MemoryDesc_ Memory_createFromDesc Memory_copy Device_wait _getDefaultLoop _getMaximumLoop
+        Model_setOperandValueFromModel Compilation_setPriority Compilation_setTimeout
+        Execution_setTimeout Execution_setLoopTimeout Execution_startComputeWith Event_create
+        Event_get""",
+    5: "_getRuntimeFeatureLevel Compilation_getPreferred Execution_enable Execution_setReusable",
+    8: "Compilation_addExtensionAttribute Execution_addExtensionAttribute",
+}
+# Android has them in its C library, so a program expects them whichever library it links.
+PROPERTY_EXPORTS = ["__system_property_*", "android_get_*"]
+
+
 @dataclass(frozen=True)
 class Parameter:
     type: str
@@ -43,6 +61,20 @@ class Function:
     symbol_version: str
 
     @property
+    def level(self) -> int | None:
+        """The first feature level that has it, from 1 to 8, or None if Android lacks it."""
+        if not self.symbol_version.startswith("LIBNEURALNETWORKS"):
+            return None
+        short = self.name.removeprefix("ANeuralNetworks")
+        rows = _LATER_FUNCTIONS.items()
+        return max((n for n, names in rows if short.startswith(tuple(names.split()))), default=1)
+
+    @property
+    def prototype(self) -> str:
+        parameters = ", ".join(f"{p.type} {p.name}" for p in self.parameters) or "void"
+        return f"{self.returns} {self.name}({parameters})"
+
+    @property
     def python_parameters(self) -> str:
         return ", ".join(parameter.python_type for parameter in self.parameters) or "void"
 
@@ -58,6 +90,17 @@ def _functions(header: Path, symbol_version: str) -> list[Function]:
         Function(returns, name, _parameters(parameters), symbol_version)
         for returns, name, parameters in found
     ]
+
+
+def version_script(functions: list[Function], others: list[str]) -> str:
+    """The linker's list of exports. `others` are names or patterns that no NNAPI header has."""
+    versions: dict[str, list[str]] = {}
+    for function in functions:
+        versions.setdefault(function.symbol_version, []).append(function.name)
+    return "".join(
+        f"{version} {{ global: {'; '.join(names)}; local: *; }};\n"
+        for version, names in (versions | {"NNAPI_PY_2": others}).items()
+    )
 
 
 # Android's and onert's functions, which Python implements, and ours, which the front library does.

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from abi import ADDITIONS, FUNCTIONS, TABLE, Function
+from abi import ADDITIONS, FUNCTIONS, PROPERTY_EXPORTS, TABLE, Function, version_script
 
 # The functions that block until an event happens.
 _WAITING = {
@@ -27,14 +27,11 @@ _NOT_IN_SUPPORT_LIBRARY = {
     "ANeuralNetworksModel_addOperationEx",
 }
 
-# Exports that NNAPI's headers do not declare: support_library.c and ndk/properties.c have them.
-_OTHER_EXPORTS = {
-    "NNAPI_PY_2": ["ANeuralNetworks_getSLDriverImpl", "__system_property_*", "android_get_*"]
-}
+# The first is in support_library.c. The libraries of older levels call the second.
+_OTHER_EXPORTS = ["ANeuralNetworks_getSLDriverImpl", "nn_limit_feature_level", *PROPERTY_EXPORTS]
 
 
 def forwarder(function: Function) -> str:
-    parameters = ", ".join(f"{p.type} {p.name}" for p in function.parameters) or "void"
     arguments = ", ".join(f"({p.python_type}){p.name}" for p in function.parameters)
     is_void = function.returns == "void"
     traits = {"NN_FREES": is_void, "NN_WAITS": function.name in _WAITING}
@@ -44,7 +41,7 @@ def forwarder(function: Function) -> str:
     if serve := _SERVED.get(function.name):
         forward = f"{serve}(table, {arguments}) ? ANEURALNETWORKS_NO_ERROR : {forward}"
     return f"""
-{function.returns} {function.name}({parameters}) {{
+{function.prototype} {{
     struct nn_call call;
     const struct nn_table* table = nn_call_begin(&call, __func__, {flags});
     if (!table) return{refused};
@@ -55,14 +52,9 @@ def forwarder(function: Function) -> str:
 """
 
 
-def export_list() -> str:
-    versions: dict[str, list[str]] = {}
-    for function in FUNCTIONS + ADDITIONS:
-        versions.setdefault(function.symbol_version, []).append(function.name)
-    return "".join(
-        f"{version} {{ global: {'; '.join(names)}; local: *; }};\n"
-        for version, names in (versions | _OTHER_EXPORTS).items()
-    )
+def function_levels() -> str:
+    levels = {each.name: each.level for each in FUNCTIONS if each.level}
+    return f'"""Generated: the first feature level of each function."""\n\nLEVELS = {levels}\n'
 
 
 def support_library_functions() -> str:
@@ -78,4 +70,5 @@ if __name__ == "__main__":
     (directory / "forward.c").write_text(includes + forwarders)
     (directory / "table.h").write_text(TABLE)
     (directory / "support_library_functions.h").write_text(support_library_functions())
-    (directory / "exports.map").write_text(export_list())
+    (directory / "exports.map").write_text(version_script(FUNCTIONS + ADDITIONS, _OTHER_EXPORTS))
+    (directory / "function_levels.py").write_text(function_levels())

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import nnapi_py_native
+from nnapi_py.ir.enums import FeatureLevel
 
 _ROOT = Path(nnapi_py_native.__file__).parent
 _LIBRARIES = ("neuralnetworks", "android", "log", "nativewindow")
@@ -11,6 +12,12 @@ _LIBRARIES = ("neuralnetworks", "android", "log", "nativewindow")
 def library_path() -> Path:
     """Return the path of libneuralnetworks.so."""
     return _ROOT / "lib" / "libneuralnetworks.so"
+
+
+def library_path_for(level: FeatureLevel) -> Path:
+    """Return the path of the libneuralnetworks.so that has only this level's functions."""
+    whole = library_path()
+    return whole if level is FeatureLevel.L8 else _ROOT / f"level{level.number}" / whole.name
 
 
 def include_dir() -> Path:

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from nnapi_py.cli.arguments import parse
 from nnapi_py.cli.text import note
 from nnapi_py.ir.errors import NnapiError
+from nnapi_py.settings import PHONE
 
 _MODELS_EXTRA = ("rich", "PIL", "flatbuffers", "circle", "circle_schema")
 _TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
@@ -25,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             # A name may not fit the locale. A path for a build must keep its bytes.
             is_config = options.command == "config"
             sys.stdout.reconfigure(errors="surrogateescape" if is_config else "backslashreplace")
+        if phone := vars(options).get("phone"):
+            os.environ[PHONE.name] = phone
         command = importlib.import_module(f"nnapi_py.cli.commands.{options.command}")
         with warnings.catch_warnings(), _unwinding_on_termination():
             warnings.showwarning = _show_warning

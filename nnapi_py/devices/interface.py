@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nnapi_py.devices.transfer import DeviceTensor, Sink, Source
 from nnapi_py.devices.weights import WeightStore
 from nnapi_py.ir.buffer import is_borrowed
-from nnapi_py.ir.enums import DeviceType, Op, Preference, Priority, Result, Type
+from nnapi_py.ir.enums import DeviceType, FeatureLevel, Op, Preference, Priority, Result, Type
 from nnapi_py.ir.errors import NnapiError, one_of
 from nnapi_py.ir.operand_type import OperandType
 from nnapi_py.operations.node import Node, State
@@ -131,6 +131,14 @@ class Device(ABC):
     # Those of NNAPI's operations whose wide signatures it knows too, such as a hybrid layer's.
     wide_forms: Collection[Op] = ()
     has_control_flow = False  # Whether its plans can hold IF and WHILE.
+    feature_level = FeatureLevel.L8
+    # As on Android, a vendor's driver supports only the operations that it has itself, even where
+    # the runtime would fold one or run its control flow.
+    is_vendor_driver = False
+
+    def cost(self, preference: Preference) -> float:
+        """Its time, or its power if that is preferred, as a multiple of the CPU's."""
+        return 1
 
     def refusal(self, node: Node) -> str | None:
         """Why this device cannot run a node, or None if it can.

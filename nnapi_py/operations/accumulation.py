@@ -16,6 +16,7 @@ from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
 from nnapi_py.operations.activation import activate, activate_steps
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.fixed_point import Multiplier, rescale
+from nnapi_py.operations.precision import accumulator_type, rounded_to_half
 from nnapi_py.operations.signature import FLOATS, QUANT8, Types
 from nnapi_py.operations.tensor import Tensor, round_half_away
 
@@ -26,6 +27,7 @@ BIAS_FOR_T: Mapping[Type, Types] = {
 
 _BIAS_SCALE_TOLERANCE = 1e-6
 _RUN_TERMS = 160  # In float32, this many reals lose under 1e-5, and products of bytes nothing.
+_HALF_RUN_TERMS = 4  # A GPU's dot product, whose results it adds up in float16.
 _LARGEST_INT32 = 2**31 - 1
 _BLOCK_ELEMENTS = 2**15  # Requantising makes many passes, which are faster within the cache.
 
@@ -86,10 +88,19 @@ def sum_type(terms: int) -> type[np.floating]:
 
 def sum_in_runs(terms: int, sum_of: Callable[[slice], Array]) -> Array:
     """Sums of `sum_type(terms)`, given a function that adds up a slice of their terms."""
+    if accumulator_type() is np.float16:
+        return _sum_in_half(terms, sum_of)
     total = sum_of(slice(_RUN_TERMS)).astype(sum_type(terms), copy=False)
     for start in range(_RUN_TERMS, terms, _RUN_TERMS):
         total += sum_of(slice(start, start + _RUN_TERMS))
     return total
+
+
+def _sum_in_half(terms: int, sum_of: Callable[[slice], Array]) -> Array:
+    total = rounded_to_half(sum_of(slice(_HALF_RUN_TERMS)))
+    for start in range(_HALF_RUN_TERMS, terms, _HALF_RUN_TERMS):
+        total = rounded_to_half(total + sum_of(slice(start, start + _HALF_RUN_TERMS)))
+    return total.astype(sum_type(terms), copy=False)
 
 
 def matrix_sums(left: Array, right: Array) -> Array:

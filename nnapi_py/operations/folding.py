@@ -29,4 +29,6 @@ def fold(node: Node, most_elements: int | None = None) -> None:
         node.state, node.error = State.BROKEN, error.with_traceback(None)
         return
     outputs = [tensor.holding(result) for tensor, result in zip(node.outputs, results, strict=True)]
+    for tensor in outputs:
+        tensor.folded = True
     node.wiring, node.state = node.wiring._replace(outputs=outputs), State.FOLDED

@@ -23,7 +23,7 @@ class Tensor:
     declared and inferred together, and `known_shape` is the same once it has no gaps.
     """
 
-    __slots__ = ("declared", "dims", "index", "known_shape", "model", "omitted", "value")
+    __slots__ = ("declared", "dims", "folded", "index", "known_shape", "model", "omitted", "value")
 
     def __init__(
         self, index: int, declared: OperandType, shape: Shape | None, value: Array | None = None
@@ -33,6 +33,7 @@ class Tensor:
         self.known_shape = shape
         self.dims: Dims | None = declared.dims if shape is None else shape
         self.value = value
+        self.folded = False  # Whether an operation on constants gave the value.
         self.omitted = False
         self.model: Graph | None = None
 

@@ -117,7 +117,7 @@ class Compilation:
         self.require_open()
         self._closed = True
         control = Control(time.monotonic_ns() + self._timeout) if self._timeout else None
-        devices = default_devices() if self._chosen is None else by_preference(list(self._chosen))
+        devices = by_preference(self._chosen or default_devices(), self._options.preference)
         graph = self._resolved.graph
         try:
             # The last device is the one most likely to say yes, which ends the question.

@@ -1,27 +1,17 @@
-"""The settings that make the runtime stand in for a phone: an older level, and forced failures."""
+"""The settings that make the runtime stand in for a phone: its level, drivers and failures."""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterator
 
 from nnapi_py import settings
+from nnapi_py.devices.registry import all_devices
 from nnapi_py.ir.enums import FeatureLevel, Result
 from nnapi_py.ir.errors import NnapiError, bad_data
 from nnapi_py.operations.levels import too_new
 from nnapi_py.runtime import capture, log
+from nnapi_py_native import function_levels
 
-# The C functions that came after level 1, by the start of their names.
-_LATER_CALLS = {
-    FeatureLevel.L2: "Model_relax",
-    FeatureLevel.L3: """getDevice Device_get Burst_ Model_getSupported Model_setOperandSymm
-        Compilation_createForDevices Compilation_setCaching Execution_compute Execution_burst
-        Execution_get Execution_setMeasureTiming Memory_createFromAHardwareBuffer""",
-    FeatureLevel.L4: """MemoryDesc_ Memory_createFromDesc Memory_copy Device_wait getDefaultLoop
-        getMaximumLoop Model_setOperandValueFromModel Compilation_setPriority Compilation_setTimeout
-        Execution_setTimeout Execution_setLoopTimeout Execution_startComputeWith Event_create
-        Event_get""",
-    FeatureLevel.L5: "Compilation_getPreferred Execution_enable Execution_setReusable",
-}
 _calls_with_codes: set[str] = set()
 
 
@@ -30,6 +20,8 @@ def check() -> None:
     for setting in settings.ALL:
         setting.read()
     capture.directory()
+    if settings.PHONE.read():
+        all_devices()  # This reads the profile.
     for failure in settings.FAIL.read() if _calls_with_codes else ():
         if failure.call not in _calls_with_codes:
             raise bad_data(
@@ -45,17 +37,16 @@ def forced_failure(call_name: str) -> Callable[[], Result | None] | None:
     return functools.partial(_next_failure, failures, itertools.count(1)) if failures else None
 
 
-def level_warning(call_name: str) -> Callable[[], None] | None:
+def level_warning(function: str, call_name: str) -> Callable[[], None] | None:
     """For a C function that is newer than the feature level: what says so, once.
 
     A phone would lack the symbol, but clients that have found it here expect it to work.
     """
     allowed = _read_or_default(settings.FEATURE_LEVEL)
-    for needed, names in _LATER_CALLS.items():
-        if needed > allowed and call_name.startswith(tuple(names.split())):
-            message = too_new(needed, allowed, call_name)
-            return functools.cache(functools.partial(log.warning, message))
-    return None
+    needed = FeatureLevel[f"L{function_levels.LEVELS.get(function, 1)}"]
+    if needed <= allowed or call_name == "getRuntimeFeatureLevel":  # It is how one finds out.
+        return None
+    return functools.cache(functools.partial(log.warning, too_new(needed, allowed, call_name)))
 
 
 def _read_or_default(setting: settings.Setting[settings.Value]) -> settings.Value:

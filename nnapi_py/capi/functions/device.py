@@ -85,8 +85,7 @@ def ANeuralNetworksDevice_getType(device: int, kind: Pointer) -> None:
 @entry
 def ANeuralNetworksDevice_getFeatureLevel(device: int, level: Pointer) -> None:
     require(level, "featureLevel")
-    find_device(device)
-    level[0] = FEATURE_LEVEL.read()
+    level[0] = min(find_device(device).feature_level, FEATURE_LEVEL.read())
 
 
 @entry

@@ -20,7 +20,7 @@ def entry(body: SomeBody) -> SomeBody:
     """Without those settings, nothing stands between the boundary and the body."""
     call_name, signature = boundary.describe(body.__name__)
     wrapped: Body = body
-    if warn := settings.level_warning(call_name):
+    if warn := settings.level_warning(body.__name__, call_name):
         wrapped = _warning(wrapped, warn)
     if signature.result is ffi.typeof("int") and (failure := settings.forced_failure(call_name)):
         wrapped = _failing(wrapped, failure)

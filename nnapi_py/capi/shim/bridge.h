@@ -43,6 +43,9 @@ struct nn_bridge {
     /* Has the host's main thread call boundary.raise_interruption once this call has returned. */
     void (*defer_interruption)(void);
 
+    /* See feature_level.h. */
+    int (*highest_level)(void);
+
     /* See gate.h. */
     void (*enter_as_worker)(void);
     void (*leave)(void);

@@ -2,7 +2,6 @@
 
 #include <android/NeuralNetworks.h>
 #include <nnapi_py.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,18 +36,4 @@ void nn_report(const char* function, const struct nn_refusal* refusal) {
         return;
     }
     nn_log_error("%s", last_error);
-}
-
-bool nn_refuse(struct nn_refusal* refusal, const char* format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(refusal->cause, sizeof refusal->cause, format, arguments);
-    va_end(arguments);
-    refusal->code = ANEURALNETWORKS_OP_FAILED;
-    return false;
-}
-
-void nn_refuse_as_shut_down(struct nn_refusal* refusal) {
-    nn_refuse(refusal, "the runtime has shut down, because the process or its Python is exiting");
-    refusal->code = ANEURALNETWORKS_DEAD_OBJECT;
 }

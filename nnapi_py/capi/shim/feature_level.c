@@ -15,8 +15,18 @@ static const struct nn_feature_level LEVELS[] = {
 };
 enum { LEVEL_COUNT = sizeof LEVELS / sizeof *LEVELS };
 
+static atomic_int highest = LEVEL_COUNT;
+
+void nn_limit_feature_level(int level) {
+    if (level >= 1 && level < highest) highest = level;
+}
+
+int nn_highest_feature_level(void) {
+    return highest;
+}
+
 const struct nn_feature_level* nn_feature_level(void) {
-    const struct nn_feature_level* newest = &LEVELS[LEVEL_COUNT - 1];
+    const struct nn_feature_level* newest = &LEVELS[highest - 1];
     const char* text = getenv("NNAPI_PY_FEATURE_LEVEL");
     if (!text || !*text) return newest;
 
@@ -24,7 +34,7 @@ const struct nn_feature_level* nn_feature_level(void) {
     const long number = strtol(text, &rest, 10);
     const bool is_number = rest[strspn(rest, " \t\r\n")] == '\0';
     for (int i = 0; is_number && i < LEVEL_COUNT; i++) {
-        if (number == i + 1 || number == LEVELS[i].code) return &LEVELS[i];
+        if (number == i + 1 || number == LEVELS[i].code) return i < highest ? &LEVELS[i] : newest;
     }
     static atomic_bool reported;
     if (!atomic_exchange(&reported, true)) {

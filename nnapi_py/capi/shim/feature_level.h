@@ -13,4 +13,8 @@ struct nn_feature_level {
 /* A bad value is reported once, and counts as the default. */
 const struct nn_feature_level* nn_feature_level(void);
 
+/* The library of an older level makes that the highest, whatever the setting. It is from 1 to 8. */
+void nn_limit_feature_level(int level);
+int nn_highest_feature_level(void);
+
 #endif

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include "errors.h"
+#include "feature_level.h"
 #include "gate.h"
 #include "interruption.h"
 #include "load.h"
@@ -12,6 +14,7 @@ static const struct nn_bridge bridge = {
     .checksum = NN_CHECKSUM,
     .set_last_error = nn_set_last_error,
     .defer_interruption = nn_interruption_defer,
+    .highest_level = nn_highest_feature_level,
     .enter_as_worker = nn_gate_enter_as_worker,
     .leave = nn_gate_leave,
     .close = nn_gate_close,

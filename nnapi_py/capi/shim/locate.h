@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <patchlevel.h>
 
-#include "errors.h"
+#include "refusal.h"
 
 #define NN_TEXT(x) #x
 #define NN_DOTTED(major, minor) NN_TEXT(major) "." NN_TEXT(minor)

@@ -20,7 +20,7 @@ def main(options: Namespace) -> int:
                     "name": device.name,
                     "type": device.type.name,
                     "version": device.version,
-                    "feature_level": level.number,
+                    "feature_level": min(device.feature_level, level).number,
                     "default": device in defaults,
                     "operations": {
                         op.name: [
@@ -38,7 +38,13 @@ def main(options: Namespace) -> int:
     for device in devices:
         used = "by default" if device in defaults else "if named"
         count = sum(op.is_nnapi for op in device.operations)
-        facts = (device.type.name, level.number, count, used, device.version)
+        facts = (
+            device.type.name,
+            min(device.feature_level, level).number,
+            count,
+            used,
+            device.version,
+        )
         rows.append([device.name, *facts])
     terminal.table("", ["<Device", "<Type", ">Level", ">Operations", "<Used", "Version"], rows)
     return 0

@@ -2,23 +2,26 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
 from nnapi_py.ir.dtypes import Array
-from nnapi_py.operations.evaluation import evaluate, foresee
+from nnapi_py.operations.evaluation import Announce, evaluate, foresee
+from nnapi_py.operations.node import Node
 from nnapi_py.operations.tensor import Tensor
 
 # A few bytes of data can ask for gigabytes. Before making more elements than this, see whether the
 # later operations and the outputs' buffers can take the shapes that follow.
 _LARGE_ELEMENTS = 2**22
+Evaluate = Callable[[Node, Mapping[int, Array | None], Announce], list[Array]]
 
 
 class Interpreter(Plan):
-    def __init__(self, partition: Partition) -> None:
+    def __init__(self, partition: Partition, evaluate: Evaluate = evaluate) -> None:
+        self._evaluate = evaluate
         self._partition = partition
         nodes = partition.nodes
         self.steps = [Step(node.op.name, (node.index,)) for node in nodes]
@@ -59,7 +62,7 @@ class Interpreter(Plan):
                 if control:
                     control.check_deadline()
                 start = time.perf_counter_ns()
-                results = evaluate(node, values, functools.partial(announce, position))
+                results = self._evaluate(node, values, functools.partial(announce, position))
                 for tensor, result in zip(node.outputs, results, strict=True):
                     values[tensor.index] = result
                     if tensor.index in sinks:

@@ -12,6 +12,7 @@ from nnapi_py.operations.activation import PROBABILITY, SIGNED_UNIT
 from nnapi_py.operations.checks import normalize_axis, require_positive
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.sliding import reduce_along
+from nnapi_py.operations.precision import accumulator_type
 from nnapi_py.operations.rearranging import INPUT_UP_TO_4D
 from nnapi_py.operations.signature import (
     FLOAT_FOR_T,
@@ -111,7 +112,7 @@ class L2Normalization(_AlongAxis):
 
     @staticmethod
     def run(input: Tensor, params: int) -> Array:
-        values = centered(input, np.float64)  # The input's scale cancels out.
+        values = centered(input, accumulator_type())  # The input's scale cancels out.
         norms = np.linalg.norm(values, axis=params, keepdims=True)
         values /= np.maximum(norms, _SMALLEST_NORM)
         return values
@@ -141,7 +142,7 @@ class LocalResponseNormalization(_AlongAxis):
     def run(
         input: Tensor, radius: int, bias: float, alpha: float, beta: float, params: int
     ) -> Array:
-        values, size = input.data.astype(np.float64), input.shape[params]
+        values, size = input.data.astype(accumulator_type()), input.shape[params]
         sweep = Sweep(size, size, 2 * radius + 1, stride=1, dilation=1, before=radius, after=radius)
         squares = reduce_along(np.add, np.square(values), sweep, params)
         values /= (bias + alpha * squares) ** beta
@@ -168,7 +169,7 @@ class InstanceNormalization(_Normalization):
 
     @staticmethod
     def run(input: Tensor, gamma: float, beta: float, epsilon: float) -> Array:
-        values = input.data.astype(np.float64)
+        values = input.data.astype(accumulator_type())
         values -= values.mean((1, 2), keepdims=True)
         variances = np.square(values).mean((1, 2), keepdims=True)
         return np.asarray(values * gamma / np.sqrt(variances + epsilon) + beta)

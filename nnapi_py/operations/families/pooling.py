@@ -12,6 +12,7 @@ from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.sliding import covered_ranges, crop, reduce_along
 from nnapi_py.operations.piecewise import piecewise
+from nnapi_py.operations.precision import accumulator_type
 from nnapi_py.operations.signature import ACTIVATION, FLOATS, NCHW, QUANT8, Image, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.window import (
@@ -65,13 +66,13 @@ def _pool(
 def _mean(image: Array, window: Window) -> Array:
     counts = _counts(window)
     if image.dtype.kind == "f":
-        return np.asarray(_reduce(np.add, image.astype(np.float64), window) / counts)
+        return np.asarray(_reduce(np.add, image.astype(accumulator_type()), window) / counts)
     sums = _reduce(np.add, image.astype(np.int64), window)
     return np.asarray(np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))
 
 
 def _root_mean_square(image: Array, window: Window) -> Array:
-    return np.asarray(np.sqrt(_mean(np.square(image, dtype=np.float64), window)))
+    return np.asarray(np.sqrt(_mean(np.square(image, dtype=accumulator_type()), window)))
 
 
 class _Pool:

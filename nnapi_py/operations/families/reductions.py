@@ -10,6 +10,7 @@ from nnapi_py.ir.graph import Dialect
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.combining import Combiner
 from nnapi_py.operations.definition import operation
+from nnapi_py.operations.precision import accumulator_type
 from nnapi_py.operations.rearranging import (
     INPUT_UP_TO_4D,
     NUMBERS,
@@ -74,7 +75,7 @@ class _Reduce:
         if not input.size:
             return np.full(output.shape, combiner.start(values.dtype))
         # NumPy adds along an outer axis one element at a time, which loses digits in float32.
-        dtype = np.float64 if values.dtype.kind == "f" and not chooses else values.dtype
+        dtype = accumulator_type() if values.dtype.kind == "f" and not chooses else values.dtype
         return np.reshape(combiner.ufunc.reduce(values, params.axes, dtype), output.shape)
 
 
@@ -140,10 +141,10 @@ class Mean:
     @staticmethod
     def run(input: Tensor, output: Tensor, rescale: bool | None, params: Reduction) -> Array:
         count, values = input.size // output.size, input.real if rescale else input.data
-        wide = np.float64 if values.dtype.kind == "f" else np.int64
+        wide = accumulator_type() if values.dtype.kind == "f" else np.int64
         total: Array = np.reshape(values.sum(params.axes, wide), output.shape)
         if values.dtype.kind == "f":
-            return total / count
+            return total.astype(np.float64) / count
         if not input.quantized:
             return np.asarray((total - np.fmod(total, count or 1)) // (count or 1))
         # Halves round up, so that signed and unsigned tensors give the same real numbers.
