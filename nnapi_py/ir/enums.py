@@ -162,6 +162,7 @@ class Op(_Widened):
     OEM_OPERATION = 10000
     # Beyond NNAPI. No C caller can use these numbers, and no file stores them.
     ATAN2 = _FIRST_WIDE_CODE
+    ATTENTION = auto()
     AUDIO_SPECTROGRAM = auto()
     BATCH_GATHER = auto()
     BITCAST = auto()
@@ -189,6 +190,7 @@ class Op(_Widened):
     GATHER_SLICES = auto()
     GELU = auto()
     IMAG = auto()
+    LAYER_NORM = auto()
     LEFT_SHIFT = auto()
     MATRIX_BAND_PART = auto()
     MAX_POOL_WITH_ARGMAX = auto()

@@ -13,7 +13,6 @@ from nnapi_py.operations.combining import COMBINER, Combiner
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import Along, along, read_per_axis, require_at_least
 from nnapi_py.operations.signature import (
-    ALL_FLOATS,
     ALL_NUMBERS,
     ALL_TENSORS,
     BOOLS,
@@ -183,29 +182,3 @@ class ReduceWindow:
             taps = np.moveaxis(views, axis, 0)[:: window.stride, ..., :: window.dilation]
             values = np.moveaxis(combiner.ufunc.reduce(taps, -1, values.dtype), 0, axis)
         return np.asarray(combiner.ufunc(values, start))
-
-
-@operation(Op.RMS_NORM)
-class RmsNorm:
-    """Divide each row by its root mean square, and multiply by `gain`."""
-
-    signatures = (
-        Signature(
-            ALL_FLOATS,
-            [Data("input"), Data("gain"), Scalar("epsilon", Type.FLOAT32, default=1e-6)],
-            [Data("output")],
-        ),
-    )
-
-    @staticmethod
-    def shape(input: Tensor, gain: Tensor) -> Shape:
-        require(input.rank, input, "is a scalar; it must have rank 1 or more")
-        if gain.size != 1:
-            require_shape(gain, input.shape[-1:], ", like a row of the input")
-        return input.shape
-
-    @staticmethod
-    def run(input: Tensor, gain: Tensor, epsilon: float) -> Array:
-        values = input.data.astype(np.float64)
-        values /= np.sqrt(np.square(values).mean(-1, keepdims=True) + epsilon)
-        return np.asarray(values * gain.real.ravel())

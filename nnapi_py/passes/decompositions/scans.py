@@ -57,11 +57,3 @@ def _reduce_window(p: Parts) -> Value:
         taps = [p.cut_axis(x, axis, start, start + length, window.stride) for start in starts]
         x = functools.reduce(join, taps)
     return join(x, initial)
-
-
-@decomposes(Op.RMS_NORM)
-def _rms_norm(p: Parts) -> Value:
-    x = p["input"]
-    mean_square = p.op(Op.MEAN, p.multiply(x, x), [-1], 1)
-    scaled = p.multiply(x, p.op(Op.RSQRT, p.add(mean_square, p["epsilon"])))
-    return p.multiply(scaled, p.reshape(p["gain"], [None]))

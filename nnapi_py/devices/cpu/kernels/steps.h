@@ -70,6 +70,8 @@ enum unary_function {
     UNARY_RSQRT,
     UNARY_ABS,
     UNARY_ROUND_TO_HALF,
+    UNARY_GELU,
+    UNARY_GELU_BY_TANH,
     UNARY_NEG
 };
 

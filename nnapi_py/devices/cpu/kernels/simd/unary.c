@@ -1,6 +1,7 @@
 /* Functions of one tensor: computed for floats, looked up for bytes. They touch no byte outside
  * their tensors. */
 #include "functions.h"
+#include "gelu.h"
 #include "kernels.h"
 #include "loops.h"
 
@@ -26,6 +27,10 @@ SPECIALIZED vfloat evaluate(vfloat x, enum unary_function function, struct range
             return absolute(x);
         case UNARY_ROUND_TO_HALF:
             return round_to_half(x);
+        case UNARY_GELU:
+            return gelu(x);
+        case UNARY_GELU_BY_TANH:
+            return gelu_by_tanh(x);
         default:
             return -x;
     }
