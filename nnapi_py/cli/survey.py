@@ -93,7 +93,7 @@ def _place(resolved: Resolved, devices: Sequence[Device]) -> Part:
     places: dict[int, tuple[str, int | None]] = {}
     for number, (device, members) in enumerate(partition(resolved, [*devices, reference_device()])):
         for node in members.nodes:
-            places[node.index] = (device.name if device else RUNTIME, number)
+            places |= dict.fromkeys(node.covers, (device.name if device else RUNTIME, number))
     entries = []
     for node in sorted(resolved.nodes, key=lambda node: node.index):
         asked = () if node.op in CONTROL_FLOW or node.state in COMPUTED_ONCE else all_devices()

@@ -70,6 +70,11 @@ class Node:
         return self.wiring.index
 
     @property
+    def covers(self) -> tuple[int, ...]:
+        """The operations of the graph whose work it does."""
+        return self.wiring.parts or (self.wiring.index,)
+
+    @property
     def op(self) -> Op:
         return self.wiring.form.definition.op
 

@@ -69,16 +69,24 @@ class _Resolver:
         if earlier is None:
             nodes = [self._record(self._node(index)) for index in execution_order(self._graph)]
         else:
-            nodes = [
-                self._record(n if self._still_holds(n) else self._node(n.index)) for n in earlier
-            ]
+            nodes = [self._record(n if self._still_holds(n) else self._again(n)) for n in earlier]
         return Resolved(self._graph, nodes, self._tensors)
 
     def _still_holds(self, node: Node) -> bool:
         return node.state in (State.READY, State.FOLDED) and all(
-            self._tensors[t.index].value is t.value and self._tensors[t.index].omitted == t.omitted
-            for t in node.inputs
+            now.value is then.value and now.omitted == then.omitted
+            for now, then in zip(self._current(node.inputs), node.inputs, strict=True)
         )
+
+    def _current(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """A constant that only a composite has is no operand, and has a negative index."""
+        return [tensor if tensor.index < 0 else self._tensors[tensor.index] for tensor in tensors]
+
+    def _again(self, node: Node) -> Node:
+        if not node.wiring.parts:
+            return self._node(node.index)
+        inputs, outputs = self._current(node.inputs), self._current(node.outputs)
+        return resolve(node.wiring._replace(inputs=inputs, outputs=outputs))
 
     def _record(self, node: Node) -> Node:
         for tensor in node.outputs:

@@ -39,6 +39,7 @@ class Wiring(NamedTuple):
     origin: Origin | None = None
     lenient: bool = False  # Whether the mistakes that Android lets through pass here too.
     whole: "Wiring | None" = None  # The operation that this is a part of, which messages name.
+    parts: tuple[int, ...] = ()  # The operations that a recognised composite stands for.
 
     def operands(self) -> Iterator[tuple[Slot, Tensor]]:
         yield from zip(self.form.inputs, self.inputs, strict=True)

@@ -21,7 +21,7 @@ from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.runtime import control_flow, log
 from nnapi_py.runtime.calling import Caller
 from nnapi_py.runtime.control_flow import Values
-from nnapi_py.runtime.partitioning import left_to_reference, partition, submodels
+from nnapi_py.runtime.partitioning import left_to_reference, partition, submodels, with_composites
 from nnapi_py.runtime.program import Program, Stage
 from nnapi_py.runtime.recent import RecentlyUsed
 
@@ -95,14 +95,30 @@ class Executable:
 
     def _resolve(self, shapes: ShapeKey) -> Resolved:
         """Warn, once for each operation, of a mistake that only these shapes show."""
-        unshaped = self._unshaped
-        resolved = unshaped.with_shapes(shapes) if unshaped else resolve_graph(self.graph, shapes)
+        resolved = self._with_shapes(shapes)
         new = [
             n for n in resolved.nodes if n.tolerated and not n.error and n.index not in self._warned
         ]
         self._warned.update(node.index for node in new)
         log.warnings("compute", [node.tolerated[0] for node in new], "operations hold a mistake")
         return resolved
+
+    def _with_shapes(self, shapes: ShapeKey) -> Resolved:
+        if self._unshaped is None:
+            return resolve_graph(self.graph, shapes)
+        if self._recognized is not self._unshaped:
+            resolved = self._recognized.with_shapes(shapes)
+            composites = (node for node in resolved.nodes if node.wiring.parts)
+            # Otherwise their parts may yet fit these shapes, or can say what is wrong with them.
+            if all(node.state is State.READY for node in composites):
+                return resolved
+        return self._unshaped.with_shapes(shapes)
+
+    @functools.cached_property
+    def _recognized(self) -> Resolved:
+        """What can be found without the shapes is found once, for all of them."""
+        assert self._unshaped
+        return with_composites(self._unshaped, self._target.devices)
 
     def call(self, values: Sequence[Source | None], control: Control) -> Values:
         """Run once, as a referenced model."""

@@ -13,6 +13,7 @@ from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.passes.recognition import recognize
 
 COMPUTED_ONCE = (State.FOLDED, State.SHAPE_ARITHMETIC)
 Placed = tuple[Device | None, Node]
@@ -45,6 +46,14 @@ def _parts_for(
     from nnapi_py.passes.decompose import parts_that_run
 
     return parts_that_run(node, lambda part: choose_device(part, devices) is not None, indices)
+
+
+def with_composites(resolved: Resolved, devices: Sequence[Device]) -> Resolved:
+    """With those that a device other than the reference runs, in place of their parts."""
+    others = [each for each in devices if each is not reference_device()]
+    if not any(Op.ATTENTION in each.operations for each in others):
+        return resolved
+    return recognize(resolved, lambda node: choose_device(node, others) is not None)
 
 
 def submodels(node: Node) -> list[Graph]:
@@ -107,7 +116,7 @@ class _Placer:
     def place(self, resolved: Resolved, for_any_shapes: bool = False) -> list[Placed]:
         unused_indices = itertools.count(len(resolved.tensors))
         placements: list[Placed] = []
-        for node in resolved.nodes:
+        for node in with_composites(resolved, self._devices).nodes:
             if node.op in CONTROL_FLOW:
                 placements.append(self._with_models(node) or (None, node))
             elif for_any_shapes and node.state not in (State.READY, State.FOLDED):

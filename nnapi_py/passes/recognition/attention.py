@@ -1,0 +1,202 @@
+"""Find attention: a SOFTMAX between two BATCH_MATMULs, with scales, a mask and reshapes."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nnapi_py.ir.dtypes import Shape
+from nnapi_py.ir.enums import Op, Type
+from nnapi_py.operations.node import Node
+from nnapi_py.operations.tensor import Tensor
+from nnapi_py.passes.recognition.rewriting import (
+    RESHAPES,
+    Argument,
+    Rewriting,
+    has_activation,
+    number,
+    without_leading_ones,
+)
+
+_MOST_PARTS = 16
+
+
+class _Factor(NamedTuple):
+    tensor: Tensor
+    transposed: bool
+    scale: float = 1.0
+    repeats: int = 0
+    parts: tuple[Node, ...] = ()
+
+
+@dataclass
+class _Scores:
+    """What has been passed on the way back from the softmax."""
+
+    scale: float
+    parts: list[Node] = field(default_factory=list)
+    mask: Tensor | None = None
+    mask_shape: Shape | None = None
+    mask_hides: bool = False
+    fill: float = -math.inf
+    transposed: bool = False
+
+
+def find_attention(graph: Rewriting) -> None:
+    for node in graph.nodes:
+        if node.op is Op.SOFTMAX and node.args["axis"] in (-1, node.inputs[0].rank - 1):
+            _replace(graph, node)
+
+
+def _replace(graph: Rewriting, softmax: Node) -> None:
+    weights, parts = softmax.outputs[0], [softmax]
+    while (last := graph.only_reader(weights)) and _keeps_rows(last):
+        weights = last.outputs[0]
+        parts.append(last)
+    if not (last and _is_exact_product(last)) or last.args["transpose_input"]:
+        return
+    if last.args["other"].index == weights.index:
+        return
+    scores = _Scores(softmax.args["beta"])
+    first = _product_behind(graph, softmax.inputs[0], scores)
+    if first is None:
+        return
+    dims = first.outputs[0].dims or ()
+    dims = (*dims[:-2], dims[-1], dims[-2]) if scores.transposed else dims
+    if without_leading_ones(weights.dims) != without_leading_ones(dims):
+        return
+    query = _Factor(first.args["input"], first.args["transpose_input"])
+    key = _Factor(first.args["other"], not first.args["transpose_other"])
+    query, key = (key, query) if scores.transposed else (query, key)
+    query, key = _unscaled(graph, query), _unscaled(graph, key)
+    value = _Factor(last.args["other"], last.args["transpose_other"])
+    shared = _unrepeated(graph, key), _unrepeated(graph, value)
+    choices = [shared] if shared[0].repeats == shared[1].repeats > 1 else []
+    shape = scores.mask_shape
+    for key, value in (*choices, (key, value)):  # noqa: B020
+        scale = scores.scale * query.scale * key.scale
+        arguments: list[Argument] = [
+            *(query.tensor, key.tensor, value.tensor, scores.mask or Type.TENSOR_FLOAT32, scale),
+            *(bool(factor.transposed) for factor in (query, key, value)),
+            *(key.repeats, scores.mask_hides, scores.fill),
+            Type.TENSOR_INT32 if shape is None else np.array(shape),
+        ]
+        absorbed = [first, *parts, *scores.parts, *query.parts, *key.parts, *value.parts]
+        if 1e-20 < abs(scale) < 1e20 and graph.replace(last, Op.ATTENTION, arguments, absorbed):
+            return
+
+
+def _is_exact_product(node: Node) -> bool:
+    if node.op is not Op.BATCH_MATMUL or node.args.get("input_quantization"):
+        return False
+    return node.args["other"].type is Type.TENSOR_FLOAT32
+
+
+def _keeps_rows(node: Node, axes: int = 1) -> bool:
+    """Whether it is a reshape that leaves the last axes alone."""
+    if node.op not in RESHAPES:
+        return False
+    before, after = node.inputs[0].known_shape, node.outputs[0].known_shape
+    if before is None or after is None:
+        return False
+    return min(len(before), len(after)) >= 2 and before[-axes:] == after[-axes:]
+
+
+def _swaps_last_axes(node: Node) -> bool:
+    if node.op is not Op.TRANSPOSE or len(node.inputs) < 2 or node.inputs[1].value is None:
+        return False
+    rank = node.inputs[0].rank
+    return bool(node.inputs[1].data.tolist() == [*range(rank - 2), rank - 1, rank - 2])
+
+
+def _scaling(node: Node) -> tuple[Tensor, float] | None:
+    """What the node multiplies by a number, and the number."""
+    if node.op not in (Op.MUL, Op.DIV) or has_activation(node):
+        return None
+    a, b = node.inputs[:2]
+    if factor := number(b):
+        return a, factor if node.op is Op.MUL else 1 / factor
+    return (b, factor) if node.op is Op.MUL and (factor := number(a)) else None
+
+
+def _product_behind(graph: Rewriting, tensor: Tensor, scores: _Scores) -> Node | None:
+    while len(scores.parts) < _MOST_PARTS:
+        node = graph.writer(tensor)
+        if node is None or not graph.only_reader(tensor) or has_activation(node):
+            return None
+        if _is_exact_product(node):
+            return node
+        if scaling := _scaling(node):
+            tensor, scores.scale = scaling[0], scores.scale * scaling[1]
+        elif _swaps_last_axes(node):
+            tensor, scores.transposed = node.inputs[0], not scores.transposed
+        elif _keeps_rows(node, axes=1 + scores.transposed):
+            tensor = node.inputs[0]
+        elif scores.mask or scores.transposed or scores.scale != 1:
+            return None
+        elif unmasked := _pass_mask(graph, node, scores):
+            tensor = unmasked
+        else:
+            return None
+        scores.parts.append(node)
+    return None
+
+
+def _pass_mask(graph: Rewriting, node: Node, scores: _Scores) -> Tensor | None:
+    """The scores before the node masks them."""
+    if node.op is Op.ADD:
+        unmasked, scores.mask = node.inputs[:2]
+        if not _comes_from_product(graph, unmasked):
+            unmasked, scores.mask = scores.mask, unmasked
+    elif node.op in (Op.SELECT, Op.SELECT_V2):
+        scores.mask, unmasked, other = node.inputs
+        if unmasked.value is not None:
+            unmasked, other, scores.mask_hides = other, unmasked, True
+        if other.value is None or (other.value != other.value.flat[0]).any():
+            return None
+        if node.op is Op.SELECT and scores.mask.dims != unmasked.dims:
+            return None
+        scores.fill = float(other.value.flat[0])
+    else:
+        return None
+    result = node.outputs[0]
+    scores.mask_shape = result.known_shape
+    same = without_leading_ones(result.dims) == without_leading_ones(unmasked.dims)
+    return unmasked if same and scores.mask.index != unmasked.index else None
+
+
+def _comes_from_product(graph: Rewriting, tensor: Tensor) -> bool:
+    for _ in range(_MOST_PARTS):
+        if not (node := graph.writer(tensor)) or _is_exact_product(node):
+            return bool(node)
+        scaling = _scaling(node)
+        if not (scaling or node.op in (*RESHAPES, Op.TRANSPOSE)):
+            break
+        tensor = scaling[0] if scaling else node.inputs[0]
+    return False
+
+
+def _unscaled(graph: Rewriting, factor: _Factor) -> _Factor:
+    node = graph.writer(factor.tensor)
+    if node and (scaling := _scaling(node)) and scaling[0].dims == factor.tensor.dims:
+        return factor._replace(tensor=scaling[0], scale=scaling[1], parts=(node,))
+    return factor
+
+
+def _unrepeated(graph: Rewriting, factor: _Factor) -> _Factor:
+    """Look behind the copies that give each head of a group its keys or values."""
+    tensor, transposed, scale, _, parts = factor
+    while (node := graph.writer(tensor)) and len(parts) < _MOST_PARTS:
+        source, parts = node.inputs[0], (*parts, node)
+        if node.op in (Op.BROADCAST_TO, Op.TILE):
+            before, after = source.known_shape, tensor.known_shape
+            if before and after and len(after) > 2 and before == (*after[:-3], 1, *after[-2:]):
+                return _Factor(source, transposed, scale, after[-3], parts)
+            break
+        if _swaps_last_axes(node):
+            transposed = not transposed
+        elif not _keeps_rows(node, axes=2):
+            break
+        tensor = source
+    return factor
