@@ -35,7 +35,8 @@ file(CONFIGURE OUTPUT kernel_rows.h CONTENT "${kernel_rows}")
 # loops rolled, and warn of those whose count is not constant.
 set(flags_GNU -fno-schedule-insns)
 set(flags_Clang -mllvm -pragma-unroll-threshold=1000000 -Wno-pass-failed)
-set(kernel_flags -ffp-contract=fast -fno-math-errno ${flags_${CMAKE_C_COMPILER_ID}})
+set(common_flags -ffp-contract=fast -fno-math-errno)
+set(kernel_flags ${common_flags} ${flags_${CMAKE_C_COMPILER_ID}})
 
 function(add_kernels name)
     add_library(nnapi_cpu_${name} OBJECT ${simd_sources})
@@ -51,10 +52,15 @@ set(isa_count 0)
 macro(instruction_set name processor)
     cmake_parse_arguments(row "FALLBACK" "" "FLAGS;WHEN" ${ARGN})
     list(JOIN row_FLAGS " " flags)
+    list(APPEND row_WHEN true)
+    list(JOIN row_WHEN ") && (" condition)
     if(NOT row_FALLBACK)
         set(isa_number ${isa_count})
         set(isa_name ${name})
         string(APPEND isa_flags "    \"${name}\": \"${flags}\",\n")
+        string(APPEND isa_processors "    \"${name}\": \"${processor}\",\n")
+        string(APPEND isa_conditions "    \"${name}\": \"(${condition})\",\n")
+        list(APPEND isa_names ${name})
         math(EXPR isa_count "${isa_count} + 1")
     endif()
     set(built FALSE)
@@ -67,16 +73,25 @@ macro(instruction_set name processor)
     endif()
     if(built)
         add_kernels(${name} ${row_FLAGS})
-        list(APPEND row_WHEN true)
-        list(JOIN row_WHEN ") && (" condition)
         string(APPEND isa_rows "INSTRUCTION_SET(${isa_number}, ${name}, (${condition}))\n")
     endif()
 endmacro()
 include(instruction_sets.cmake)
 
 file(CONFIGURE OUTPUT isa_rows.h CONTENT "${isa_rows}")
-file(CONFIGURE OUTPUT instruction_sets.py CONTENT
-    "\"\"\"Every instruction set, best first, with its compiler flags.\"\"\"\n\nFLAGS = {\n${isa_flags}}\n")
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS kernels/*.h)
+add_custom_command(
+    OUTPUT traits.c
+    COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/build_traits.py traits.c
+            ${CMAKE_C_COMPILER} ${isa_names}
+    DEPENDS build_traits.py ${kernel_headers}
+    VERBATIM)
+target_sources(nnapi_cpu_kernels PRIVATE ${generated}/traits.c)
+set_source_files_properties(${generated}/traits.c PROPERTIES
+    INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
+
+# A standalone export compiles the kernels as this build does.
+configure_file(instruction_sets.py.in instruction_sets.py @ONLY)
 install(FILES ${generated}/instruction_sets.py DESTINATION nnapi_py_native)
 
 set(declarations ${generated}/kernel_codes.h kernels/steps.h ${parameter_headers} kernels/isa.h

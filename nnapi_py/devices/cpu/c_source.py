@@ -16,9 +16,10 @@ from nnapi_py_native.cpu import ffi
 
 
 def definitions(image: Image, plan: str, constants: str) -> str:
-    """Defines `const struct plan* const PLAN`, given `image.constant_bytes()` as `constants`.
+    """Defines the macro `plan` as the address of a `struct plan`.
 
-    It needs runner.h, simd/vector.h and the headers in parameters/ to have been included.
+    `constants` is an array that holds `image.constant_bytes()`. The source needs runner.h, FOR_ISA
+    and the headers in parameters/.
     """
     offsets, _ = image.constant_offsets()
 
@@ -28,13 +29,13 @@ def definitions(image: Image, plan: str, constants: str) -> str:
             return f"FOR_ISA({part})"
         if isinstance(part, np.ndarray):
             return f"(const void*)({constants} + {offsets[number] + offset})"
-        return f"{plan}_{number}"
+        return f"{plan.lower()}_{number}"
 
     lines = [f"kernel_function FOR_ISA({name});" for name in image.kernels]
     for number, record in image.records.items():
         rows = "".join(f"    {row},\n" for row in _rows(record, pointer))
-        lines.append(f"static const {record.ctype} {plan}_{number}[] = {{\n{rows}}};")
-    return "\n".join([*lines, f"const struct plan* const {plan} = {plan}_{image.entry};\n"])
+        lines.append(f"static const {record.ctype} {plan.lower()}_{number}[] = {{\n{rows}}};")
+    return "\n".join([*lines, f"#define {plan} {plan.lower()}_{image.entry}\n"])
 
 
 def _rows(record: Record, pointer: Callable[[int], str]) -> list[str]:

@@ -3,7 +3,7 @@
 #
 #   instruction_set(<name> <processor> [FALLBACK] [FLAGS <flag>...] [WHEN <C condition>...])
 #
-# A CPU has the set when all the conditions hold. kernels/isa.c defines what they may call. A
+# A CPU has the set when all the conditions hold. kernels/cpu_features.h has what they call. A
 # FALLBACK is a second build of the row above, which goes by that row's name on a CPU that lacks it.
 
 instruction_set(avx512vnni x86_64
@@ -28,6 +28,9 @@ instruction_set(neondot aarch64
     WHEN "getauxval(AT_HWCAP) & HWCAP_ASIMDDP")
 instruction_set(neon aarch64)
 instruction_set(portable any)
+
+# Only a standalone export is built for this one.
+instruction_set(micro none)
 
 # Stand-ins that let the tests run these sets' kernels on a CPU without them. They come last, so
 # they are never chosen unless named.

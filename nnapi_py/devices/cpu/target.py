@@ -15,10 +15,11 @@ _DOT_TYPES = {lib.ELEMENT_U8: "uint8", lib.ELEMENT_I8: "int8", lib.ELEMENT_I16: 
 
 
 class Target(NamedTuple):
-    """All but the first two fields are those of `struct isa_traits`."""
+    """All but the first three fields are those of `struct isa_traits`."""
 
     isa: int
     threads: int
+    compact: bool  # Whether small weights come before speed, as on a microcontroller.
     has_byte_depthwise: bool
     lanes: int  # The channels in a block.
     tile_pixels: int
@@ -30,6 +31,10 @@ class Target(NamedTuple):
     dot_rows: int
     dot_tile_pixels: int
     int4_depth: int
+
+    @property
+    def isa_name(self) -> str:
+        return list(_CODES)[self.isa]
 
     @property
     def dot_dtype(self) -> np.dtype[np.integer]:
@@ -45,12 +50,14 @@ class Target(NamedTuple):
 
 def instruction_sets() -> list[str]:
     """Those that this CPU has, best first."""
-    return [name for name, code in _CODES.items() if lib.cpu_isa_traits(code)]
+    return [name for name, code in _CODES.items() if lib.cpu_has_isa(code)]
 
 
-def make_target(isa: str, threads: int) -> Target:
+def make_target(isa: str, threads: int, compact: bool = False) -> Target:
+    """This CPU need not have the instruction set."""
     traits = lib.cpu_isa_traits(_CODES[isa])
-    return Target(_CODES[isa], threads, *(getattr(traits, name) for name in Target._fields[2:]))
+    fields = (getattr(traits, name) for name in Target._fields[3:])
+    return Target(_CODES[isa], threads, compact, *fields)
 
 
 def current_target() -> Target:

@@ -13,5 +13,8 @@ struct isa_traits {
     int32_t dot_depth, dot_rows, dot_tile_pixels, int4_depth;
 };
 
-/* NULL if this build or this CPU lacks the instruction set. */
+/* Of any row, since an export may be for a set that this build lacks. simd/traits.h gives them. */
 const struct isa_traits* cpu_isa_traits(int32_t isa);
+
+/* Whether both this build and this CPU have the instruction set. */
+bool cpu_has_isa(int32_t isa);

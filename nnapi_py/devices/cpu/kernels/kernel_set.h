@@ -7,7 +7,6 @@
 #include "isa.h"
 
 struct kernel_set {
-    struct isa_traits traits;
     kernel_function* kernels[KERNEL_COUNT];
 };
 

@@ -1,14 +1,14 @@
 /* Lends an arena to each run of a plan. */
 #define _GNU_SOURCE
 #include <stdlib.h>
-#include <sys/mman.h>
 
+#include "arena_memory.h"
 #include "kernel_set.h"
 #include "runner.h"
 
 #include "library.h"
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64 };
 
 struct arena {
     size_t size;
@@ -32,14 +32,9 @@ static struct arena* exchange(struct arenas* arenas, unsigned slot, struct arena
     return __atomic_exchange_n(&arenas->spares[slot % SPARE_ARENAS].arena, arena, __ATOMIC_ACQ_REL);
 }
 
-/* Whole huge pages are asked for, since a layer's blocks lie pages apart. */
 static struct arena* new_arena(size_t size) {
-    const size_t whole = sizeof(struct arena) + size;
-    void* memory;
-    if (posix_memalign(&memory, whole < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, whole)) return NULL;
-    if (whole >= HUGE_PAGE) madvise(memory, whole / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    struct arena* arena = memory;
-    arena->size = size;
+    struct arena* arena = allocate_arena(sizeof(struct arena) + size);
+    if (arena) arena->size = size;
     return arena;
 }
 

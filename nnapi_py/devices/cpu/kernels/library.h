@@ -3,7 +3,7 @@
  * cffi reads this file at build time, after plan.h, so it holds plain declarations only.
  */
 
-/* The address of a kernel, in an instruction set that cpu_isa_traits accepts. */
+/* The address of a kernel, in an instruction set that cpu_has_isa accepts. */
 uintptr_t cpu_kernel(int32_t isa, int32_t code);
 
 enum { SPARE_ARENAS = 16 };

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
+from nnapi_py.devices.cpu.steps import compact_depthwise
 from nnapi_py.devices.cpu.steps.filters import Filters, int8_parts, padded
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.steps.planes import emit_on_planes
@@ -19,6 +20,8 @@ _MOST_PARTS = 2
 def convolve(program: Program, image: View, window: Window, filters: Filters) -> View:
     (y, x), lanes = window, program.target.lanes
     scaling = filters.requantization
+    if scaling and program.target.compact:
+        return compact_depthwise.convolve(program, image, window, filters)
     in_bytes = scaling and program.target.has_byte_depthwise and _suits_byte_products(window)
     stride = x.stride if in_bytes else 0
     layout = ("depthwise", stride, bool(scaling))

@@ -52,7 +52,7 @@ def choose_tile(target: Target, images: int, window: Window, filters: Filters) -
     """The tile size that should be fastest, or None if a direct convolution should."""
     shape = filters.weights.shape
     fits = all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
-    if not fits or filters.requantization or shape[3] < _FEWEST_CHANNELS:
+    if not fits or target.compact or filters.requantization or shape[3] < _FEWEST_CHANNELS:
         return None
     costs: dict[int | None, float] = {
         None: _cycles(target, shape, 9, _tiles(images, *window, 1), False)
