@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nnapi_py.version import VERSION
+from nnapi_py_native.instruction_sets import FLAGS
 
 _HELP_WIDTH = 78
 _MODEL_SUFFIXES = (".nnapi", ".tflite", ".circle")
@@ -49,7 +50,18 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         command.error(f"unrecognized arguments: {' '.join(unknown)}")
     if options.command == "config" and not options.answers:
         command.error("say what to print, such as --cflags --libs")
+    if options.command == "export":
+        _check_export(command, options)
     return options
+
+
+def _check_export(command: ArgumentParser, options: Namespace) -> None:
+    options.standalone |= options.freestanding
+    chosen = options.name is not None or options.isa or options.threads or options.shapes
+    if chosen and not options.standalone:
+        command.error("--name, --isa, --threads and --shape need --standalone or --freestanding")
+    if options.freestanding and options.threads:
+        command.error("--freestanding has no threads")
 
 
 def _require_one_model(command: ArgumentParser, model: Path, rest: list[Path | str]) -> None:
@@ -143,8 +155,11 @@ def _export(commands: Any) -> None:
         "export",
         "write a C program that builds and runs a model",
         "Write C that builds the model through NNAPI calls alone, so that it also compiles for "
-        "Android, with its weights and a Makefile.",
+        "Android, with its weights and a Makefile. With --standalone, write nnapi-cpu's plan and "
+        "its kernels instead, which need neither NNAPI nor Python.",
         "export model.tflite -o out && make -C out && out/run input.raw output.raw",
+        "export model.tflite -o out --standalone --isa neondot --threads 4",
+        "export model.tflite -o out --freestanding",
     )
     _add_model(parser)
     parser.add_argument(
@@ -153,6 +168,26 @@ def _export(commands: Any) -> None:
     parser.add_argument(
         "--force", action="store_true", help="also replace files that were edited or not exported"
     )
+    group = parser.add_argument_group("without NNAPI or Python")
+    group.add_argument(
+        "--standalone", action="store_true", help="write a library that needs only libc and libm"
+    )
+    group.add_argument(
+        "--freestanding",
+        action="store_true",
+        help="the same for a microcontroller, with no heap, threads or files",
+    )
+    group.add_argument("--name", help="of the library, and its functions' prefix (default: model)")
+    group.add_argument(
+        "--isa",
+        choices=FLAGS,
+        metavar="ISA",
+        help=f"one of {', '.join(FLAGS)} (default: this machine's best; micro if freestanding)",
+    )
+    group.add_argument(
+        "--threads", type=_at_least(1), metavar="N", help="the most to use (default: as here)"
+    )
+    _add_shapes(group)
 
 
 def _devices(commands: Any) -> None:
@@ -211,6 +246,18 @@ def _add_inputs(parser: ArgumentParser, random: bool = False) -> None:
         help="the real values of black and white in an image (default: -1 1 for a float input; "
         "the whole range of a uint8 or int8 one)",
     )
+    _add_shapes(parser)
+    if random:
+        parser.add_argument(
+            "--seed",
+            type=_at_least(0),
+            default=0,
+            metavar="N",
+            help="of random inputs (default: 0)",
+        )
+
+
+def _add_shapes(parser: Any) -> None:
     parser.add_argument(
         "--shape",
         dest="shapes",
@@ -220,14 +267,6 @@ def _add_inputs(parser: ArgumentParser, random: bool = False) -> None:
         metavar="[NAME=]SIZES",
         help="the shape of an input with unknown sizes, such as 1,224,224,3; may be repeated",
     )
-    if random:
-        parser.add_argument(
-            "--seed",
-            type=_at_least(0),
-            default=0,
-            metavar="N",
-            help="of random inputs (default: 0)",
-        )
 
 
 def _add_devices(
