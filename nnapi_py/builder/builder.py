@@ -115,7 +115,8 @@ class Builder:
             check_operand_type(type)
             if not type.code.is_nnapi:
                 raise bad_data(f"NNAPI has no {type.code.name}")
-            require_level(ELEMENTS[type.code].since, self._level, type.code.name)
+            if ELEMENTS[type.code].is_tensor:  # Of a scalar, its operation tells what it is for.
+                require_level(ELEMENTS[type.code].since, self._level, type.code.name)
         else:
             check_size(type)
 

@@ -14,9 +14,10 @@ from nnapi_py.ir.dtypes import ELEMENTS
 from nnapi_py.ir.enums import FeatureLevel
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Graph, Operation
-from nnapi_py.operations.levels import Need, node_need
+from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
+from nnapi_py.operations.signature import Need
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.runtime import finishing
 from nnapi_py.runtime.partitioning import COMPUTED_ONCE, partition, placed
@@ -114,7 +115,9 @@ def _needs(models: Sequence[Resolved]) -> Iterator[Need]:
             name = f"operation {operation_id(number, node.index)} ({node.op.name})"
             if origin := node.wiring.origin:
                 name = f"the file's operator {origin.place} ({origin.name})"
-            yield Need(level, name if cause == node.op.name else f"{name}: {cause}")
+            yield Need(
+                level, name if cause == node.op.name else f"{name}: {cause.removesuffix(',')}"
+            )
         for index, operand in enumerate(graph.operands):
             yield Need(ELEMENTS[operand.type.code].since, f"operand {index} ({operand.type})")
         if graph.relaxed:

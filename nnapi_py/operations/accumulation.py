@@ -17,7 +17,7 @@ from nnapi_py.operations.activation import activate, activate_steps
 from nnapi_py.operations.checks import require
 from nnapi_py.operations.fixed_point import Multiplier, rescale
 from nnapi_py.operations.precision import accumulator_type, rounded_to_half
-from nnapi_py.operations.signature import FLOATS, QUANT8, Types
+from nnapi_py.operations.signature import FLOATS, QUANT8, Need, Types
 from nnapi_py.operations.tensor import Tensor, round_half_away
 
 BIAS_FOR_T: Mapping[Type, Types] = {
@@ -56,10 +56,15 @@ def require_bias_scale(input: Tensor, weights: Tensor, bias: Tensor) -> None:
     )
 
 
-def scales_level(input: Tensor, weights: Tensor, output: Tensor) -> FeatureLevel | None:
+def scales_level(input: Tensor, weights: Tensor, output: Tensor) -> Need | None:
     """Before level 3, requantising could only scale down."""
-    scales_up = input.quantized and output.scale <= input.scale * weights.scale
-    return FeatureLevel.L3 if scales_up else None
+    product = input.scale * weights.scale
+    if not input.quantized or output.scale > product:
+        return None
+    cause = (
+        f"an output scale ({output.scale:g}) not above the input's times the weights' ({product:g})"
+    )
+    return Need(FeatureLevel.L3, cause)
 
 
 def output_multipliers(input: Tensor, weights: Tensor, output: Tensor) -> Array:

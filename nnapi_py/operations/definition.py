@@ -12,8 +12,8 @@ shape      The shape of the output, or a list with that of each. Without it, or 
            None, the shapes depend on the data.
 run        The NumPy kernel: an array, or a list with one for each output. `Tensor.store` converts
            them. It is not called when all outputs are empty.
-level      A feature level that certain values or shapes need, or None. It is called as `run` is,
-           but without data.
+level      The `Need` of certain values or shapes for a later feature level, or None. It is called
+           as `run` is, but without data.
 
 Each asks for what it needs by the names of its parameters: the name of a slot (None if the
 signature in use lacks it), `params` for the record, `op`, `dialect`, or `args` for all of them by

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from nnapi_py.ir.dtypes import QUANTIZED_TYPES
 from nnapi_py.ir.enums import FeatureLevel, Fuse, Type
@@ -32,6 +32,11 @@ WEIGHTS = ALL_QUANTIZED | {Type.TENSOR_FLOAT16}  # What a float layer's weights 
 FLOAT_FOR_T: Mapping[Type, Types] = {
     code: Type.FLOAT16 if code is Type.TENSOR_FLOAT16 else Type.FLOAT32 for code in Type
 }
+
+
+class Need(NamedTuple):
+    level: FeatureLevel
+    cause: str  # The subject of "... needs feature level 3".
 
 
 def up_to(rank: int) -> range:
@@ -112,6 +117,7 @@ class Signature:
     # omitted arrive as their defaults.
     optional: Sequence[Sequence[Slot]] = ()
     since: FeatureLevel = FeatureLevel.L1
+    novelty: str = ""  # With `since`, what this form can do that the older ones cannot.
     later: Mapping[Type, FeatureLevel] = field(default_factory=dict)  # Values of T added later.
     # No C caller can use these: further values of T, or the whole form.
     wide_types: frozenset[Type] = frozenset()

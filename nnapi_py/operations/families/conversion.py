@@ -81,6 +81,7 @@ class Cast(Elementwise):
             [Data("input")],
             [Data("output")],
             since=FeatureLevel.L4,
+            novelty="casting this type to itself",
             wide_types=ALL_TENSORS,
         ),
         Signature(_PLAIN, [Data("input")], [Data("output", _PLAIN)], is_nnapi=False),

@@ -29,6 +29,7 @@ from nnapi_py.operations.signature import (
     QUANT8,
     Data,
     Image,
+    Need,
     Param,
     Scalar,
     Signature,
@@ -163,7 +164,7 @@ class Conv(_Convolution):
         return decode_window(args, *taps)
 
     @staticmethod
-    def level(input: Tensor, filter: Tensor, output: Tensor) -> FeatureLevel | None:
+    def level(input: Tensor, filter: Tensor, output: Tensor) -> Need | None:
         return scales_level(input, filter, output)
 
     @staticmethod

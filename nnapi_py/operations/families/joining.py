@@ -4,6 +4,7 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import FeatureLevel, Op, Result, Type
+from nnapi_py.ir.operand_type import show_quantization
 from nnapi_py.operations.checks import OperandError, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.rearranging import (
@@ -17,7 +18,7 @@ from nnapi_py.operations.rearranging import (
     resized,
     same_quantization,
 )
-from nnapi_py.operations.signature import Data, Many, Scalar, Signature, up_to
+from nnapi_py.operations.signature import Data, Many, Need, Scalar, Signature, up_to
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.wiring import check_rank
 
@@ -49,9 +50,15 @@ class Concatenation:
         return resized(first, axis, sum(value.shape[axis] for value in values))
 
     @staticmethod
-    def level(values: list[Tensor], output: Tensor) -> FeatureLevel | None:
-        plain = all(value.size and same_quantization(value, output) for value in values)
-        return None if plain else FeatureLevel.L3
+    def level(values: list[Tensor], output: Tensor) -> Need | None:
+        for position, value in enumerate(values):
+            if not value.size:
+                return Need(FeatureLevel.L3, f"input {position}, which has no elements,")
+            if not same_quantization(value, output):
+                given, wanted = (show_quantization(t.scale, t.zero_point) for t in (value, output))
+                cause = f"requantising input {position} ({given}) for the output ({wanted})"
+                return Need(FeatureLevel.L3, cause)
+        return None
 
     @staticmethod
     def run(values: list[Tensor], axis: int, output: Tensor) -> Array:

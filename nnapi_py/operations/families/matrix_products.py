@@ -32,6 +32,7 @@ from nnapi_py.operations.signature import (
     QUANT8,
     QUANT16,
     Data,
+    Need,
     Scalar,
     Signature,
     at_least,
@@ -123,7 +124,7 @@ class FullyConnected:
         return (input.size // terms, units)
 
     @staticmethod
-    def level(input: Tensor, weights: Tensor, output: Tensor) -> FeatureLevel | None:
+    def level(input: Tensor, weights: Tensor, output: Tensor) -> Need | None:
         return scales_level(input, weights, output)
 
     @staticmethod

@@ -21,6 +21,7 @@ from nnapi_py.operations.signature import (
     QUANT8,
     Data,
     Image,
+    Need,
     Scalar,
     Signature,
 )
@@ -69,8 +70,9 @@ class Softmax(_AlongAxis):
         require_positive(beta=beta)
 
     @staticmethod
-    def level(input: Tensor) -> FeatureLevel | None:
-        return None if input.rank in (2, 4) else FeatureLevel.L3
+    def level(input: Tensor) -> Need | None:
+        need = Need(FeatureLevel.L3, f"an input of rank {input.rank}, not 2 or 4,")
+        return None if input.rank in (2, 4) else need
 
     @staticmethod
     def run(input: Tensor, beta: float, params: int) -> Array:
@@ -107,8 +109,9 @@ class L2Normalization(_AlongAxis):
     )
 
     @staticmethod
-    def level(input: Tensor) -> FeatureLevel | None:
-        return None if input.rank == 4 else FeatureLevel.L3
+    def level(input: Tensor) -> Need | None:
+        need = Need(FeatureLevel.L3, f"an input of rank {input.rank}, not 4,")
+        return None if input.rank == 4 else need
 
     @staticmethod
     def run(input: Tensor, params: int) -> Array:

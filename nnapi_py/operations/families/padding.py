@@ -18,7 +18,16 @@ from nnapi_py.operations.rearranging import (
     require_at_least,
     require_same_rank,
 )
-from nnapi_py.operations.signature import ALL_TENSORS, INTS, QUANT8, Data, Param, Scalar, Signature
+from nnapi_py.operations.signature import (
+    ALL_TENSORS,
+    INTS,
+    QUANT8,
+    Data,
+    Need,
+    Param,
+    Scalar,
+    Signature,
+)
 from nnapi_py.operations.tensor import Tensor
 
 VALUE_FOR_T = dict.fromkeys(QUANT8, Type.INT32) | {
@@ -61,9 +70,10 @@ def pad(data: Array, border: Border) -> Array:
     return result
 
 
-def zero_padding_level(input: Tensor) -> FeatureLevel | None:
+def zero_padding_level(input: Tensor) -> Need | None:
     """Earlier levels do not promise to pad with the zero point."""
-    return FeatureLevel.L3 if input.zero_point else None
+    cause = f"padding an input whose zero point is {input.zero_point}, not 0,"
+    return Need(FeatureLevel.L3, cause) if input.zero_point else None
 
 
 class _ConstantPad:

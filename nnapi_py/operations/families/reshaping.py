@@ -23,7 +23,16 @@ from nnapi_py.operations.rearranging import (
     require_at_least,
     without,
 )
-from nnapi_py.operations.signature import FLOAT_FOR_T, FLOATS, INTS, Data, Param, Scalar, Signature
+from nnapi_py.operations.signature import (
+    FLOAT_FOR_T,
+    FLOATS,
+    INTS,
+    Data,
+    Need,
+    Param,
+    Scalar,
+    Signature,
+)
 from nnapi_py.operations.tensor import Tensor
 
 _TENSORS = (
@@ -145,8 +154,8 @@ class Transpose:
         return tuple(input.shape[axis] for axis in params.axes)
 
     @staticmethod
-    def level(input: Tensor) -> FeatureLevel | None:
-        return None if input.size else FeatureLevel.L3
+    def level(input: Tensor) -> Need | None:
+        return None if input.size else Need(FeatureLevel.L3, "an input with no elements")
 
     @staticmethod
     def run(input: Tensor, params: Permutation) -> Array:

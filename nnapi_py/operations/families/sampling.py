@@ -11,7 +11,7 @@ from nnapi_py.operations.checks import check_if_constant, require, require_shape
 from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.farmhash import fingerprint64
 from nnapi_py.operations.piecewise import Piece, piecewise
-from nnapi_py.operations.signature import FLOATS, INTS, Data, Scalar, Signature
+from nnapi_py.operations.signature import FLOATS, INTS, Data, Need, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor
 
 _KEY_BYTES_AT_ONCE = 2**22
@@ -77,8 +77,9 @@ class LshProjection:
         return numbers
 
     @staticmethod
-    def level(projection: Projection) -> FeatureLevel | None:
-        return FeatureLevel.L3 if projection is Projection.SPARSE else None
+    def level(projection: Projection) -> Need | None:
+        is_sparse = projection is Projection.SPARSE
+        return Need(FeatureLevel.L3, "the sparse projection of type 3") if is_sparse else None
 
 
 def _hashes(prefixes: Array, rows: Array) -> Array:

@@ -13,7 +13,7 @@ from nnapi_py.operations.accumulation import matmul
 from nnapi_py.operations.activation import activate
 from nnapi_py.operations.checks import OperandError, require_shape
 from nnapi_py.operations.hybrid import quantize_rows, with_hybrid_forms
-from nnapi_py.operations.signature import FLOATS, Data, Scalar, Signature, Slot
+from nnapi_py.operations.signature import FLOATS, Data, Need, Scalar, Signature, Slot
 from nnapi_py.operations.tensor import Tensor
 
 Args = Mapping[str, Any]
@@ -59,9 +59,13 @@ def sequence_signatures(
     """Each list of outputs alone, and since level 4 followed by the last states."""
     forms = [[Data(name, omissible=name != "output") for name in names] for names in output_forms]
     states = [replace(slot, omissible=True) for slot in states]
+    novelty = "returning the last states"
     plain = [
         *(Signature(FLOATS, inputs, form) for form in forms),
-        *(Signature(FLOATS, inputs, [*form, *states], since=FeatureLevel.L4) for form in forms),
+        *(
+            Signature(FLOATS, inputs, [*form, *states], since=FeatureLevel.L4, novelty=novelty)
+            for form in forms
+        ),
     ]
     return with_hybrid_forms(plain)
 
@@ -123,9 +127,10 @@ class Cell(Protocol):
 def sequence_hooks(cell: type[Cell]) -> tuple[Callable[[Args], object], ...]:
     """`shape`, `run` and `level` for a layer of such cells, with one direction or two."""
 
-    def level(args: Args) -> FeatureLevel | None:
+    def level(args: Args) -> Need | None:
         parallel_linking = _feeds(cell, args)[-1].input is args.get("aux_input")
-        return FeatureLevel.L4 if parallel_linking else None
+        cause = "feeding aux_input to the backward direction without auxiliary weights"
+        return Need(FeatureLevel.L4, cause) if parallel_linking else None
 
     return lambda args: _shapes(cell, args), lambda args: _run(cell, args), level
 
