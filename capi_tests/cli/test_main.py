@@ -14,7 +14,7 @@ import pytest
 import nnapi_py
 
 COMMAND = [sys.executable, "-m", "nnapi_py"]
-COMMANDS = ["run", "inspect", "compare", "bench", "export", "devices", "config"]
+COMMANDS = ["run", "inspect", "compare", "bench", "export", "exec", "devices", "config"]
 CORE_ONLY = """
 import sys
 sys.modules.update(dict.fromkeys(["rich", "PIL", "flatbuffers", "circle", "circle_schema"]))

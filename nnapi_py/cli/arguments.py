@@ -3,11 +3,19 @@
 import math
 import re
 import textwrap
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from argparse import (
+    REMAINDER,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from nnapi_py.ir.enums import FeatureLevel
+from nnapi_py.settings import FEATURE_LEVEL
 from nnapi_py.version import VERSION
 from nnapi_py_native.instruction_sets import FLAGS
 
@@ -35,7 +43,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     )
     parser.add_argument("--version", action="version", version=f"nnapi-py {VERSION}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
-    for declare in (_run, _inspect, _compare, _bench, _export, _devices, _config):
+    for declare in (_run, _inspect, _compare, _bench, _export, _exec, _devices, _config):
         declare(commands)
     options, unknown = parser.parse_known_args(arguments)
     if options.command is None:
@@ -50,6 +58,12 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         command.error(f"unrecognized arguments: {' '.join(unknown)}")
     if options.command == "config" and not options.answers:
         command.error("say what to print, such as --cflags --libs")
+    if options.command == "config" and options.level and "--library" not in options.answers:
+        command.error("--level goes with --library")
+    if options.command == "exec":
+        options.client = options.client[options.client[:1] == ["--"] :]
+        if not (options.client and options.client[0]):
+            command.error("say what to run, after --")
     if options.command == "export":
         _check_export(command, options)
     return options
@@ -125,6 +139,7 @@ def _compare(commands: Any) -> None:
     _add_model(parser)
     _add_inputs(parser, random=True)
     parser.add_argument("--device", metavar="NAME", help="the one to check (default: nnapi-cpu)")
+    _add_phone(parser)
     _add_output(parser, "--save", name="OUT.npz", meaning="save every intermediate tensor")
     _add_json(parser)
 
@@ -190,8 +205,27 @@ def _export(commands: Any) -> None:
     _add_shapes(group)
 
 
+def _exec(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "exec",
+        "run any NNAPI client on a stand-in for a phone",
+        "Run a command so that it finds libneuralnetworks.so and the NDK's libraries by name, "
+        "as on a phone with this feature level and these drivers. Its status is the command's.",
+        "exec --level 3 -- ./app",
+        "exec --phone npu --capture captures -- python client.py",
+    )
+    parser.usage = "%(prog)s [-h] [--level N] [--phone NAME] [--capture DIR] -- COMMAND..."
+    _add_level(parser, "have only this feature level's functions and operations")
+    _add_phone(parser)
+    _add_output(parser, "--capture", name="DIR", meaning="save every model that it compiles")
+    parser.add_argument("client", nargs=REMAINDER, metavar="COMMAND", help="with its arguments")
+
+
 def _devices(commands: Any) -> None:
-    _add_json(_command(commands, "devices", "list the devices", "List the devices.", "devices"))
+    parser = _command(commands, "devices", "list the devices", "List the devices.", "devices")
+    _add_phone(parser)
+    _add_json(parser)
 
 
 def _config(commands: Any) -> None:
@@ -204,6 +238,7 @@ def _config(commands: Any) -> None:
     )
     for flag, meaning in _CONFIG_ANSWERS.items():
         parser.add_argument(flag, dest="answers", action="append_const", const=flag, help=meaning)
+    _add_level(parser, "with --library, the one that has only this feature level's functions")
 
 
 def _command(
@@ -274,6 +309,17 @@ def _add_devices(
     meaning: str = "use this device and no other; repeat it to allow several",
 ) -> None:
     parser.add_argument("--device", dest="devices", action="append", metavar="NAME", help=meaning)
+    _add_phone(parser)
+
+
+def _add_phone(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--phone", metavar="NAME", help="have simulated drivers: gpu, npu or a TOML profile"
+    )
+
+
+def _add_level(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--level", type=_level, metavar="N", help=f"{meaning} (1 to 8)")
 
 
 def _add_output(parser: ArgumentParser, *flags: str, name: str, meaning: str) -> None:
@@ -297,6 +343,13 @@ def _named_shape(text: str) -> tuple[str | None, tuple[int, ...]]:
     if not (match := _SHAPE.fullmatch(text)):
         raise ArgumentTypeError(f"{text!r} is not a shape, such as 1,224,224,3 or NAME=1,128")
     return match[1], tuple(map(int, re.findall(r"\d+", match[2])))
+
+
+def _level(text: str) -> FeatureLevel:
+    try:
+        return FEATURE_LEVEL.parse(text)
+    except (ValueError, KeyError):
+        raise ArgumentTypeError(f"{text!r} is not {FEATURE_LEVEL.allowed}") from None
 
 
 def _finite(text: str) -> float:

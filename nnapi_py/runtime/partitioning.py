@@ -68,11 +68,18 @@ class Support:
         self._obstacles: dict[Graph, str | None] = {}  # Many operations may share a model.
 
     def obstacle(self, node: Node) -> str | None:
+        if node.op in CONTROL_FLOW or node.state in COMPUTED_ONCE:
+            only_drivers = all(device.is_vendor_driver for device in self._devices)
+            if only_drivers and node.op.is_nnapi and not choose_device(node, self._devices):
+                return self._refused(node)
         if node.op in CONTROL_FLOW:
             inner = next(filter(None, map(self._obstacle_within, submodels(node))), None)
             return inner and f"{node} refers to a model in which {inner}"
         if node.state in COMPUTED_ONCE or placed(node, self._devices):
             return None
+        return self._refused(node)
+
+    def _refused(self, node: Node) -> str:
         reasons = "; ".join(f"{device.name}: {device.refusal(node)}" for device in self._devices)
         mistake = f". {node.error}" if node.error else ""
         return f"{node} runs on none of the devices ({reasons}){mistake}"

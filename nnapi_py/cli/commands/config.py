@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 
 from nnapi_py.capi import installation
+from nnapi_py.ir.enums import FeatureLevel
 
 _FLAGS = {
     "--cflags": installation.compile_flags,
@@ -11,7 +12,6 @@ _FLAGS = {
     "--libs": installation.link_flags,
 }
 _PATHS = {
-    "--library": installation.library_path,
     "--include-dir": installation.include_dir,
     "--pkgconfig-dir": installation.pkgconfig_dir,
     "--cmake-dir": installation.cmake_dir,
@@ -23,6 +23,8 @@ def main(options: Namespace) -> int:
     if flags:
         print(shlex.join(flags))
     for name in options.answers:
-        if name in _PATHS:
+        if name == "--library":
+            print(installation.library_path_for(options.level or FeatureLevel.L8))
+        elif name in _PATHS:
             print(_PATHS[name]())
     return 0
