@@ -17,7 +17,7 @@ ATTENTION = Kernel("attention", "struct attention", exact=True)
 BY_ROW = Kernel("attention_by_row", "struct attention", exact=True, label="attention")
 
 _BLOCK_KEYS = 144  # Whole tiles on every instruction set, and within one run of a long sum.
-_CHUNK_QUERIES = 192  # They share each block of keys and values while it is in cache.
+_CHUNK_QUERIES = 384  # They share each block of keys and values while it is in cache.
 
 
 class Mask(NamedTuple):
@@ -79,7 +79,7 @@ def attend(
     if by_row:
         vectors, cycles = target.blocks(keys), queries * target.blocks(depth + value_depth) * 4
     else:
-        per_block = depth + 2 * value_depth + 3
+        per_block = depth + 2 * value_depth + 4
         vectors = (_BLOCK_KEYS + 1) * target.tile_blocks + target.blocks(chunk) * per_block
         cycles = target.blocks(queries) * ((depth + value_depth) // 2 + 10)
     scratch = vectors * FLOAT.itemsize * target.lanes

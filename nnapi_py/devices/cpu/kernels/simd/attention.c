@@ -46,52 +46,69 @@ struct panel {
     vfloat* queries;        /* a row for each element of the depth */
     vfloat *totals, *rests; /* a row for each element of a value, and one for the exponentials */
     vfloat* references;     /* one row */
+    vfloat* total_factors;  /* one row: what the totals have yet to be scaled by */
 };
+
+/* Between carries, the sums of so many blocks of keys are added up plainly. */
+enum { BLOCKS_PER_CARRY = 16 };
 
 /* A chunk's blocks are shared evenly among its panels. */
 static struct panel panel_at(const struct attention* job, vfloat* scratch, int block, int blocks) {
     const int left = blocks - block, own = divide_up(left, divide_up(left, TILE_BLOCKS));
     const ptrdiff_t sums = job->value_depth + 1;
-    vfloat* queries = scratch + block * (job->depth + 2 * sums + 1);
+    vfloat* queries = scratch + block * (job->depth + 2 * sums + 2);
     vfloat* totals = queries + (ptrdiff_t)job->depth * own;
-    return (struct panel){own, queries, totals, totals + sums * own, totals + 2 * sums * own};
+    vfloat* references = totals + 2 * sums * own;
+    return (struct panel){own, queries, totals, totals + sums * own, references, references + own};
 }
 
 /* Lanes beyond the `count` of queries repeat the last. */
 static void start_panel(const struct attention* job, struct panel panel, const char* queries,
                         int count) {
+    const int depth = job->depth;
     for (int block = 0; block < panel.blocks; block++) {
-        for (int at = 0; at < job->depth; at += LANES) {
+        for (int at = 0; at < depth; at += LANES) {
             vint lines[LANES];
-            for (int lane = 0; lane < LANES; lane++) {
+            UNROLLED for (int lane = 0; lane < LANES; lane++) {
                 const int query = min_int(block * LANES + lane, count - 1);
                 const char* from = queries + query * job->query_stride + 4 * at;
-                lines[lane] = (vint)(load_floats(from, job->depth - at) * job->scale);
+                lines[lane] = (vint)(load_floats(from, depth - at) * job->scale);
             }
             transpose_square(lines);
-            for (int line = 0; line < min_int(LANES, job->depth - at); line++)
-                panel.queries[(at + line) * panel.blocks + block] = (vfloat)lines[line];
+            UNROLLED for (int line = 0; line < LANES; line++) {
+                if (line < depth - at)
+                    panel.queries[(at + line) * panel.blocks + block] = (vfloat)lines[line];
+            }
         }
         panel.references[block] = splat(-FLT_MAX);
     }
-    memset(panel.totals, 0, (char*)panel.references - (char*)panel.totals);
 }
 
-static void finish_panel(const struct attention* job, struct panel panel, char* output, int count) {
-    const int depth = job->value_depth;
+/* Moves the rests into the totals, which the `first` time hold nothing. */
+static void carry_panel(const struct attention* job, struct panel panel, bool first) {
     for (int block = 0; block < panel.blocks; block++) {
-        const vfloat *totals = panel.totals + block, *rests = panel.rests + block;
-        const vfloat factor = 1 / (totals[depth * panel.blocks] + rests[depth * panel.blocks]);
+        for (int at = block; at < (job->value_depth + 1) * panel.blocks; at += panel.blocks) {
+            panel.totals[at] = first ? splat(0) : panel.totals[at] * panel.total_factors[block];
+            carry(panel.totals + at, panel.rests + at);
+        }
+        panel.total_factors[block] = splat(1);
+    }
+}
+
+static void finish_panel(const struct attention* job, struct panel panel, const vfloat* sums,
+                         char* output, int count) {
+    const int depth = job->value_depth;
+    for (int block = 0; block < panel.blocks; block++, sums++) {
+        const vfloat factor = 1 / sums[depth * panel.blocks];
         for (int at = 0; at < depth; at += LANES) {
             vint lines[LANES];
-            for (int line = 0; line < LANES; line++) {
-                const int row = min_int(at + line, depth - 1) * panel.blocks;
-                lines[line] = (vint)((totals[row] + rests[row]) * factor);
+            UNROLLED for (int line = 0; line < LANES; line++) {
+                lines[line] = (vint)(sums[min_int(at + line, depth - 1) * panel.blocks] * factor);
             }
             transpose_square(lines);
-            for (int lane = 0; lane < min_int(LANES, count - block * LANES); lane++) {
-                char* to = output + (block * LANES + lane) * job->output_stride + 4 * at;
-                store_floats(to, (vfloat)lines[lane], depth - at);
+            char* to = output + block * LANES * job->output_stride + 4 * at;
+            UNROLLED for (int lane = 0; lane < LANES; lane++, to += job->output_stride) {
+                if (lane < count - block * LANES) store_floats(to, (vfloat)lines[lane], depth - at);
             }
         }
     }
@@ -135,54 +152,45 @@ SPECIALIZED void score_tile(struct scalars keys, int count, const vfloat* querie
     FOR_EACH_SUM(shape) scores[row * shape.blocks + block] = sums[row][block];
 }
 
-SPECIALIZED void add_run(vfloat* total, vfloat* rest, vfloat factor, vfloat sum) {
-    *total *= factor;
-    *rest = *rest * factor + sum;
-    carry(total, rest);
-}
-
-SPECIALIZED void weigh_tile(struct scalars values, int count, const vfloat* weights, vfloat* totals,
-                            vfloat* rests, const vfloat* factors, struct tile_shape shape) {
+/* Without `factors`, there are no earlier sums. */
+SPECIALIZED void weigh_tile(struct scalars values, int count, const vfloat* weights, vfloat* rests,
+                            const vfloat* factors, struct tile_shape shape) {
     float_sums sums;
     multiply(sums, values, count, weights, shape);
+    if (factors) FOR_EACH_SUM(shape) {
+            sums[row][block] += rests[row * shape.blocks + block] * factors[block];
+        }
     FOR_EACH_SUM(shape) {
-        const int at = row * shape.blocks + block;
-        if (row == shape.rows - 1 && row == count) continue;
-        if (factors)
-            add_run(totals + at, rests + at, factors[block], sums[row][block]);
-        else
-            totals[at] = sums[row][block];
+        if (row < shape.rows - 1 || row < count)
+            rests[row * shape.blocks + block] = sums[row][block];
     }
 }
 
-static void mask_scores(const struct attention* job, const char* mask, vfloat* scores, int keys,
-                        int blocks) {
-    const ptrdiff_t block_stride = LANES * job->mask_query_stride, stride = job->mask_key_stride;
-    const enum mask_kind kind = job->mask;
+/* Masks the scores of one block of queries, and finds the largest. */
+SPECIALIZED vfloat mask_scores(const struct attention* job, const char* mask, vfloat* scores,
+                               int keys, int stride, enum mask_kind kind) {
+    const ptrdiff_t mask_stride = job->mask_key_stride;
+    const bool spread = !job->mask_query_stride;
     const float fill = job->fill;
-    for (int block = 0; block < blocks; block++, mask += block_stride, scores++) {
-        for (int key = 0; key < keys; key++)
-            scores[key * blocks] =
-                masked(scores[key * blocks], mask + key * stride, !block_stride, kind, fill);
+    vfloat largest[2] = {splat(-FLT_MAX), splat(-FLT_MAX)};
+    for (int key = 0; key < keys; key += 2) {
+        UNROLLED for (int part = 0; part < 2; part++, scores += stride) {
+            if (part && key + part == keys) break;
+            if (kind)
+                *scores = masked(*scores, mask + (key + part) * mask_stride, spread, kind, fill);
+            largest[part] = maximum(*scores, largest[part]);
+        }
     }
+    return maximum(largest[0], largest[1]);
 }
 
 /* Turns one block's scores into exponentials. Returns the factor for the earlier sums. */
-static vfloat exponentiate(vfloat* scores, int keys, int stride, vfloat* reference, vfloat* sum) {
-    vfloat largest[4] = {*reference, *reference, *reference, *reference};
-    int key = 0;
-    for (; key + 4 <= keys; key += 4) {
-        UNROLLED for (int part = 0; part < 4; part++) {
-            largest[part] = maximum(scores[(key + part) * stride], largest[part]);
-        }
-    }
-    for (; key < keys; key++)
-        largest[0] = maximum(scores[key * stride], largest[0]);
-    const vfloat top = maximum(maximum(largest[0], largest[1]), maximum(largest[2], largest[3]));
+static vfloat exponentiate(vfloat* scores, int keys, int stride, vfloat top, vfloat* reference,
+                           vfloat* sum) {
     /* Each rise rounds the sums, so small ones are put off. */
     const vfloat before = *reference, now = choose(top - before > 1, top, before);
     vfloat total = splat(0);
-    for (key = 0; key < keys; key++)
+    for (int key = 0; key < keys; key++)
         total += scores[key * stride] = quick_exponential(scores[key * stride] - now);
     *reference = now;
     *sum = total;
@@ -199,22 +207,27 @@ static void attend_to_block(const struct attention* job, struct operands operand
         WITH_SHAPE(count, blocks, TILE_PIXELS,
                    score_tile(matrix, count, panel.queries, scores + key * blocks, shape))
     }
-    if (job->mask)
-        mask_scores(job, operands.mask + first * job->mask_key_stride, scores, keys, blocks);
     vfloat factors[TILE_BLOCKS];
     for (int block = 0; block < blocks; block++) {
-        const int at = job->value_depth * blocks + block;
-        vfloat sum;
-        factors[block] = exponentiate(scores + block, keys, blocks, panel.references + block, &sum);
-        add_run(panel.totals + at, panel.rests + at, factors[block], sum);
+        const ptrdiff_t at = first * job->mask_key_stride + block * LANES * job->mask_query_stride;
+        vfloat top = {0}, sum, *rest = panel.rests + job->value_depth * blocks + block;
+        UNROLLED for (enum mask_kind kind = MASK_NONE; kind <= MASK_KEEPS_FALSE; kind++) {
+            if (kind == job->mask)
+                top = mask_scores(job, kind ? operands.mask + at : NULL, scores + block, keys,
+                                  blocks, kind);
+        }
+        factors[block] =
+            exponentiate(scores + block, keys, blocks, top, panel.references + block, &sum);
+        *rest = first ? *rest * factors[block] + sum : sum;
+        panel.total_factors[block] = first ? panel.total_factors[block] * factors[block] : splat(1);
     }
     matrix = (struct scalars){operands.value + first * job->value_stride, job->value_depth_stride,
                               job->value_stride, keys};
     for (int row = 0, count; row < job->value_depth; row += count) {
         count = tile_height(job->value_depth - row, TILE_PIXELS);
         WITH_SHAPE(count, blocks, TILE_PIXELS,
-                   weigh_tile(matrix, count, scores, panel.totals + row * blocks,
-                              panel.rests + row * blocks, first ? factors : NULL, shape))
+                   weigh_tile(matrix, count, scores, panel.rests + row * blocks,
+                              first ? factors : NULL, shape))
         matrix.first += count * matrix.row_stride;
     }
 }
@@ -235,7 +248,13 @@ void FOR_ISA(attention)(const struct call* call, int begin, int end, char* scrat
                 const int left = count - block * LANES;
                 if (first == 0) start_panel(job, panel, operands.query, left);
                 attend_to_block(job, operands, panel, first, keys, scores);
-                if (first + keys == job->keys) finish_panel(job, panel, operands.output, left);
+                const int done = first / job->block_keys + 1;
+                const bool last = first + keys == job->keys, carried = done > BLOCKS_PER_CARRY;
+                if (last ? carried : done % BLOCKS_PER_CARRY == 0)
+                    carry_panel(job, panel, !carried);
+                if (last)
+                    finish_panel(job, panel, carried ? panel.totals : panel.rests, operands.output,
+                                 left);
                 block += panel.blocks;
             }
         }

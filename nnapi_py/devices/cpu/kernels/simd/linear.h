@@ -70,6 +70,14 @@ SPECIALIZED void store_tile(const struct linear* job, const struct linear_tile* 
 
 typedef void tile_function(const struct linear* job, struct linear_tile* tile);
 
+static inline void prefetch_tile(const struct linear_tile* tile, const char* first,
+                                 ptrdiff_t row_stride, ptrdiff_t block_stride) {
+    for (int row = 0; row < tile->rows; row++) {
+        for (int block = 0; block < tile->blocks; block++)
+            __builtin_prefetch(first + row * row_stride + block * block_stride, 0, 2);
+    }
+}
+
 /* For a tile that has a function applied, or whose last block is not whole. */
 static inline void multiply_aside(const struct linear* job, struct linear_tile* tile,
                                   tile_function* multiply) {
@@ -78,6 +86,8 @@ static inline void multiply_aside(const struct linear* job, struct linear_tile* 
     aside.output = (char*)results;
     aside.output_row_stride = tile->blocks * VECTOR_BYTES;
     aside.output_block_stride = VECTOR_BYTES;
+    /* These stores come all at once, with no arithmetic left to hide their misses behind. */
+    prefetch_tile(tile, tile->output, tile->output_row_stride, tile->output_block_stride);
     multiply(job, &aside);
     tile->ahead = aside.ahead;
     if (has_work(&job->epilogue))
@@ -131,6 +141,8 @@ static inline void multiply_rows(const struct linear* job, struct linear_tile ti
     tile.prefetch_step = (tile.blocks * job->block_bytes + turns - 1) / turns;
     for (int left = tile.rows; left > 0; left -= tile.rows) {
         tile.rows = tile_height(left, tallest);
+        if (tile.addend)
+            prefetch_tile(&tile, tile.addend, job->addend_row_stride, job->addend_block_stride);
         if (aside)
             multiply_aside(job, &tile, multiply);
         else
