@@ -75,7 +75,8 @@ class Support:
         if node.op in CONTROL_FLOW:
             inner = next(filter(None, map(self._obstacle_within, submodels(node))), None)
             return inner and f"{node} refers to a model in which {inner}"
-        if node.state in COMPUTED_ONCE or placed(node, self._devices):
+        devices = self._devices
+        if node.state in COMPUTED_ONCE or choose_device(node, devices) or placed(node, devices):
             return None
         return self._refused(node)
 
