@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.tflite_writer import Net
+from benchmarks.tflite_writer import Net, table
 from capi_tests.formats.comparing import assert_like_litert, noise, operations
 from capi_tests.formats.running import run, run_legalized
 from nnapi_py.api.devices import find_device
@@ -227,10 +227,44 @@ def test_one_message_lists_every_operator_in_the_way():
         "  STABLEHLO_CBRT (operator 0): it is not supported",
         "  'Mine' (operators 2, 3): it is a custom operator",
         "  ADD (operator 4): its fused activation, number 5, is not supported",
-        "  'FlexErf' (operator 6): it needs TensorFlow itself; convert the model again with "
-        "target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if "
-        "it has recurrent layers",
+        "  'FlexErf' (operator 6): it needs TensorFlow itself",
+        "To do without Flex operators, convert the model again with target_spec.supported_ops = "
+        "[tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if it has recurrent layers.",
     ]
+
+
+def test_an_option_that_is_not_honoured_is_refused():
+    net = Net()
+    operands = [net.input("f4", (1, 4)), noise(4, 4), None]
+    content = net.file(net.op("FULLY_CONNECTED", operands, FullyConnected={"weightsFormat": 1}))
+    with pytest.raises(NnapiError, match="its option weightsFormat is 1, which is not supported"):
+        import_file(content, "tflite")
+
+
+def test_an_option_of_a_later_schema_is_refused():
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    net = Net()
+    result = net.op("FULLY_CONNECTED", [net.input("f4", (1, 4)), noise(4, 4)], FullyConnected={})
+    options = net.graph.operators[0].builtinOptions = schema.FullyConnectedOptionsT()
+    assert operations(import_file(net.file(result), "tflite")) == ["FULLY_CONNECTED"]
+    options.quantSpec = [1]
+    with pytest.raises(NnapiError, match=r"\(operator 0\): it has an option that is newer"):
+        import_file(net.file(result), "tflite")
+
+
+def test_blocks_of_several_rows_are_refused():
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    net, blocks = Net(), schema.BlockwiseQuantizationT()
+    blocks.scales, blocks.zeroPoints = net.constant(np.ones((2, 1), "f2")), -1
+    weights = net.constant(np.ones(32, "u1"), dtype="int4", shape=(2, 32))
+    quantization = table("QuantizationParameters", detailsType=2, details=blocks)
+    net.graph.tensors[weights].quantization = quantization
+    result = net.op("FULLY_CONNECTED", [net.input("f4", (1, 32)), weights], FullyConnected={})
+    blocks.blockSize, blocks.blockShape = 32, [1, 32]
+    assert operations(import_file(net.file(result), "tflite")) == ["FULLY_CONNECTED"]
+    blocks.blockShape = [2, 16]
+    with pytest.raises(NnapiError, match="has blocks that span several rows"):
+        import_file(net.file(result), "tflite")
 
 
 def test_an_old_feature_level_takes_what_it_has_and_lists_the_rest(monkeypatch):

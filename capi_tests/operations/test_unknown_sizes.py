@@ -31,6 +31,18 @@ MISTAKES = [
     (Op.FULLY_CONNECTED, [unknown(0, 3), ones(4, 3), ones(4), 0], (0, 3), "gives [?,4]"),
     (Op.TRANSPOSE, [unknown(0, 3), constant([1, 0])], (0, 3, 1), "the operation gives [3,?]"),
     (
+        Op.SPACE_TO_BATCH_ND,
+        [unknown(1, 0, 4, 0), constant([2, 2]), constant([[0, 0], [0, 0]]), False],
+        (0, 0, 3, 0),
+        "the operation gives [4,?,2,?]",
+    ),
+    (
+        Op.ROI_POOLING,
+        [unknown(0, 0, 0, 3), ones(1, 4), constant([1]), 2, 2, 1.0, 1.0, False],
+        (0, 0, 0, 4),
+        "the operation gives [1,2,2,3]",
+    ),
+    (
         Op.CONV_2D,
         [unknown(0, 0, 0, 3), ones(1, 1, 1, 2), ones(1), *VALID],
         (),

@@ -44,7 +44,7 @@ def read_capture(path: str | os.PathLike[str]) -> Capture:
             with zipfile.ZipFile(file) as archive:
                 manifest = json.loads(_member(archive, _MANIFEST))
                 if manifest["format"] != FORMAT:
-                    raise ValueError(f"its format is {manifest['format']!r}")
+                    raise _Damaged(f"its format is {manifest['format']!r}")
                 if manifest["version"] not in VERSIONS:
                     raise bad_data(
                         f"{path} is a capture of format version {manifest['version']}; this "
@@ -62,14 +62,29 @@ def read_capture(path: str | os.PathLike[str]) -> Capture:
             TypeError,
             ValueError,
         ) as error:
-            problem = f"{type(error).__name__}: {error}"
-            raise bad_data(f"{path} is damaged, or is not a capture ({problem})") from None
+            raise bad_data(f"{path} is damaged, or is not a capture: {_explain(error)}") from None
+
+
+class _Damaged(ValueError):
+    """How a capture contradicts its format."""
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, _Damaged):
+        return str(error)
+    if isinstance(error, zipfile.BadZipFile | EOFError | OSError):
+        return "its ZIP archive is cut short, or fails its checksum"
+    if isinstance(error, KeyError):
+        return f"{error} is missing or unknown"
+    return f"{_MANIFEST} does not follow the format, or does not fit {_DATA}"
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if name not in archive.namelist():
+        raise _Damaged(f"it has no {name}")
     # Without compression, the size of the file bounds the memory that reading it takes.
     if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{name} is compressed; a capture stores its members as they are")
+        raise _Damaged(f"{name} is compressed; a capture stores its members as they are")
     return archive.read(name)
 
 
@@ -191,7 +206,7 @@ class _Reader:
             {int(index): _origin(each) for index, each in saved.get("origins", {}).items()},
         )
         if graph.nesting > MAX_NESTING:
-            raise ValueError(f"its models nest more than {MAX_NESTING} deep")
+            raise _Damaged(f"its models nest more than {MAX_NESTING} deep")
         return graph
 
     def _operand(self, saved: Json, dialect: Dialect) -> Operand:
@@ -233,7 +248,7 @@ class _Reader:
         if dialect is Dialect.LITERT:  # Otherwise it is checked by the call that sets it.
             packed = is_packed(declared) and shape is not None
             if value.shape != (((math.prod(shape or ()) + 1) // 2,) if packed else shape):
-                raise ValueError(f"a value of shape {value.shape} stands for {declared}")
+                raise _Damaged(f"a value of shape {value.shape} stands for {declared}")
         return value.view(np.uint8) if is_packed(declared) else value
 
     def _arrays(
@@ -260,16 +275,16 @@ def _check_scales(declared: OperandType) -> None:
         None,
         len(declared.channel_scales),
     ):
-        raise ValueError(f"{declared} has {len(declared.channel_scales)} scales")
+        raise _Damaged(f"{declared} has {len(declared.channel_scales)} scales")
     for size, count in (
         zip(dims, declared.blocks.scales.shape, strict=True) if declared.blocks else ()
     ):
         if (size or 0) % count:
-            raise ValueError(f"{declared} has {count} blocks along an axis")
+            raise _Damaged(f"{declared} has {count} blocks along an axis")
 
 
 def _numbers(values: Sequence[Any], limit: int = 2**32) -> tuple[int, ...]:
     for value in values:
         if not isinstance(value, int) or not 0 <= value < limit:
-            raise ValueError(f"{value!r} stands where a number below {limit} belongs")
+            raise _Damaged(f"{value!r} stands where a number below {limit} belongs")
     return tuple(values)

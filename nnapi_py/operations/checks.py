@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from nnapi_py.ir.dtypes import Array, Shape
 from nnapi_py.ir.enums import Result
 from nnapi_py.ir.errors import show_shape
 from nnapi_py.operations.tensor import Tensor
-from nnapi_py.operations.unknown_size import UNKNOWN, differ, is_empty
+from nnapi_py.operations.unknown_size import UNKNOWN, SizeUnknownError, differ, is_empty
 
 
 class OperandError(Exception):
@@ -74,7 +75,7 @@ def require_indices(indices: Tensor, size: int | Array) -> None:
 def check_if_constant(read: Callable[..., object], tensor: Tensor, *args: object) -> None:
     """Read a constant before its time, so that Model_finish can warn of a mistake in it."""
     if tensor.value is not None:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suppress(SizeUnknownError):
             read(tensor, *args)
 
 

@@ -7,6 +7,7 @@ disagree, the answer of any of them is right.
 import functools
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,6 +27,8 @@ from capi_tests.formats.operators.oracle import BUILTIN, REFERENCE, XNNPACK, Ora
 from capi_tests.formats.running import run_in_nnapi
 from nnapi_py.api.devices import find_devices
 from nnapi_py.api.runner import Runner
+from nnapi_py.captures.archive import read_capture, write_capture
+from nnapi_py.captures.contents import Capture
 from nnapi_py.formats.tflite import call
 from nnapi_py.formats.tflite.importer import import_file
 from nnapi_py.ir.errors import NnapiError
@@ -78,7 +81,7 @@ def attempt(action):
         return error
 
 
-def examine(case, oracle):
+def examine(case, oracle, capture_path=None):
     """Whether LiteRT's answers were compared, and each fault that was found."""
     content = case.file()
     answers = functools.cache(lambda kernels: oracle.run(content, case.calls, kernels))
@@ -103,6 +106,11 @@ def examine(case, oracle):
         runner = Runner(file, find_devices(names))
         return [runner.run(arrays) for arrays in case.calls]
 
+    def from_a_capture():
+        write_capture(str(capture_path), Capture(file.graph))
+        saved = replace(file, format="capture", graph=read_capture(capture_path).graph)
+        return [Runner(saved).run(case.calls[0])]
+
     def in_nnapi():
         """A refusal or a note says why the results cannot be the same."""
         arrays = [*case.calls[0], *(variable.initial for variable in file.state_inputs)]
@@ -124,6 +132,7 @@ def examine(case, oracle):
         faults = {n[0]: fault(attempt(functools.partial(on_devices, n))) for n in DEVICES}
         if computed and not case.must_fail and not any(faults.values()):
             faults["legalised"] = in_nnapi()
+            faults["captured"] = capture_path and fault(attempt(from_a_capture))
     return computed, [f"{place}: {text}" for place, text in faults.items() if text]
 
 
@@ -133,11 +142,11 @@ def fits_int32(array):
 
 
 @pytest.mark.parametrize("name", sorted(GENERATORS))
-def test_an_operator_gives_literts_answers(name, oracle):
+def test_an_operator_gives_literts_answers(name, oracle, tmp_path):
     compared, faults = 0, []
     for seed in range(ROUNDS):
         case = Case(name, seed)
-        computed, found = examine(case, oracle)
+        computed, found = examine(case, oracle, None if seed % 4 else tmp_path / "capture")
         compared += computed
         faults += [f"seed {seed} ({case}): {fault}" for fault in found]
     assert not faults, "\n".join(faults)

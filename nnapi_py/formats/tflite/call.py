@@ -23,6 +23,8 @@ Function = TypeVar("Function", bound=Converter)
 BUILTIN: dict[str, Converter] = {}
 CUSTOM: dict[str, Converter] = {}
 
+NEEDS_TENSORFLOW = "it needs TensorFlow itself"
+
 _TANH = 4  # The schema numbers its first four activations as NNAPI does.
 _INT32 = np.iinfo(np.int32)
 _MAX_OPTION_BYTES = 2**16
@@ -49,17 +51,14 @@ def missing_converter(operator: FileOperator) -> str | None:
         return None
     if not operator.custom:
         return "it is not supported"
-    if operator.name.startswith("Flex"):
-        return (
-            "it needs TensorFlow itself; convert the model again with target_spec.supported_ops = "
-            "[tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if it has recurrent layers"
-        )
-    return "it is a custom operator"
+    return NEEDS_TENSORFLOW if operator.name.startswith("Flex") else "it is a custom operator"
 
 
 def convert(scope: Scope, operator: FileOperator) -> Sequence[Content]:
     if problem := missing_converter(operator):
         raise Unsupported(problem)
+    if operator.has_newer_options:
+        raise Unsupported("it has an option that is newer than this release of nnapi-py")
     call = Call(scope, operator)
     results = (CUSTOM if operator.custom else BUILTIN)[operator.name](call)
     for name in sorted(operator.changed_options - call.options_read - _REDUNDANT_OPTIONS):

@@ -11,7 +11,7 @@ import nnapi_py.formats.tflite.operators  # noqa: F401  Fills the tables of conv
 from nnapi_py.builder import Value
 from nnapi_py.formats.model_file import ModelFile, Port, Variable
 from nnapi_py.formats.tflite.budget import TooLarge
-from nnapi_py.formats.tflite.call import convert, missing_converter
+from nnapi_py.formats.tflite.call import NEEDS_TENSORFLOW, convert, missing_converter
 from nnapi_py.formats.tflite.initial_state import declare_variables
 from nnapi_py.formats.tflite.reader import read
 from nnapi_py.formats.tflite.records import Blocked, Damaged, File, FileSignature, Unsupported
@@ -22,6 +22,10 @@ from nnapi_py.ir.graph import Origin
 from nnapi_py.ir.operand_type import OperandType
 
 _PLACES_SHOWN = 4
+_FLEX_ADVICE = (
+    "To do without Flex operators, convert the model again with target_spec.supported_ops = "
+    "[tf.lite.OpsSet.TFLITE_BUILTINS], and a fixed batch size if it has recurrent layers."
+)
 
 
 def import_file(content: bytes, format: str, signature: str | None = None) -> ModelFile:
@@ -147,7 +151,8 @@ def _refusal(importing: Importing, subgraph: int, error: Exception) -> NnapiErro
     if error.args and not importing.obstacles:
         lines.append(str(error))
     heading = f"{count_of(len(obstacles), 'operator')} cannot be run:"
-    return bad_data("\n  ".join([heading, *lines]))
+    advice = f"\n{_FLEX_ADVICE}" if NEEDS_TENSORFLOW in obstacles.values() else ""
+    return bad_data("\n  ".join([heading, *lines]) + advice)
 
 
 def _show(origins: list[Origin]) -> str:

@@ -4,8 +4,11 @@ The circle schema is TFLite's with additions, so one set of bindings reads both.
 operators and tensor types have negative codes, and the last field of a tensor differs.
 """
 
+import functools
 import struct
+import sys
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -61,11 +64,32 @@ def read(content: bytes, format: str) -> File:
         raise Damaged(f"{reader.place} lies outside its {len(content)} bytes") from None
 
 
-def _blocks(table: Any) -> FileBlocks:
-    """The circle bindings lack this table, whose three fields are int32."""
+def _blocks(table: Any) -> FileBlocks | None:
+    """The circle bindings lack this table. None if its blocks do not lie within the rows."""
     if table is None:
         raise IndexError
-    return FileBlocks(*(table.GetSlot(slot, 0, number_types.Int32Flags) for slot in (4, 6, 8)))
+    scales, zero_points, size = (
+        table.GetSlot(_field(number), 0, number_types.Int32Flags) for number in range(3)
+    )
+    offset = table.Offset(_field(3))
+    if offset and (shape := table.GetVectorAsNumpy(number_types.Int32Flags, offset)).size:
+        if (shape[:-1] != 1).any():
+            return None
+        size = int(shape[-1])
+    return FileBlocks(scales, zero_points, size)
+
+
+def _field(number: int) -> int:
+    """Where a table's vtable has the offset of a field."""
+    return 4 + 2 * number
+
+
+@functools.cache
+def _field_count(module: str) -> int:
+    """With the deprecated ones. The bindings state it only where they begin to write a table."""
+    counts: list[int] = []
+    sys.modules[module].Start(SimpleNamespace(StartObject=counts.append))
+    return counts[0]
 
 
 def _changed(options: Any) -> frozenset[str]:
@@ -194,6 +218,7 @@ class _Reader:
             axis = quantization.QuantizedDimension()
             if quantization.DetailsType() == _BLOCKWISE_QUANTIZATION and not self._circle:
                 blocks = _blocks(quantization.Details())
+                oddity = "" if blocks else "has blocks that span several rows"
             elif quantization.DetailsType():
                 oddity = "is quantised in a custom way"
         if table.CompressionType():
@@ -231,15 +256,24 @@ class _Reader:
         order = self._integers(table.TraversalOrderAsNumpy())
         return Sparsity(order, self._integers(table.BlockMapAsNumpy()), levels)
 
+    def _has_newer_fields(self, table: Any, unpacked: Any) -> bool:
+        """`unpacked` is None if the bindings do not know this kind of table at all."""
+        known = _field_count(unpacked.__module__) if unpacked else 0
+        vtable = table.Pos - table.Get(number_types.SOffsetTFlags, table.Pos)
+        places = range(_field(known), table.Get(number_types.VOffsetTFlags, vtable), 2)
+        self._spend(len(places))
+        return any(map(table.Offset, places))
+
     def _operator(self, table: Any, tensor_count: int) -> FileOperator:
         if table.OpcodeIndex() >= len(self._codes):
             raise Damaged(f"{self.place} has code {table.OpcodeIndex()}, which is missing")
         name, custom, version = self._codes[table.OpcodeIndex()]
         if kind := table.BuiltinOptions2Type():
-            options = circle.BuiltinOptions2.BuiltinOptions2Creator(kind, table.BuiltinOptions2())
+            stored = table.BuiltinOptions2()
+            options = circle.BuiltinOptions2.BuiltinOptions2Creator(kind, stored)
         else:
-            kind = table.BuiltinOptionsType()
-            options = circle.BuiltinOptions.BuiltinOptionsCreator(kind, table.BuiltinOptions())
+            kind, stored = table.BuiltinOptionsType(), table.BuiltinOptions()
+            options = circle.BuiltinOptions.BuiltinOptionsCreator(kind, stored)
         fields = vars(options) if options else {}
         self._spend(sum(len(field) for field in fields.values() if isinstance(field, bytes)))
         return FileOperator(
@@ -251,6 +285,7 @@ class _Reader:
             intermediates=self._indices(table.IntermediatesAsNumpy(), tensor_count),
             options=fields,
             changed_options=_changed(options) if options else frozenset(),
+            has_newer_options=bool(kind and stored) and self._has_newer_fields(stored, options),
             custom_options=self._bytes(
                 table.CustomOptionsAsNumpy(),
                 table.LargeCustomOptionsOffset(),

@@ -71,6 +71,7 @@ class FileOperator(NamedTuple):
     intermediates: Shape
     options: Mapping[str, Any]  # By the names that the bindings give them.
     changed_options: frozenset[str]  # Those that differ from their defaults.
+    has_newer_options: bool  # Ones that the bindings lack, so cannot be read.
     custom_options: Array | None
 
 

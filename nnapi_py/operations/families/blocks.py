@@ -137,7 +137,7 @@ class SpaceToBatch:
         block, given = params.block, show_shape(params.block)
         batches, height, width, channels = padded_shape(input.shape, params.border.widths)
         require(
-            height % block.height == 0 and width % block.width == 0,
+            (height % block.height == 0) & (width % block.width == 0),
             "block_shape",
             f"is {given}; it must divide the padded height and width, [{height},{width}]",
         )

@@ -45,6 +45,7 @@ from nnapi_py.operations.signature import (
     Signature,
 )
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import not_below
 
 _OUTPUT_SCORES = Data("output_scores", quantized_like="scores")
 _OUTPUT_BATCH_INDICES = Data("output_batch_indices", Type.TENSOR_INT32)
@@ -75,7 +76,8 @@ class AxisAlignedBboxTransform:
     def shape(boxes: Tensor, deltas: Tensor, batch_indices: Tensor, image_sizes: Tensor) -> Shape:
         count, columns = boxes.shape[0], deltas.shape[1]
         require_shape(boxes, (count, 4))
-        require_shape(deltas, (count, max(columns // 4, 1) * 4), ", 4 for each box and class")
+        classes = not_below(columns // 4, 1)
+        require_shape(deltas, (count, classes * 4), ", 4 for each box and class")
         require_shape(batch_indices, (count,), ", one for each box")
         require_elements(image_sizes)
         require_shape(image_sizes, (image_sizes.shape[0], 2))

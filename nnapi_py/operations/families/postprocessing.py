@@ -32,6 +32,7 @@ from nnapi_py.operations.signature import (
     Signature,
 )
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.unknown_size import not_below
 
 _DELTA_SCALES = ("scale_y", "scale_x", "scale_height", "scale_width")
 
@@ -125,7 +126,8 @@ class DetectionPostprocessing:
             problem = f"is {num_classes}; it must be the {scores.shape[2]} scores, or one less"
             require(scores.shape[2] - num_classes in (0, 1), "num_classes", problem)
         batches, count, _ = scores.shape
-        require_shape(deltas, (batches, count, max(deltas.shape[2], 4)), ", or longer at the end")
+        columns = not_below(deltas.shape[2], 4)
+        require_shape(deltas, (batches, count, columns), ", or longer at the end")
         require_shape(anchors, (count, 4), ", one for each row of scores")
         check_if_constant(_read_anchors, anchors)
         table = (batches, params.rows)

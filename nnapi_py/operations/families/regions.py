@@ -263,7 +263,7 @@ class HeatmapMaxKeypoint:
     def shape(heatmaps: Tensor, boxes: Tensor) -> list[Shape]:
         count, height, width, keypoints = heatmaps.shape
         require(
-            height == width >= 2,
+            (height == width) & (width >= 2),
             heatmaps,
             f"has maps of size {show_shape((height, width))}; they must be square, from [2,2]",
         )
