@@ -43,7 +43,9 @@ static double multiply_bytes(void) {
     UNROLLED for (int i = 0; i < CHAINS; i++) sums[i] = same_dot_sums(splat_int(i));
     for (int step = 0; step < STEPS; step++) {
         UNROLLED for (int i = 0; i < CHAINS; i++) {
+#ifdef __x86_64__  // AVX2's product is an instruction of its own, which would leave the loop.
             OPAQUE(inputs);
+#endif
             sums[i] = add_dot_products(sums[i], inputs, weights);
         }
     }

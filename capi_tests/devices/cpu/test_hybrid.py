@@ -57,6 +57,15 @@ def test_fully_connected(isa, kind):
         case.check(case.add(Op.NEG, case.add(Op.ABS, y)) if case.pick(True, False) else y)
 
 
+@pytest.mark.parametrize("kind", ("int4", "int4 blocks"))
+def test_many_rows_of_int4(isa, kind):
+    """Some instruction sets then unpack a panel once for all its tiles."""
+    for case in cases(6):
+        x = case.given(case.normal(case.pick(13, 25, 40), 96))
+        matrix = weights(case, kind, (case.pick(4, 20, 50), 96))
+        case.check(dense(case, x, matrix, case.pick(*ROUNDED)))
+
+
 @pytest.mark.parametrize("kind", ("float32", "float16", "int8", "channels", "int4"))
 def test_batch_matmul(isa, kind):
     for case in cases(8):

@@ -55,7 +55,11 @@ def multiply_rounded(program: Program, rows: View, layer: Layer, symmetric: bool
         "rounding_row_stride": roundings.strides[0],
     }
     packed = pack(program, matrix, integers=True)
-    return _multiply_rows(program, HYBRID_GEMM, levels, layer, packed, fields, third=roundings)
+    unpacks = int4_groups and program.target.dot_rows == 2  # See unpack_panel in the kernel.
+    scratch = 2 * packed.fields["block_bytes"] * packed.fields["panel_blocks"] if unpacks else 0
+    return _multiply_rows(
+        program, HYBRID_GEMM, levels, layer, packed, fields, scratch, third=roundings
+    )
 
 
 def convolve_rounded(

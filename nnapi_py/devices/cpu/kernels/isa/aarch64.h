@@ -27,12 +27,12 @@ SPECIALIZED vint round_to_int(vfloat value) {
 
 /* Four bytes in the first lane of a register, and zeros in the rest. As a float they take one plain
  * load, where a load into a lane or into all of them would occupy an arithmetic unit too. */
-SPECIALIZED int8x8_t load_word(const void* from) {
+SPECIALIZED int8x16_t load_word(const void* from) {
     float word;
-    int8x8_t bytes;
+    int8x16_t bytes;
     memcpy(&word, from, sizeof word);
 #ifdef __clang__
-    bytes = (int8x8_t)(float32x2_t){word, 0};
+    bytes = (int8x16_t)(vfloat){word};
 #else
     __asm__("" : "=w"(bytes) : "0"(word));
 #endif
@@ -41,10 +41,10 @@ SPECIALIZED int8x8_t load_word(const void* from) {
 
 #define HAS_LOAD_WIDENED
 SPECIALIZED vint load_widened(const void* from) {
-    return (vint)vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)load_word(from))));
+    return (vint)vmovl_u16(vget_low_u16(vmovl_u8(vget_low_u8((vbyte)load_word(from)))));
 }
 SPECIALIZED vint load_widened_signed(const void* from) {
-    return vmovl_s16(vget_low_s16(vmovl_s8(load_word(from))));
+    return vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8(load_word(from)))));
 }
 
 #define HAS_LOAD_HALVES

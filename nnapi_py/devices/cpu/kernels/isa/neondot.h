@@ -11,14 +11,23 @@
 #define DOT_TILE_PIXELS TILE_PIXELS
 
 /* SDOT picks a word of its input itself, so none is ever copied to all the lanes. */
-typedef int8x8_t dot_inputs, int4_inputs;
+typedef struct {
+    int8x16_t words;
+    int lane; /* a constant */
+} dot_inputs;
+typedef int8x8_t int4_inputs;
 typedef int8x16_t dot_weights;
 typedef struct {
     int8x16_t low, high;
 } int4_weights;
 
 SPECIALIZED dot_inputs load_dot_inputs(const void* from) {
-    return load_word(from);
+    return (dot_inputs){load_word(from), 0};
+}
+
+#define ADJACENT_TILES 1
+SPECIALIZED dot_inputs load_adjacent_dot_inputs(const char* rows, const int32_t* offsets, int row) {
+    return (dot_inputs){(int8x16_t)load_bytes(rows + *offsets), row};
 }
 
 SPECIALIZED dot_weights load_dot_weights(const void* from) {
@@ -26,7 +35,10 @@ SPECIALIZED dot_weights load_dot_weights(const void* from) {
 }
 
 SPECIALIZED dot_sums add_dot_products(dot_sums sums, dot_inputs inputs, dot_weights weights) {
-    return vdotq_lane_s32(sums, weights, inputs, 0);
+    if (inputs.lane == 0) return vdotq_laneq_s32(sums, weights, inputs.words, 0);
+    if (inputs.lane == 1) return vdotq_laneq_s32(sums, weights, inputs.words, 1);
+    if (inputs.lane == 2) return vdotq_laneq_s32(sums, weights, inputs.words, 2);
+    return vdotq_laneq_s32(sums, weights, inputs.words, 3);
 }
 
 SPECIALIZED int4_inputs load_int4_inputs(const void* from) {

@@ -47,19 +47,23 @@ SPECIALIZED dot_inputs load_dot_inputs(const void* from) {
     return vld1q_u8(from);
 }
 
-SPECIALIZED dot_inputs gather_dot_inputs(const char* first_row, const char* second_row,
-                                         const int32_t offsets[2]) {
-    const int32x2_t first = vzip1_s32((int32x2_t)load_word(first_row + offsets[0]),
-                                      (int32x2_t)load_word(first_row + offsets[1]));
-    const int32x2_t second = vzip1_s32((int32x2_t)load_word(second_row + offsets[0]),
-                                       (int32x2_t)load_word(second_row + offsets[1]));
-    return (dot_inputs)vcombine_s32(first, second);
+SPECIALIZED dot_inputs load_dot_rows(const char* first, const char* second) {
+    return vcombine_u8(vld1_u8((const uint8_t*)first), vld1_u8((const uint8_t*)second));
 }
 
-SPECIALIZED dot_inputs load_adjacent_dot_inputs(const char* rows, const int32_t offsets[2],
-                                                int half) {
+SPECIALIZED dot_inputs gather_dot_inputs(const char* first_row, const char* second_row,
+                                         const int32_t offsets[2]) {
+    const vint first = vzip1q_s32((vint)load_word(first_row + offsets[0]),
+                                  (vint)load_word(first_row + offsets[1]));
+    const vint second = vzip1q_s32((vint)load_word(second_row + offsets[0]),
+                                   (vint)load_word(second_row + offsets[1]));
+    return (dot_inputs)lower_halves(first, second);
+}
+
+#define ADJACENT_TILES 1
+SPECIALIZED dot_inputs load_adjacent_dot_inputs(const char* rows, const int32_t* offsets, int row) {
     const vint a = load_int(rows + offsets[0]), b = load_int(rows + offsets[1]);
-    return (dot_inputs)(half ? vzip2q_s32(a, b) : vzip1q_s32(a, b));
+    return (dot_inputs)(row ? vzip2q_s32(a, b) : vzip1q_s32(a, b));
 }
 
 SPECIALIZED dot_weights load_dot_weights(const void* from) {
@@ -71,8 +75,13 @@ SPECIALIZED dot_sums add_dot_products(dot_sums sums, dot_inputs inputs, dot_weig
                       vusmmlaq_s32(sums.second, inputs, weights.second)};
 }
 
-SPECIALIZED int4_inputs load_int4_inputs(const void* from) {
-    return (int4_inputs){vld1q_s8(from), vld1q_s8((const int8_t*)from + VECTOR_BYTES)};
+SPECIALIZED int4_inputs load_int4_rows(const char* first, const char* second) {
+    const vint a = load_int(first), b = load_int(second);
+    return (int4_inputs){(int8x16_t)lower_halves(a, b), (int8x16_t)upper_halves(a, b)};
+}
+
+SPECIALIZED int4_weights load_unpacked_int4_weights(const char* from) {
+    return (int4_weights){load_dot_weights(from), load_dot_weights(from + sizeof(dot_weights))};
 }
 
 SPECIALIZED int4_weights load_int4_weights(const void* from) {

@@ -18,8 +18,7 @@
  *
  *   for each block:  weights[block] = load_dot_weights(w + block * DOT_WEIGHT_BYTES)
  *   for each group:  inputs = load_dot_inputs(x + group * DOT_INPUT_BYTES)
- *       for each block:  sums[group][block] = add_dot_products(sums[group][block], inputs,
- * weights[block])
+ *       for each block:  sum = add_dot_products(sum, inputs, weights[block])
  */
 #pragma once
 
@@ -29,7 +28,6 @@ enum {
     DOT_ELEMENT_BYTES = DOT_ELEMENT == ELEMENT_I16 ? 2 : 1,
     DOT_INPUT_BYTES = DOT_ROWS * DOT_DEPTH * DOT_ELEMENT_BYTES,
     DOT_WEIGHT_BYTES = LANES * DOT_DEPTH,
-    INT4_INPUT_BYTES = DOT_ROWS * INT4_DEPTH,
     INT4_WEIGHT_BYTES = LANES * INT4_DEPTH / 2,
 };
 
@@ -55,18 +53,28 @@ SPECIALIZED dot_sums add_dot_products(dot_sums sums, dot_inputs inputs, dot_weig
 /* int4 weights, stored unsigned: 0..15 stands for -8..7. The caller makes up for that by starting
  * each row's sums at -8 times the sum of its inputs. With H for INT4_DEPTH / 2:
  *
- *   inputs   [2][DOT_ROWS][H] int8 on every instruction set: the first H of each row, then the rest
+ *   inputs   [INT4_DEPTH] int8 for each row, on every instruction set
  *   weights  [LANES][H] bytes; byte k has element k in its low nibble, and H + k in its high one
  */
-SPECIALIZED int4_inputs load_int4_inputs(const void* from);
 SPECIALIZED int4_weights load_int4_weights(const void* from);
 SPECIALIZED dot_sums add_int4_products(dot_sums sums, int4_inputs inputs, int4_weights weights);
 
-#if DOT_ROWS == 2
-/* For an input that is not packed: a row of a step is then two 32-bit words, each at an offset. */
+#if DOT_ROWS == 1
+SPECIALIZED int4_inputs load_int4_inputs(const void* from);
+#else
+/* The inputs of two rows that lie apart. */
+SPECIALIZED dot_inputs load_dot_rows(const char* first, const char* second);
+SPECIALIZED int4_inputs load_int4_rows(const char* first, const char* second);
+/* The same where a row of a step is two 32-bit words, each at an offset. */
 SPECIALIZED dot_inputs gather_dot_inputs(const char* first_row, const char* second_row,
                                          const int32_t offsets[2]);
-/* The same, faster, for the first or second `half` of four rows whose words are neighbours. */
-SPECIALIZED dot_inputs load_adjacent_dot_inputs(const char* rows, const int32_t offsets[2],
-                                                int half);
+/* What load_int4_weights gave, from memory. */
+SPECIALIZED int4_weights load_unpacked_int4_weights(const char* from);
+#endif
+
+#ifndef ADJACENT_TILES
+#define ADJACENT_TILES 0
+#else
+/* The inputs from `row`, a constant, of four rows whose words are neighbours and load as one. */
+SPECIALIZED dot_inputs load_adjacent_dot_inputs(const char* rows, const int32_t* offsets, int row);
 #endif

@@ -54,8 +54,10 @@ SPECIALIZED vint load_pair(const char* from) {
 
 SPECIALIZED dot_inputs load_words(const char* const* inputs, int pixel, const int32_t* offsets,
                                   struct tile tile) {
+#if ADJACENT_TILES
+    if (tile.adjacent) return load_adjacent_dot_inputs(inputs[pixel & ~3], offsets, pixel % 4);
+#endif
 #if DOT_ROWS == 2
-    if (tile.adjacent) return load_adjacent_dot_inputs(inputs[pixel & ~3], offsets, pixel / 2 % 2);
     return gather_dot_inputs(inputs[pixel], inputs[min_int(pixel + 1, tile.pixels - 1)], offsets);
 #else
 #if TILE_HALVES
@@ -312,7 +314,7 @@ SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* pan
     int first = 0, left = panel->pixels;
     for (; left == most || left >= most + fewest; first += most, left -= most) {
         struct tile full = with_pixels(tile, most);
-        if (step_pixels(tile) == 2 && are_adjacent(panel->pixel_offsets + first, most)) {
+        if (ADJACENT_TILES && tile.quantized && are_adjacent(panel->pixel_offsets + first, most)) {
             full.adjacent = true;
             multiply_tile(gemm, panel, first, &ahead, full);
         } else {

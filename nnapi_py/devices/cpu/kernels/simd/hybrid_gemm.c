@@ -9,6 +9,7 @@
 
 struct form {
     bool int4, grouped;
+    bool unpacked; /* whether int4 weights come from unpack_panel */
 };
 
 typedef dot_sums integer_sums[TILE_PIXELS][TILE_BLOCKS]; /* at the first of every DOT_ROWS rows */
@@ -46,27 +47,27 @@ SPECIALIZED void start_sums(integer_sums sums, const struct linear* job,
     }
 }
 
-/* A step of DOT_ROWS rows, in `parts` that alternate between the rows. */
-SPECIALIZED const char* step_inputs(char* buffer, const char* const* rows, int row, ptrdiff_t at,
-                                    int parts, int part_bytes, struct tile_shape shape) {
-    if (DOT_ROWS == 1) return rows[row] + at;
-    UNROLLED for (int index = 0; index < parts * DOT_ROWS; index++) {
-        const char* from = rows[min_int(row + index % DOT_ROWS, shape.rows - 1)] + at;
-        memcpy(buffer + index * part_bytes, from + index / DOT_ROWS * part_bytes, part_bytes);
-    }
-    return buffer;
+SPECIALIZED int step_weight_bytes(struct form form) {
+    return form.unpacked ? sizeof(int4_weights) : form.int4 ? INT4_WEIGHT_BYTES : DOT_WEIGHT_BYTES;
 }
 
+SPECIALIZED int4_weights int4_weights_of(const char* step, int block, struct form form) {
+    const char* from = step + block * step_weight_bytes(form);
+#if DOT_ROWS == 2
+    if (form.unpacked) return load_unpacked_int4_weights(from);
+#endif
+    return load_int4_weights(from);
+}
+
+#if DOT_ROWS == 1
 SPECIALIZED void add_int8_step(integer_sums sums, const char* const* rows, ptrdiff_t at,
                                const char* weights, struct tile_shape shape) {
     dot_weights loaded[TILE_BLOCKS];
     UNROLLED for (int block = 0; block < shape.blocks; block++) {
         loaded[block] = load_dot_weights(weights + block * DOT_WEIGHT_BYTES);
     }
-    UNROLLED for (int row = 0; row < shape.rows; row += DOT_ROWS) {
-        char buffer[DOT_INPUT_BYTES];
-        const dot_inputs inputs = load_dot_inputs(
-            step_inputs(buffer, rows, row, at, 1, DOT_INPUT_BYTES / DOT_ROWS, shape));
+    UNROLLED for (int row = 0; row < shape.rows; row++) {
+        const dot_inputs inputs = load_dot_inputs(rows[row] + at);
         UNROLLED for (int block = 0; block < shape.blocks; block++) {
             sums[row][block] = add_dot_products(sums[row][block], inputs, loaded[block]);
         }
@@ -74,20 +75,48 @@ SPECIALIZED void add_int8_step(integer_sums sums, const char* const* rows, ptrdi
 }
 
 SPECIALIZED void add_int4_step(integer_sums sums, const char* const* rows, ptrdiff_t at,
-                               const char* weights, struct tile_shape shape) {
+                               const char* weights, struct tile_shape shape, struct form form) {
     int4_weights loaded[TILE_BLOCKS];
     UNROLLED for (int block = 0; block < shape.blocks; block++) {
-        loaded[block] = load_int4_weights(weights + block * INT4_WEIGHT_BYTES);
+        loaded[block] = int4_weights_of(weights, block, form);
     }
-    UNROLLED for (int row = 0; row < shape.rows; row += DOT_ROWS) {
-        char buffer[INT4_INPUT_BYTES];
-        const int4_inputs inputs =
-            load_int4_inputs(step_inputs(buffer, rows, row, at, 2, INT4_DEPTH / 2, shape));
+    UNROLLED for (int row = 0; row < shape.rows; row++) {
+        const int4_inputs inputs = load_int4_inputs(rows[row] + at);
         UNROLLED for (int block = 0; block < shape.blocks; block++) {
             sums[row][block] = add_int4_products(sums[row][block], inputs, loaded[block]);
         }
     }
 }
+#else
+/* With two rows to a product, there is room to hold all the inputs but not all the weights. */
+SPECIALIZED void add_int8_step(integer_sums sums, const char* const* rows, ptrdiff_t at,
+                               const char* weights, struct tile_shape shape) {
+    dot_inputs inputs[TILE_PIXELS];
+    UNROLLED for (int row = 0; row < shape.rows; row += 2) {
+        inputs[row] = load_dot_rows(rows[row] + at, rows[min_int(row + 1, shape.rows - 1)] + at);
+    }
+    UNROLLED for (int block = 0; block < shape.blocks; block++) {
+        const dot_weights loaded = load_dot_weights(weights + block * DOT_WEIGHT_BYTES);
+        UNROLLED for (int row = 0; row < shape.rows; row += 2) {
+            sums[row][block] = add_dot_products(sums[row][block], inputs[row], loaded);
+        }
+    }
+}
+
+SPECIALIZED void add_int4_step(integer_sums sums, const char* const* rows, ptrdiff_t at,
+                               const char* weights, struct tile_shape shape, struct form form) {
+    int4_inputs inputs[TILE_PIXELS];
+    UNROLLED for (int row = 0; row < shape.rows; row += 2) {
+        inputs[row] = load_int4_rows(rows[row] + at, rows[min_int(row + 1, shape.rows - 1)] + at);
+    }
+    UNROLLED for (int block = 0; block < shape.blocks; block++) {
+        const int4_weights loaded = int4_weights_of(weights, block, form);
+        UNROLLED for (int row = 0; row < shape.rows; row += 2) {
+            sums[row][block] = add_int4_products(sums[row][block], inputs[row], loaded);
+        }
+    }
+}
+#endif
 
 SPECIALIZED vfloat scaled_sum(integer_sums sums, int row, int block, const char* scales,
                               bool half_scales) {
@@ -99,7 +128,7 @@ SPECIALIZED vfloat scaled_sum(integer_sums sums, int row, int block, const char*
 SPECIALIZED void multiply_shape(const struct linear* job, struct linear_tile* tile,
                                 struct tile_shape shape, struct form form) {
     const int input_step = form.int4 ? INT4_DEPTH : DOT_INPUT_BYTES / DOT_ROWS;
-    const int weight_step = shape.blocks * (form.int4 ? INT4_WEIGHT_BYTES : DOT_WEIGHT_BYTES);
+    const int weight_step = shape.blocks * step_weight_bytes(form);
     const bool half_scales = form.grouped && job->half_scales;
     const char *rows[TILE_PIXELS], *weights = tile->weights, *scales = weights;
     const size_t prefetch_step = tile->prefetch_step;
@@ -116,6 +145,11 @@ SPECIALIZED void multiply_shape(const struct linear* job, struct linear_tile* ti
     int run = 0;
     do {
         if (form.grouped) {
+#ifdef __aarch64__
+            /* Where registers are too few for both, GCC would rather spill the integer sums. */
+            if (2 * shape.rows * shape.blocks > TILE_PIXELS * TILE_BLOCKS)
+                __asm__("" : "+m"(reals));
+#endif
             start_sums(sums, job, tile, run, shape, form);
             scales = weights;
             weights += shape.blocks * (half_scales ? VECTOR_BYTES / 2 : VECTOR_BYTES);
@@ -125,7 +159,7 @@ SPECIALIZED void multiply_shape(const struct linear* job, struct linear_tile* ti
         do {
             prefetch_weights(weights, weight_step, &ahead, prefetch_step, shape);
             if (form.int4)
-                add_int4_step(sums, rows, at, weights, shape);
+                add_int4_step(sums, rows, at, weights, shape, form);
             else
                 add_int8_step(sums, rows, at, weights, shape);
             weights += weight_step;
@@ -149,23 +183,53 @@ SPECIALIZED void multiply_shape(const struct linear* job, struct linear_tile* ti
     store_tile(job, tile, reals, shape);
 }
 
-#define TILE_FUNCTION(name, int4, grouped)                                         \
-    static void name(const struct linear* job, struct linear_tile* tile) {         \
-        WITH_SHAPE(tile->rows, tile->blocks, tallest_tile(int4 || grouped),        \
-                   multiply_shape(job, tile, shape, (struct form){int4, grouped})) \
+#define TILE_FUNCTION(name, int4, grouped, unpacked)                                         \
+    static void name(const struct linear* job, struct linear_tile* tile) {                   \
+        WITH_SHAPE(tile->rows, tile->blocks, tallest_tile(int4 || grouped),                  \
+                   multiply_shape(job, tile, shape, (struct form){int4, grouped, unpacked})) \
     }
-TILE_FUNCTION(multiply_int8, false, false)
-TILE_FUNCTION(multiply_int4, true, false)
-TILE_FUNCTION(multiply_int8_groups, false, true)
-TILE_FUNCTION(multiply_int4_groups, true, true)
+TILE_FUNCTION(multiply_int8, false, false, false)
+TILE_FUNCTION(multiply_int4, true, false, false)
+TILE_FUNCTION(multiply_int8_groups, false, true, false)
+TILE_FUNCTION(multiply_int4_groups, true, true, false)
+
+#if DOT_ROWS == 2
+TILE_FUNCTION(multiply_unpacked_int4, true, false, true)
+TILE_FUNCTION(multiply_unpacked_int4_groups, true, true, true)
+
+/* Products of two rows are so quick that splitting bytes into nibbles takes a fifth of a tile's
+ * time. For many tiles it is done once, into scratch of twice the panel's size. */
+static void unpack_panel(const struct linear* job, const char* from, char* to, int blocks) {
+    const int scale_bytes = blocks * VECTOR_BYTES / (job->grouped && job->half_scales ? 2 : 1);
+    for (int run = 0; run < job->runs; run++) {
+        memcpy(to, from, scale_bytes);
+        from += scale_bytes, to += scale_bytes;
+        for (int left = job->run_steps * blocks; left; left--) {
+            const int4_weights unpacked = load_int4_weights(from);
+            memcpy(to, &unpacked, sizeof unpacked);
+            from += INT4_WEIGHT_BYTES, to += sizeof unpacked;
+        }
+    }
+}
+#endif
 
 void FOR_ISA(hybrid_gemm)(const struct call* call, int begin, int end, char* scratch) {
     (void)scratch;
     const struct linear* job = call->parameters;
     const bool int4 = job->format == WEIGHTS_INT4;
-    tile_function* multiply = job->grouped ? (int4 ? multiply_int4_groups : multiply_int8_groups)
-                                           : (int4 ? multiply_int4 : multiply_int8);
-    for (int task = begin; task < end; task++)
-        multiply_rows(job, task_at(call, task), tallest_tile(int4 || job->grouped),
-                      job->runs * job->run_steps, multiply);
+    const int tallest = tallest_tile(int4 || job->grouped);
+    for (int task = begin; task < end; task++) {
+        struct linear_tile tile = task_at(call, task);
+        tile_function* multiply = job->grouped
+                                      ? (int4 ? multiply_int4_groups : multiply_int8_groups)
+                                      : (int4 ? multiply_int4 : multiply_int8);
+#if DOT_ROWS == 2
+        if (int4 && tile.rows > 2 * tallest) {
+            unpack_panel(job, tile.weights, scratch, tile.blocks);
+            tile.weights = scratch;
+            multiply = job->grouped ? multiply_unpacked_int4_groups : multiply_unpacked_int4;
+        }
+#endif
+        multiply_rows(job, tile, tallest, job->runs * job->run_steps, multiply);
+    }
 }
