@@ -106,7 +106,7 @@ def _report(call_name: str, error: BaseException) -> Result:
 
 
 def _fill_reserve() -> None:
-    """In pieces, since a report may have left something in the middle of it."""
+    """Set memory aside again, in small blocks, since no large one may be free after a report."""
     with contextlib.suppress(MemoryError):
         while len(_reserve) < 64:
             _reserve.append(bytes(4096))
