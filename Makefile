@@ -3,10 +3,11 @@
 # make run            run the trained example through the library
 # make test           run the tests; TESTS=... narrows them
 # make lint           check style, types and import directions
+# make lint-actions   check the GitHub workflow with actionlint, which micromamba fetches
 # make format         format the Python and the C
-# make test-installs  install a wheel, the sdist and the git repository afresh, and use them
+# make test-installs  install a manylinux wheel, the sdist and the git repository afresh, and use them
 # make sanitize       run the C hosts and the CPU kernels under AddressSanitizer and UBSan
-# make test-clang     build with Clang and test the devices, with stand-ins for the VNNI sets too
+# make test-clang     build with Clang and test the devices, on every x86-64 instruction set
 # make test-arm       build for aarch64, and run a share of the tests under qemu; see .ci/arm
 
 PYTHON ?= python3
@@ -23,7 +24,7 @@ C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.[ch]' '*.
 PIP_INSTALL = "$(BIN)/pip" install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 
-.PHONY: all build run test lint format test-installs sanitize test-clang test-arm clean
+.PHONY: all build run test lint lint-actions format test-installs sanitize test-clang test-arm clean
 .NOTPARALLEL:
 
 all: build $(VENV)/.dev
@@ -68,6 +69,13 @@ lint: all
 	lint-imports
 	@clang-format --dry-run --Werror $(C_FILES)
 
+ACTIONLINT = build/actionlint/bin/actionlint
+$(ACTIONLINT):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/build/actionlint" -c conda-forge actionlint
+
+lint-actions: $(ACTIONLINT)
+	$(ACTIONLINT)
+
 format: all
 	ruff format
 	@clang-format -i $(C_FILES)
@@ -86,9 +94,10 @@ sanitize:
 
 # Its environment holds only the compiled parts, and borrows all other packages.
 CLANG_VENV = build/clang/venv
+VNNI_STAND_IN = $(if $(shell grep --max-count=1 avx512_vnni /proc/cpuinfo),EVEX,EMULATE)
 test-clang: $(VENV)/.dev
 	cmake -S . -B build/clang -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER=clang \
-		-DNNAPI_PY_WERROR=$(WERROR) -DNNAPI_PY_EMULATE=ON -DPython_EXECUTABLE="$(BIN)/python"
+		-DNNAPI_PY_WERROR=$(WERROR) -DNNAPI_PY_$(VNNI_STAND_IN)=ON -DPython_EXECUTABLE="$(BIN)/python"
 	cmake --build build/clang
 	"$(BIN)/python" -m venv --without-pip $(CLANG_VENV)
 	site=$$(echo $(CLANG_VENV)/lib/python3*/site-packages) && \

@@ -110,13 +110,35 @@ def check_installation(python, requirement, directory):
         assert succeed(environment.python, "-c", script, cwd=place) == "1000008\n"
 
 
+def build_sdist(directory):
+    succeed(sys.executable, "-m", "build", "--sdist", "--outdir", directory, CHECKOUT)
+    (sdist,) = directory.glob("*.tar.gz")
+    return sdist
+
+
+@pytest.fixture
+def only_portable_kernels(monkeypatch):
+    """The others take most of a build's time, and the wheel's test builds them."""
+    monkeypatch.setenv("SKBUILD_CMAKE_DEFINE", "NNAPI_PY_ISAS=portable")
+
+
 @pytest.mark.installs
-def test_wheel(tmp_path):
-    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, CHECKOUT)
+def test_repaired_wheel_on_the_systems_python(system, tmp_path):
+    # A manylinux image is not a Debian, so CMake finds no multiarch folder there.
+    (tmp_path / "not_debian.cmake").write_text('set(CMAKE_LIBRARY_ARCHITECTURE "")')
+    setting = f"--config-settings=cmake.define.CMAKE_PROJECT_INCLUDE={tmp_path}/not_debian.cmake"
+    pip("wheel", "--no-deps", setting, "--wheel-dir", tmp_path, build_sdist(tmp_path))
     (wheel,) = tmp_path.glob("*.whl")
-    check_installation(sys.executable, wheel, tmp_path)
+    succeed(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "fixed", wheel)
+    (repaired,) = (tmp_path / "fixed").glob("*manylinux*.whl")
+    check_installation(system.python.resolve(), repaired, tmp_path)
 
 
 @pytest.mark.installs
-def test_git_url_on_the_systems_python(system, tmp_path):
+def test_sdist(only_portable_kernels, tmp_path):
+    check_installation(sys.executable, build_sdist(tmp_path), tmp_path)
+
+
+@pytest.mark.installs
+def test_git_url_on_the_systems_python(only_portable_kernels, system, tmp_path):
     check_installation(system.python.resolve(), f"git+{CHECKOUT.as_uri()}", tmp_path)
