@@ -83,7 +83,7 @@ file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS kernels/*.h)
 add_custom_command(
     OUTPUT traits.c
     COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/build_traits.py traits.c
-            ${CMAKE_C_COMPILER} ${isa_names}
+            ${CMAKE_C_COMPILER} "${CMAKE_C_COMPILER_ARG1} " ${isa_names}
     DEPENDS build_traits.py ${kernel_headers}
     VERBATIM)
 target_sources(nnapi_cpu_kernels PRIVATE ${generated}/traits.c)

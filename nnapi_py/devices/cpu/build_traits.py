@@ -1,11 +1,13 @@
 """Run by the build: writes the traits of every instruction set, as C that any compiler takes.
 
 An export can then be made for a set that this build lacks. The arguments are the file to write, the
-C compiler, and the names of the sets in order. Only the preprocessor runs, with empty stand-ins for
-the system's headers, since those of another processor are not installed.
+C compiler, the rest of CC (as in "ccache gcc"), and the names of the sets in order. Only the
+preprocessor runs, with empty stand-ins for the system's headers, since those of another processor
+are not installed.
 """
 
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -28,11 +30,12 @@ def traits_of(isa: str, preprocess: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    output, compiler, *names = sys.argv[1:]
+    output, compiler, rest_of_cc, *names = sys.argv[1:]
     with tempfile.TemporaryDirectory() as stand_ins:
         write_stand_ins(Path(stand_ins))
         source = str(KERNELS / "simd/traits.h")
-        command = [compiler, "-E", "-P", "-nostdinc", f"-I{stand_ins}", "-xc", source]
+        flags = ["-E", "-P", "-nostdinc", f"-I{stand_ins}", "-xc"]
+        command = [compiler, *shlex.split(rest_of_cc), *flags, source]
         rows = "".join(f"    {traits_of(name, command)},\n" for name in names)
     Path(output).write_text(
         '#include "kernel_set.h"\n\n'
