@@ -19,7 +19,7 @@ class Export:
     def make(self, *arguments):
         """Kernels take most of the time, so exports that compile them alike share the objects."""
         lines = (self.directory / "Makefile").read_text().splitlines()
-        flags = [line for line in lines if line.startswith(("COMMON_FLAGS", "KERNEL_FLAGS"))]
+        flags = [line for line in lines if line.startswith(("COMMON_FLAGS", "ISA_FLAGS"))]
         kept = self._kernel_objects / str(hash((*flags, *(a for a in arguments if "=" in a))))
         objects = self.directory / "objects"
         for source in sorted(kept.rglob("*"), key=lambda path: path.suffix == ".o"):

@@ -11,7 +11,7 @@ from nnapi_py.formats.export.common import COMMAND_LINE_FILES, tensor_files
 from nnapi_py.formats.export.manifest import write_export
 from nnapi_py.formats.export.standalone.compiling import compile_model
 from nnapi_py.formats.export.standalone.footprint import Footprint, measure
-from nnapi_py.formats.export.standalone.kernel_files import kernel_files
+from nnapi_py.formats.export.standalone.kernel_files import function_of, kernel_files
 from nnapi_py.formats.export.standalone.layout import Layout
 from nnapi_py.formats.export.standalone.makefile import makefile
 from nnapi_py.formats.export.standalone.sources import Sources
@@ -58,7 +58,7 @@ class StandaloneExport:
 
     def footprint(self) -> Footprint:
         """Of the firmware, which is built for the purpose. Raises LinkError if it cannot be."""
-        kernels = [f"{kernel}_{BOARD_ISA}" for kernel in self.compiled.image.kernels]
+        kernels = [function_of(kernel, BOARD_ISA) for kernel in self.compiled.image.kernels]
         return measure(self._contents, kernels, _nesting(self.compiled.file.graph))
 
     def _texts(self, name: str, freestanding: bool) -> dict[str, str]:

@@ -90,5 +90,5 @@ def _deepest_stack(graph: str, kernels: list[str], nesting: int) -> int:
         )
 
     named = {"board_reset", *kernels}.union(*calls.values())
-    unnamed = [function for function in frames if function not in named and "simd/" in function]
+    unnamed = [name for name in frames if name not in named and name.startswith("kernels/")]
     return depth("board_reset", frozenset(), nesting)

@@ -3,12 +3,13 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from nnapi_py.devices import cpu
 
 KERNELS = Path(cpu.__file__).parent / "kernels"
+GENERIC = "generic/"  # Its files are compiled as portable, and serve every instruction set.
 
 _INCLUDE = re.compile(r'^#\s*include "(.+?)"', re.MULTILINE)
 # What a file offers to others starts a line. Whatever else names it is indented or a macro.
@@ -28,9 +29,19 @@ def homes() -> dict[str, str]:
     }
 
 
-def kernel_files(kernels: Iterable[str], isa: str, others: Iterable[str]) -> dict[str, str]:
+def isa_of(kernel: str, isa: str) -> str:
+    """The set that a kernel is compiled for, in an export for `isa`."""
+    return "portable" if homes()[kernel].startswith(GENERIC) else isa
+
+
+def function_of(kernel: str, isa: str) -> str:
+    return f"{kernel}_{isa_of(kernel, isa)}"
+
+
+def kernel_files(kernels: Sequence[str], isa: str, others: Iterable[str]) -> dict[str, str]:
     """The text of each file, by its path in kernels/. `others` are files that are needed anyway."""
-    waiting, texts = [*others, f"isa/{isa}.h", *(homes()[name] for name in kernels)], {}
+    headers = (f"isa/{isa_of(name, isa)}.h" for name in kernels)
+    waiting, texts = [*others, *headers, *(homes()[name] for name in kernels)], {}
     while waiting:
         if (path := waiting.pop()) not in texts:
             texts[path] = text = (KERNELS / path).read_text("utf-8")

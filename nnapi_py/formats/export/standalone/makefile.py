@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from nnapi_py.formats.export.common import umask_command
+from nnapi_py.formats.export.standalone.kernel_files import GENERIC
 from nnapi_py.version import VERSION
 from nnapi_py_native.instruction_sets import (
     CLANG_FLAGS,
@@ -29,7 +30,8 @@ CFLAGS ?= -Wall -Wextra
 # release, those of different releases fail to link instead.
 COMMON_FLAGS = -std=gnu11 {form_flags} -ffunction-sections -fdata-sections \\
     -Dinstance_create=instance_create_{release}
-KERNEL_FLAGS = -DISA={isa} {isa_flags}-fvisibility=hidden -fno-fast-math {kernel_flags}
+ISA_FLAGS = -DISA={isa}{isa_flags}
+KERNEL_FLAGS = $(ISA_FLAGS) -fvisibility=hidden -fno-fast-math {kernel_flags}
 GCC_FLAGS = {gcc_flags}
 CLANG_FLAGS = {clang_flags}
 COMPILER := $(if $(findstring clang,$(shell $(CC) --version)),CLANG,GCC)
@@ -44,7 +46,8 @@ lib{name}.a: $(LIBRARY_OBJECTS)
 \trm -f $@
 \t{umask}$(AR) qcs $@ $^
 
-objects/kernels/simd/%.o: EXTRA_FLAGS = $(KERNEL_FLAGS) $($(COMPILER)_FLAGS)
+$(KERNEL_SOURCES:%.c=objects/%.o): EXTRA_FLAGS = $(KERNEL_FLAGS) $($(COMPILER)_FLAGS)
+objects/kernels/{generic}%.o objects/firmware/kernels/{generic}%.o: ISA_FLAGS = -DISA=portable
 objects/{name}.o: {name}_weights.bin
 objects/%.o: %.c $(HEADERS) Makefile objects/settings
 \t@{umask}mkdir -p $(@D)
@@ -108,13 +111,14 @@ def makefile(name: str, isa: str, files: Iterable[str], freestanding: bool, mode
     return _MAKEFILE.format(
         name=name,
         isa=isa,
+        generic=GENERIC,
         cross=_CROSS.format(processor=processor) if processor in ("aarch64", "x86_64") else "",
         sources="".join(
             " \\\n    ".join([f"{variable} =", *paths]) + "\n" for variable, paths in groups.items()
         ),
         form_flags="-O2 -DNNAPI_FREESTANDING" if freestanding else "-O3 -fPIC -pthread",
         release=re.sub(r"\W", "_", VERSION),
-        isa_flags=FLAGS[isa] and f"{FLAGS[isa]} ",
+        isa_flags=FLAGS[isa] and f" {FLAGS[isa]}",
         kernel_flags=" ".join(KERNEL_FLAGS),
         gcc_flags=" ".join(GCC_FLAGS),
         clang_flags=" ".join(CLANG_FLAGS),
@@ -129,6 +133,6 @@ def _variable_for(path: str) -> str:
         return "HEADERS"
     if path.startswith("board/"):
         return "BOARD"
-    if path.startswith("kernels/simd/"):
+    if path.startswith(("kernels/simd/", f"kernels/{GENERIC}")):
         return "KERNEL_SOURCES"
     return "PROGRAM_SOURCES" if path.startswith("program/") else "MODEL_SOURCES"

@@ -6,6 +6,7 @@ from nnapi_py.devices.cpu.c_source import definitions
 from nnapi_py.formats.export.common import describe_port
 from nnapi_py.formats.export.literals import c_float, c_list, c_string
 from nnapi_py.formats.export.standalone.compiling import Compiled
+from nnapi_py.formats.export.standalone.kernel_files import function_of
 from nnapi_py.formats.export.standalone.layout import Layout, Tensor, Variable
 from nnapi_py.formats.model_file import Port
 from nnapi_py.ir.dtypes import Shape
@@ -59,8 +60,8 @@ _SOURCE = """\
 
 #include "instance/instance.h"
 {includes}
-#define FOR_ISA(kernel) kernel##_{isa}
-
+#define FOR_ISA(kernel) FUNCTION_OF_##kernel
+{kernels}
 // The assembler looks for the file in the working directory, and in those given with -I.
 __asm__(".pushsection .rodata.{name}_weights, \\"a\\"\\n"
         ".balign 64\\n"
@@ -167,6 +168,10 @@ class Sources:
             name=name,
             isa=isa,
             includes="".join(f'#include "{header}"\n' for header in headers),
+            kernels="".join(
+                f"#define FUNCTION_OF_{kernel} {function_of(kernel, isa)}\n"
+                for kernel in self._compiled.image.kernels
+            ),
             weight_bytes=len(self._layout.weights),
             plan=definitions(self._compiled.image, "PLAN", f"{name}_weights"),
             tables=self._description(),
