@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from capi_tests.devices.cpu.graphs import Case
+from capi_tests.devices.cpu.test_hybrid import weights
+from nnapi_py.builder.conversion import FLOAT32, converted_to
 from nnapi_py.ir.enums import Op
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Dialect
@@ -215,3 +217,17 @@ def test_a_wrong_shape_is_blamed_on_an_operation_of_the_model():
     runner = s.runner("nnapi-cpu", attention_of_any_length(s))
     with pytest.raises(NnapiError, match=r"operation 1 \(ADD\)"):
         runner.run([s.normal(1, 3, 8), s.normal(1, 8, 8), s.normal(1, 5, 8)])
+
+
+@pytest.mark.parametrize("rows", (1, 5))
+@pytest.mark.parametrize(
+    ("kind", "axis"),
+    [("float16", 0), ("uint8", 0), ("channels", 0), ("channels", 1), ("int4 blocks", 0)],
+)
+def test_widened_weights_stay_narrow(kind, axis, rows):
+    s = Spelling()
+    wide = converted_to(s.builder, weights(s, kind, (512, 256), axis), FLOAT32)
+    s.check(s.fully_connected(s.given(s.normal(rows, 256)), wide, s.normal(512), 1))
+    (stage,) = s.runner("nnapi-cpu").compilation.executable.static.stages
+    (layer,) = stage.partition.nodes
+    assert layer.args["weights"].dtype.itemsize < 4

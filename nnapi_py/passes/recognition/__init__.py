@@ -15,9 +15,11 @@ from nnapi_py.passes.recognition.attention import find_attention
 from nnapi_py.passes.recognition.gelu import find_gelus
 from nnapi_py.passes.recognition.norms import find_norms
 from nnapi_py.passes.recognition.rewriting import Rewriting
+from nnapi_py.passes.recognition.weights import find_narrow_weights
 
 # Each is tried only on a graph that has one of these operations.
 _FINDERS = (
+    (find_narrow_weights, {Op.DEQUANTIZE, Op.CAST}),
     (find_attention, {Op.SOFTMAX}),
     (find_norms, {Op.RSQRT, Op.SQRT, Op.POW}),
     (find_gelus, {Op.TANH, Op.LOGISTIC, Op.EXP, Op.DIV}),

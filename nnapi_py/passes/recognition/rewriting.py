@@ -27,6 +27,7 @@ class Rewriting:
     def __init__(self, resolved: Resolved, runs: Callable[[Node], bool]) -> None:
         self._resolved, self._runs = resolved, runs
         self.nodes = list(filter(_can_match, resolved.nodes))
+        self.folded = [node for node in resolved.nodes if node.state is State.FOLDED]
         self._writers = {node.outputs[0].index: node for node in self.nodes}
         self._readers: dict[int, list[Node]] = {}
         for node in resolved.nodes:
