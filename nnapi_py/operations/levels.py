@@ -15,7 +15,7 @@ from nnapi_py.settings import FEATURE_LEVEL
 def too_new(needed: FeatureLevel, allowed: FeatureLevel, subject: str) -> str:
     return (
         f"{subject} needs feature level {needed.number} (Android {needed.android}), but "
-        f"{FEATURE_LEVEL.name} is {allowed.number}"
+        f"{FEATURE_LEVEL.explain(allowed)}"
     )
 
 
