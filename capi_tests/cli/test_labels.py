@@ -102,4 +102,4 @@ def test_quantised_scores_are_real_numbers_for_each_item(nnapi, echo):
 def test_labels_need_scores(nnapi, echo):
     np.save("x.npy", np.zeros((1, 2, 2), np.float32))
     error = nnapi("run", echo(np.float32, (1, 2, 2)), "x.npy", "--top", 1).error
-    assert "need an output of scores, [batch,classes]; the model gives float32 [1,2,2]" in error
+    assert "boxes, classes, scores and count; the model gives float32 [1,2,2]" in error

@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from nnapi_py.cli.pixels import WHITE, depth_of, in_eight_bits, in_mode
-from nnapi_py.formats.model_file import Port
+from nnapi_py.cli.text import note
+from nnapi_py.formats.model_file import Metadata, Port
 from nnapi_py.ir.dtypes import QUANTIZED_TYPES, Array
-from nnapi_py.ir.errors import bad_data
+from nnapi_py.ir.errors import bad_data, count_of
 from nnapi_py.operations.tensor import Tensor
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # By the number of channels.
@@ -25,7 +26,9 @@ class _Layout(NamedTuple):
     planar: bool  # Whether the channels come first.
 
 
-def read(path: Path, data: bytes, port: Port, span: Sequence[float] | None) -> Array | None:
+def read(
+    path: Path, data: bytes, port: Port, span: Sequence[float] | None, metadata: Metadata
+) -> Array | None:
     """None if the file is not a picture. `span` is the real values of black and white."""
     try:
         stored = Image.open(io.BytesIO(data))
@@ -47,11 +50,29 @@ def read(path: Path, data: bytes, port: Port, span: Sequence[float] | None) -> A
         raise bad_data(f"{path} cannot be read as an image: {error}") from None
     size = (layout.width or picture.width, layout.height or picture.height)
     pixels = np.atleast_3d(np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))
+    pixels = _as_elements(pixels, port, span or _packed_span(port, layout, metadata))
     if layout.planar:
         pixels = pixels.transpose(2, 0, 1)
     rank = len(port.dims or ())
     shape = {2: pixels.shape[1:], 3: pixels.shape, 4: (1, *pixels.shape)}[rank]
-    return _as_elements(pixels, port, span).reshape(shape)
+    return pixels.reshape(shape)
+
+
+def _packed_span(port: Port, layout: _Layout, metadata: Metadata) -> Sequence[Array] | None:
+    """Black and white by the file's metadata. As in TFLite's libraries, uint8 takes the pixels."""
+    if port.dtype == np.uint8:
+        return None
+    if metadata.problem:
+        note(f"warning: the image may need --range, since the model cannot say: {metadata.problem}")
+    if port.name not in metadata.normalizations:
+        return None
+    mean, std = map(np.array, metadata.normalizations[port.name])
+    if not {mean.size, std.size} <= {1, layout.channels}:
+        raise bad_data(
+            f"the model's metadata has {count_of(max(mean.size, std.size), 'value')} to normalise "
+            f"input {port.name!r} ({port}); give --range instead"
+        )
+    return -mean / std, (WHITE - mean) / std
 
 
 def _layout(path: Path, port: Port) -> _Layout:
@@ -76,7 +97,7 @@ def _layout(path: Path, port: Port) -> _Layout:
     )
 
 
-def _as_elements(pixels: Array, port: Port, span: Sequence[float] | None) -> Array:
+def _as_elements(pixels: Array, port: Port, span: Sequence[float | Array] | None) -> Array:
     if span is None and port.dtype.kind != "f":
         if port.type.code not in QUANTIZED_TYPES:
             return pixels.astype(port.dtype)

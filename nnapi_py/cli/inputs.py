@@ -84,7 +84,7 @@ def _read_files(
         if len(arrays) >= len(ports):
             raise bad_data(f"{path} is one file too many: the model takes {describe_inputs(ports)}")
         port = ports[len(arrays)]
-        image = None if is_raw else images.read(path, data, port, span)
+        image = None if is_raw else images.read(path, data, port, span, file.metadata)
         has_image |= image is not None
         arrays.append(_read_raw(path, data, port) if image is None else image)
     return Feed(file, arrays, ", ".join(map(str, paths)), has_image=has_image)

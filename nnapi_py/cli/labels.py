@@ -1,4 +1,4 @@
-"""Read the names of a classifier's classes."""
+"""Read the names of a classifier's or a detector's classes."""
 
 import csv
 import re
@@ -8,22 +8,13 @@ from nnapi_py.ir.errors import bad_data, count_of
 
 _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(\S.*)")
 _BACKGROUND = "background"
+_NO_OBJECT = (_BACKGROUND, "???", "unlabeled")
 _IMAGENET = 1000  # Its models and its label files each come with and without a background class.
 
 
 def read_labels(path: Path, classes: int) -> dict[int, str]:
     """The label of each class that has one. A list that might be shifted is refused."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise bad_data(
-            f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8"
-        ) from None
-    if "\0" in text:
-        raise bad_data(f"{path} is not UTF-8 text (it has NUL bytes); save it as UTF-8")
-    lines = [line.strip() for line in text.rstrip().split("\n")]
-    if path.suffix.lower() == ".csv":
-        lines = _without_quotes(path, lines)
+    lines = _read_lines(path)
     names = [line for line in lines if line]
     if numbered := _by_number(names):
         first, last = min(numbered), max(numbered)
@@ -44,6 +35,30 @@ def read_labels(path: Path, classes: int) -> dict[int, str]:
         aligned = lines  # The blank lines stand for classes without a name.
     _check_imagenet_start(path, aligned)
     return {number: name for number, name in enumerate(aligned) if name}
+
+
+def read_detector_labels(path: Path) -> dict[int, str]:
+    """A detector tells no count of classes. Its class 0 is the first after the background."""
+    lines = _read_lines(path)
+    labels = _by_number([line for line in lines if line]) or dict(enumerate(lines))
+    first = min(labels)
+    if first == 0 and labels[0].strip("_").lower() in _NO_OBJECT:
+        first = 1
+    shift = first if first == 1 else 0
+    return {number - shift: name for number, name in labels.items() if name}
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise bad_data(
+            f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8"
+        ) from None
+    if "\0" in text:
+        raise bad_data(f"{path} is not UTF-8 text (it has NUL bytes); save it as UTF-8")
+    lines = [line.strip() for line in text.rstrip().split("\n")]
+    return _without_quotes(path, lines) if path.suffix.lower() == ".csv" else lines
 
 
 def _without_quotes(path: Path, lines: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from typing import NamedTuple
 
 from nnapi_py.captures.archive import MAGIC, read_capture
 from nnapi_py.formats.model_file import ModelFile
@@ -13,7 +14,37 @@ _HEAD_SIZE = 8
 _GIT_LFS = b"version "
 
 
+class Flatbuffer(NamedTuple):
+    """A .tflite or .circle file that has been read, but not looked into."""
+
+    path: str | os.PathLike[str]
+    format: str
+    content: bytes
+
+    def imported(self, signature: str | None = None) -> ModelFile:
+        try:
+            # Imported here: the bindings are optional, and slow to import.
+            from nnapi_py.formats.tflite.importer import import_file
+            from nnapi_py.formats.tflite.metadata import read_metadata
+        except ModuleNotFoundError as error:
+            advice = "install it with: pip install 'nnapi-py[models]'"
+            raise bad_data(
+                f"reading {self.path} needs the package {error.name}; {advice}"
+            ) from None
+        try:
+            file = import_file(self.content, self.format, signature)
+        except NnapiError as error:
+            raise NnapiError(error.code, f"{self.path}: {error}") from None
+        return dataclasses.replace(file, metadata=read_metadata(self.content))
+
+
 def load(path: str | os.PathLike[str], signature: str | None = None) -> ModelFile:
+    found = recognize(path, signature)
+    return found.imported(signature) if isinstance(found, Flatbuffer) else found
+
+
+def recognize(path: str | os.PathLike[str], signature: str | None) -> ModelFile | Flatbuffer:
+    """A capture needs no import, so it comes as a model already."""
     with open(path, "rb") as file:
         head = file.peek(_HEAD_SIZE)[:_HEAD_SIZE]
         if head.startswith(MAGIC):
@@ -22,17 +53,7 @@ def load(path: str | os.PathLike[str], signature: str | None = None) -> ModelFil
             return _load_capture(path)
         if head[4:] not in _IDENTIFIERS:
             raise bad_data(f"{path} is not a .tflite, a .circle or a capture: {_describe(head)}")
-        content = file.read()
-    try:
-        # Imported here: the bindings are optional, and slow to import.
-        from nnapi_py.formats.tflite.importer import import_file
-    except ModuleNotFoundError as error:
-        advice = "install it with: pip install 'nnapi-py[models]'"
-        raise bad_data(f"reading {path} needs the package {error.name}; {advice}") from None
-    try:
-        return import_file(content, _IDENTIFIERS[head[4:]], signature)
-    except NnapiError as error:
-        raise NnapiError(error.code, f"{path}: {error}") from None
+        return Flatbuffer(path, _IDENTIFIERS[head[4:]], file.read())
 
 
 def _describe(head: bytes) -> str:

@@ -45,6 +45,22 @@ class Variable(NamedTuple):
         return Port(self.name, self.type, None if self.initial is None else self.initial.shape)
 
 
+class Normalization(NamedTuple):
+    """A pixel from 0 to 255 becomes (pixel - mean) / std. Each has one value, or one a channel."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a file says of the meaning of its inputs and outputs, by their names."""
+
+    normalizations: Mapping[str, Normalization] = field(default_factory=dict)
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    problem: str = ""  # Why there is none, if it could not be read.
+
+
 @dataclass(frozen=True, eq=False)
 class ModelFile:
     """One signature of it. The graph's inputs and outputs go on with those for the state."""
@@ -58,6 +74,7 @@ class ModelFile:
     state_outputs: tuple[Variable, ...] = ()
     signature: str | None = None
     signatures: Mapping[str, Callable[[], "ModelFile"]] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=Metadata)
     # Of a capture:
     recorded_inputs: tuple[Array | None, ...] | None = None
     recorded_outputs: tuple[Array | None, ...] | None = None
