@@ -47,8 +47,8 @@ _NO_NUMBERS = np.zeros(0)
 _OUT_OF_BOUNDS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
 
 
-class _Bytes(bytes):
-    """The bindings slice strings out of the file, and a slice would hide a missing end."""
+class _Bytes(np.ndarray[Any, np.dtype[np.uint8]]):
+    """A view of the file. The bindings slice strings out, and a slice would hide a missing end."""
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice) and key.stop > len(self):
@@ -57,7 +57,7 @@ class _Bytes(bytes):
 
 
 def read(content: bytes, format: str) -> File:
-    reader = _Reader(_Bytes(content), format)
+    reader = _Reader(np.frombuffer(content, np.uint8).view(_Bytes), format)
     try:
         return reader.file(format)
     except _OUT_OF_BOUNDS:
@@ -102,7 +102,7 @@ def _changed(options: Any) -> frozenset[str]:
 
 
 class _Reader:
-    def __init__(self, content: bytes, format: str) -> None:
+    def __init__(self, content: _Bytes, format: str) -> None:
         self.place = "the model's table"
         self._content = content
         self._circle = format == "circle"
