@@ -48,9 +48,8 @@ def _linear(values: Values, unit: Unit, rows: View, weights: Tensor, channel_axi
     program, matrix = values.program, hybrid.matrix_of(weights, channel_axis)
     count = rows.size // matrix.terms
     rows = layouts.reshaped(program, rows, (count, matrix.terms))
-    addend = unit.addend and layouts.reshaped(
-        program, values[unit.addend], (count, matrix.channels)
-    )
+    shape = (count, matrix.channels)
+    addend = layouts.reshaped(program, values[unit.addend], shape) if unit.addend else None
     layer = hybrid.layer_of(values, unit, matrix, addend)
     if unit.args.get("input_quantization"):
         return linear.multiply_rounded(program, rows, layer, hybrid.is_symmetric(unit))

@@ -150,6 +150,6 @@ def _halves_side_by_side(words: Array) -> Array:
 
 @functools.cache
 def _nibbles_as_bytes() -> Array:
-    table = np.arange(2**16, dtype=np.uint32)
+    table: Array = np.arange(2**16, dtype=np.uint32)
     table = (table | table << 8) & 0x00FF00FF
     return np.asarray((table | table << 4) & 0x0F0F0F0F, np.uint32)
