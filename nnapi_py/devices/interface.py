@@ -38,6 +38,15 @@ class Partition(NamedTuple):
     def referenced(self) -> list["Partition"]:
         return [model for node in self.nodes if node.op in CONTROL_FLOW for model in node.params]
 
+    def singly(self) -> list["Partition"]:
+        """One for each node, with all its outputs, even those that nothing reads."""
+        variables = {t.index for t in self.inputs} | {
+            t.index for n in self.nodes for t in n.outputs
+        }
+        reads = ({t.index: t for t in n.inputs if t.index in variables} for n in self.nodes)
+        pairs = zip(self.nodes, reads, strict=True)
+        return [Partition([node], list(read.values()), node.outputs) for node, read in pairs]
+
     def own_constants(self) -> list[Tensor]:
         """The constants, for a plan that keeps them as they are.
 
@@ -135,6 +144,7 @@ class Device(ABC):
     # As on Android, a vendor's driver supports only the operations that it has itself, even where
     # the runtime would fold one or run its control flow.
     is_vendor_driver = False
+    computes_in_half = False  # Whether it computes a relaxed model in float16.
 
     def cost(self, preference: Preference) -> float:
         """Its time, or its power if that is preferred, as a multiple of the CPU's."""

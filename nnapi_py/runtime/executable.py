@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class Target:
     devices: Sequence[Device]  # In order of preference. The reference takes what they refuse.
     options: Options
     recovers: bool  # Whether the reference also takes what a device fails to prepare.
+    # If given, each operation is a stage of its own, and this replaces the plan for it.
+    intercept: Callable[[Graph, Partition, Plan], Plan] | None = None
 
 
 class _Family:
@@ -154,6 +156,8 @@ class Executable:
         options.control.check_deadline()
         devices = [*self._target.devices, reference_device()]
         pending = partition(resolved, devices, self._family.resolve, for_any_shapes)[::-1]
+        if intercept := self._target.intercept:
+            pending = [(device, each) for device, part in pending for each in part.singly()[::-1]]
         stages = []
         while pending:
             device, part = pending.pop()
@@ -165,6 +169,8 @@ class Executable:
                 pending += left_to_reference(part)[::-1]
             options.control.check_deadline()
         log.info(f"prepared {_summarize(stages)}")
+        if intercept:
+            stages = [s._replace(plan=intercept(self.graph, s.partition, s.plan)) for s in stages]
         return Program(resolved, stages)
 
     def _control_flow(self, part: Partition, control: Control | None, changing: bool) -> Plan:

@@ -41,7 +41,8 @@ class Program:
         self._small = _is_small(stages)
         # One plan with known shapes works straight on the caller's sources and sinks.
         self._direct: tuple[Plan, list[int], list[int]] | None = None
-        if len(stages) == 1 and None not in self.output_shapes:
+        whole = len(stages) == 1 and len(stages[0].partition.outputs) == len(graph.outputs)
+        if whole and None not in self.output_shapes:
             _, partition, plan = stages[0]
             place = {i: n for side in (graph.inputs, graph.outputs) for n, i in enumerate(side)}
             reads = [place[tensor.index] for tensor in partition.inputs]
