@@ -1,5 +1,7 @@
 import json
+import os
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -38,7 +40,8 @@ def nnapi(capsys, tmp_path, monkeypatch):
     def run(*arguments):
         capsys.readouterr()
         try:
-            status = main([str(argument) for argument in arguments])
+            with mock.patch.dict(os.environ):  # --phone stays in it.
+                status = main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code
         return Outcome(status, *capsys.readouterr())

@@ -1,12 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from benchmarks.tflite_writer import Net
 from nnapi_py import Builder, Op, Out
 from nnapi_py.devices import registry
 from nnapi_py.devices.reference import ReferenceDevice
 from nnapi_py.devices.reference.interpreter import Interpreter
 from nnapi_py.ir.errors import op_failed
+from nnapi_py.operations.evaluation import evaluate
 
 A, B = np.float32([[1, 9, 4, 2]]), np.float32([[0, 1, 1, 5]])
 
@@ -16,22 +20,17 @@ def spoil(monkeypatch):
     """Replaces nnapi-cpu with a device that changes the results of one operation."""
 
     def install(op, change):
-        class Spoiling(Interpreter):
-            def bind(self, sources, sinks):
-                def run(control):
-                    Interpreter.bind(self, sources, sinks)(control)
-                    if self._partition.nodes[-1].op is op:
-                        sinks[-1].write(change(sinks[-1].as_source().array().copy()))
-
-                return run
+        def spoilt(node, values, announce):
+            *others, last = evaluate(node, values, announce)
+            return [*others, change(last) if node.op is op else last]
 
         class Faulty(ReferenceDevice):
             name = "faulty"
 
             def prepare(self, partition, options):
-                return Spoiling(partition)
+                return Interpreter(partition, spoilt)
 
-        monkeypatch.setitem(registry._found, "cpu", [Faulty()])
+        monkeypatch.setitem(registry._found, ("cpu", ""), [Faulty()])
 
     return install
 
@@ -43,7 +42,12 @@ def results(outcome):
 def test_a_sound_device_has_no_fault(nnapi, save, mixed):
     outcome = nnapi("compare", save(mixed))
     assert outcome.rows[0] == "nnapi-cpu against nnapi-reference, on random inputs (seed 0)"
-    assert "1 TOPK_V2 skipped it has no TOPK_V2" in outcome.rows
+    assert outcome.rows[-2] == "Skipped: it has no TOPK_V2 (1)."
+    assert "SUB" not in outcome.out
+    assert (
+        "operation 0 (SUB) 0 1e-05 agrees"
+        in nnapi("compare", save(mixed, [A / 9, B / 9]), "--all").rows
+    )
     assert (outcome.status, outcome.rows[-1]) == (
         0,
         "No fault: 2 operations in tolerance, 1 skipped.",
@@ -96,6 +100,41 @@ def test_the_operation_where_nan_arises_is_named(nnapi, save):
     assert (outcome.status, fault["type"], fault["result"]) == (1, "SQRT", "nan")
     assert fault["detail"] == "2 of 4 elements on the reference, from inputs that hold no NaN"
     assert outcome.json["operations"][2]["detail"].endswith("its inputs held NaN already")
+
+
+def test_a_fault_is_named_as_the_file_has_it(nnapi, spoil):
+    net = Net()
+    x = net.op("NEG", [net.input("f4", (None, 4), name="x")], net.tensor("f4", (None, 4)))
+    Path("m.tflite").write_bytes(
+        net.file(net.op("ABS", [x], net.tensor("f4", (None, 4), name="y")))
+    )
+    spoil(Op.ABS, np.negative)
+    outcome = nnapi("compare", "m.tflite", "--shape", "3,4")
+    assert outcome.rows[0].endswith("with 'x' as [3,4]")
+    assert outcome.rows[-1].startswith("First fault: operator 1 (ABS), which writes 'y', diverges")
+    fault = nnapi("compare", "m.tflite", "--json").json["first_fault"]
+    assert (fault["operator"], fault["tensor"]) == ({"subgraph": 0, "index": 1, "name": "ABS"}, "y")
+
+
+def test_a_drift_is_traced_to_where_it_grows(nnapi, save, spoil):
+    b = Builder()
+    x = b.add(Op.FLOOR, b.add(Op.ABS, b.add(Op.NEG, b.input(np.float32, (1, 4)))))
+    spoil(Op.NEG, lambda result: result + np.float32(1e-6))
+    outcome = nnapi("compare", save(b.finish(x), [A]))
+    assert outcome.status == 0
+    assert "output_0 1 (11%)" in outcome.rows
+    assert "starts at operation 0 (NEG), and grows most at operation 2 (FLOOR)" in outcome.out
+
+
+def test_nan_that_arises_in_a_later_round_of_a_loop(nnapi, save):
+    b = Builder()
+    condition = b.finish(b.add(Op.GREATER, b.input(np.float32, (1,)), 0))
+    b = Builder()
+    body = b.finish(b.add(Op.SQRT, b.add(Op.SUB, b.input(np.float32, (1,)), 2)))
+    b = Builder()
+    model = b.finish(b.add(Op.WHILE, condition, body, b.input(np.float32, (1,))))
+    outcome = nnapi("compare", save(model, [np.float32([100])]))
+    assert outcome.rows[-1].startswith("First fault: operation 2:1 (SQRT) yields NaN")
 
 
 def test_a_failure_of_the_reference_ends_the_walk(nnapi, save):

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 import nnapi_py
+from benchmarks.tflite_writer import Net
+from nnapi_py.capi import installation
 
 COMMAND = [sys.executable, "-m", "nnapi_py"]
 COMMANDS = ["run", "inspect", "compare", "bench", "export", "exec", "devices", "config"]
@@ -105,6 +107,21 @@ def test_the_steps_that_export_prints_give_the_captured_outputs(nnapi, save, mix
     assert [step.split()[0] for step in steps[-2:]] == ["cmp", "cmp"]
     subprocess.run(["sh", "-ec", "\n".join(steps)], check=True)
     assert np.fromfile("output_0.raw", np.float32).tolist() == [16, 6]
+
+
+def test_the_steps_for_a_file_work_after_it_and_nnapi_py_have_moved(nnapi, monkeypatch):
+    net = Net()
+    Path("m.tflite").write_bytes(net.file(net.op("NEG", [net.input("f4", (None, 2))])))
+    np.save("x.npy", np.float32([[1, 2], [3, 4]]))
+    assert "on random inputs" in nnapi("export", "m.tflite", "-o", "out").rows[0]
+    assert Path("out/input_0.raw").stat().st_size == 8
+    monkeypatch.setattr(installation, "_ROOT", Path("/gone"))
+    steps = "\n".join(nnapi("export", "m.tflite", "x.npy", "-o", "out").out.splitlines()[1:])
+    os.renames("out", "elsewhere/out")
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "CFLAGS": "-O0"}
+    subprocess.run(["sh", "-ec", steps], check=True, cwd="elsewhere", env=environment)
+    assert np.fromfile("elsewhere/output_0.raw", np.float32).tolist() == [-1, -2, -3, -4]
 
 
 def test_a_label_that_the_locale_lacks_is_spelled_out(nnapi, echo):

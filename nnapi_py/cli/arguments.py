@@ -66,14 +66,21 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
             command.error("say what to run, after --")
     if options.command == "export":
         _check_export(command, options)
+    if options.command == "compare" and options.against:
+        _check_against(command, options)
     return options
+
+
+def _check_against(command: ArgumentParser, options: Namespace) -> None:
+    if options.inputs or options.shapes or options.range or options.device or options.phone:
+        command.error("--against brings its inputs and its devices; give them to the program")
 
 
 def _check_export(command: ArgumentParser, options: Namespace) -> None:
     options.standalone |= options.freestanding
-    chosen = options.name is not None or options.isa or options.threads or options.shapes
+    chosen = options.name is not None or options.isa or options.threads
     if chosen and not options.standalone:
-        command.error("--name, --isa, --threads and --shape need --standalone or --freestanding")
+        command.error("--name, --isa and --threads need --standalone or --freestanding")
     if options.freestanding and options.threads:
         command.error("--freestanding has no threads")
 
@@ -129,17 +136,25 @@ def _compare(commands: Any) -> None:
     parser = _command(
         commands,
         "compare",
-        "check each operation on a device against the reference",
-        "Run each operation alone on a device, on the inputs that the reference computed, so "
-        "that drift is not mistaken for a fault. Name the first that diverges or yields NaN, "
+        "find the operation that a device, a phone or float16 gets wrong",
+        "Hold each operation alone to the reference, on the same inputs, so that drift is not "
+        "mistaken for a fault. Name the first that diverges, yields NaN or is ruined by float16, "
         "and then exit with status 1. Without inputs, use a capture's own or random ones.",
-        "compare model.tflite photo.jpg",
+        "compare model.tflite photo.jpg --phone gpu",
+        "compare model.tflite --against tensors",
         "compare model.tflite --device nnapi-opencl --save tensors.npz",
     )
     _add_model(parser)
     _add_inputs(parser, random=True)
     parser.add_argument("--device", metavar="NAME", help="the one to check (default: nnapi-cpu)")
     _add_phone(parser)
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="DIR",
+        help="check the tensors that an exported program saved on a phone",
+    )
+    parser.add_argument("--all", action="store_true", help="list the operations that agree too")
     _add_output(parser, "--save", name="OUT.npz", meaning="save every intermediate tensor")
     _add_json(parser)
 
@@ -172,11 +187,12 @@ def _export(commands: Any) -> None:
         "Write C that builds the model through NNAPI calls alone, so that it also compiles for "
         "Android, with its weights and a Makefile. With --standalone, write nnapi-cpu's plan and "
         "its kernels instead, which need neither NNAPI nor Python.",
-        "export model.tflite -o out && make -C out && out/run input.raw output.raw",
+        "export model.tflite photo.jpg -o out && make -C out && out/run out/input_0.raw result.raw",
         "export model.tflite -o out --standalone --isa neondot --threads 4",
         "export model.tflite -o out --freestanding",
     )
     _add_model(parser)
+    _add_inputs(parser, random=True)
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="created if it is missing"
     )
@@ -202,7 +218,6 @@ def _export(commands: Any) -> None:
     group.add_argument(
         "--threads", type=_at_least(1), metavar="N", help="the most to use (default: as here)"
     )
-    _add_shapes(group)
 
 
 def _exec(commands: Any) -> None:

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-// The outputs of unknown size share this much room at first.
-enum { FIRST_GUESS = 1 << 24 };
+// The room that outputs of unknown size get at first: each of them, and all together.
+enum { FIRST_SIZE = 1 << 24, FIRST_TOTAL = 1 << 28 };
 
 bool is_scalar(const Operand* operand) {
     const int32_t type = operand->type;
@@ -122,7 +122,8 @@ void compute(ANeuralNetworksCompilation* compilation, const Graph* graph, const 
              Tensor* outputs) {
     for (uint32_t i = 0; i < graph->outputs.count; i++) {
         const size_t size = declared_size(output_operand(graph, i));
-        outputs[i].buffer = allocate(size ? size : FIRST_GUESS / graph->outputs.count + 1);
+        const size_t share = FIRST_TOTAL / graph->outputs.count;
+        outputs[i].buffer = allocate(size ? size : share < FIRST_SIZE ? share : FIRST_SIZE);
     }
     while (!try_to_compute(compilation, graph, inputs, outputs)) {
         make_room(graph, outputs);

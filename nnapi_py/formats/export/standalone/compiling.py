@@ -65,12 +65,13 @@ def compile_model(file: ModelFile, target: Target) -> Compiled:
 
 def _input_shapes(file: ModelFile) -> list[Shape | None]:
     ports = file.with_state_as_ports().inputs
-    if file.recorded_inputs:
-        return [
-            None if array is None else port.default_shape or array.shape
-            for port, array in zip(ports, file.recorded_inputs, strict=True)
-        ]
     shapes = realistic_shapes(file)
+    if file.recorded_inputs:
+        shapes[: len(file.inputs)] = [
+            None if array is None else port.type.shape or array.shape
+            for port, array in zip(file.inputs, file.recorded_inputs, strict=True)
+        ]
+        return shapes
     for port, shape in zip(ports, shapes, strict=True):
         if shape is None:
             raise bad_data(f"input {port.name!r} is {port}; give it one with --shape")

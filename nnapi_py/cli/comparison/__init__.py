@@ -1,0 +1,1 @@
+"""What `compare` finds out: which operation goes wrong, and why a model drifts."""
