@@ -1,9 +1,11 @@
+import math
+
 import numpy as np
 import pytest
 
 from capi_tests.devices.cpu.networks import CHANNELS, CPU, Network, each_kind, ints, networks
-from capi_tests.harness import constant
-from nnapi_py.devices.cpu.steps import expansion
+from capi_tests.harness import constant, tensor
+from nnapi_py.devices.cpu.steps import expansion, integer_winograd
 from nnapi_py.ir.enums import Op
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -52,6 +54,41 @@ def test_winograd_with_a_residual():
         branch = net.arranged((*pixels, outputs - narrower))
         branch = net.add(Op.PAD, branch, constant([[0, 0], [0, 0], [0, 0], [0, narrower]]))
         net.check(net.add(Op.RELU, net.add(Op.ADD, branch, result, 0)), tolerance=1e-4)
+
+
+@pytest.fixture
+def as_direct(monkeypatch):
+    """Holds a quantised 3x3 convolution by Winograd's method to a direct one, bit for bit."""
+
+    def check(net, result):
+        monkeypatch.setattr(integer_winograd, "_LEAST_SPEEDUP", math.inf)
+        expected = net.run(CPU, result)
+        monkeypatch.setattr(integer_winograd, "_LEAST_SPEEDUP", 0)
+        np.testing.assert_array_equal(net.run(CPU, result), expected)
+
+    return check
+
+
+@pytest.mark.parametrize("kind", ["uint8", "int8"])
+def test_quantised_winograd_is_exact(kind, as_direct, monkeypatch):
+    for net in networks(kind, 16):
+        monkeypatch.setenv("NNAPI_PY_THREADS", net.pick("1", "3"))
+        size, sliding = window(net, (3, 3), (1, 1))
+        inputs, outputs = net.pick(*CHANNELS), net.pick(*CHANNELS, 100)
+        image = net.arranged((net.pick(1, 3), size[0] + net.pick(0, 20), size[1], inputs))
+        as_direct(net, convolve(net, image, (outputs, 3, 3, inputs), *sliding, net.between(0, 3)))
+
+
+# The largest sums that it takes, the smallest that it must leave, and then the same for weights.
+@pytest.mark.parametrize(("inputs", "weight"), [(229, 127), (232, 127), (8, 227), (8, 228)])
+def test_quantised_winograd_at_the_ends_of_its_range(inputs, weight, as_direct):
+    net = Network("uint8")
+    pixels = np.repeat(np.array([0, 255], np.uint8), 6 * 6 * inputs).reshape(2, 6, 6, inputs)
+    image = tensor(pixels, scale=1.0, zero_point=128)
+    weights = constant(np.full((2, 3, 3, inputs), weight, np.uint8), scale=1.0, zero_point=0)
+    bias = constant(np.array([0, 2**30], np.int32), scale=1.0)
+    output = {"scale": 10.0 * inputs * weight, "zero_point": 128}
+    as_direct(net, net.add(Op.CONV_2D, image, weights, bias, VALID, 1, 1, 0, **output))
 
 
 @each_kind

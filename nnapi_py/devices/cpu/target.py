@@ -21,6 +21,7 @@ class Target(NamedTuple):
     threads: int
     compact: bool  # Whether small weights come before speed, as on a microcontroller.
     has_byte_depthwise: bool
+    has_short_products: bool
     lanes: int  # The channels in a block.
     tile_pixels: int
     tile_blocks: int

@@ -7,7 +7,7 @@
 /* Each but the first is the constant of the same name in simd/vector.h or simd/dot.h. */
 struct isa_traits {
     int32_t has_byte_depthwise; /* whether a quantised depthwise filter may be packed as bytes */
-    int32_t lanes;
+    int32_t has_short_products, lanes;
     int32_t tile_pixels, tile_blocks, paired_tiles;
     enum element dot_element;
     int32_t dot_depth, dot_rows, dot_tile_pixels, int4_depth;

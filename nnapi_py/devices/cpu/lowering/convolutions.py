@@ -9,7 +9,7 @@ from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.lowering.windows import window_of
 from nnapi_py.devices.cpu.program import Program
-from nnapi_py.devices.cpu.steps import depthwise, gemm, layouts, linear, winograd
+from nnapi_py.devices.cpu.steps import depthwise, gemm, integer_winograd, layouts, linear, winograd
 from nnapi_py.devices.cpu.steps.filters import Filters
 from nnapi_py.devices.cpu.steps.numbers import Window
 from nnapi_py.devices.cpu.units import Unit
@@ -46,6 +46,8 @@ def dense(values: Values, unit: Unit) -> View:
     filters = filters_of(values.program, unit, weights, weights.shape[0])
     if tile := winograd.choose_tile(program.target, image.shape[0], window, filters):
         return winograd.convolve(program, image, window, filters, addend, tile)
+    if integer_winograd.suits(program, image.shape[0], window, filters):
+        return integer_winograd.convolve(program, image, window, filters)
     output = _new_output(program, image, window, weights.shape[0])
     gemm.pad_and_convolve(program, image, window, filters, output, addend)
     return output

@@ -9,11 +9,12 @@ from nnapi_py.devices.cpu.program import Kernel, Program, Work
 from nnapi_py.devices.cpu.steps import layouts
 from nnapi_py.devices.cpu.steps.filters import Filters, padded
 from nnapi_py.devices.cpu.steps.gemm import addend_fields, grid
-from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Window, WindowAxis
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Window
 from nnapi_py.devices.cpu.steps.packing import pack_floats
 from nnapi_py.devices.cpu.steps.pairs import halves_worth_using
 from nnapi_py.devices.cpu.steps.panels import Panels
 from nnapi_py.devices.cpu.steps.planes import plane_fields
+from nnapi_py.devices.cpu.steps.tiling import count_tiles, divide_tiles, multiplied_tiles
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.views import FLOAT, View
 from nnapi_py.host import blas
@@ -29,12 +30,6 @@ _LEAST_GAIN = 1e-6  # Of a channel whose weights are tiny or zero. Its NaNs must
 _TRANSFORM_CYCLES = 3  # For each vector that is transformed, either way.
 _WEIGHT_BYTES_PER_CYCLE = 12  # Weights come from the last cache at best.
 _CACHED_IMAGE_BYTES = 2 * 1024 * 1024
-_SHARED_WEIGHTS = 384 * 1024  # Larger ones are divided among the threads, if tiles are few.
-_SCRATCH_BYTES = 384 * 1024
-
-
-def _tiles(images: int, y: WindowAxis, x: WindowAxis, tile: int) -> int:
-    return images * -(-y.output // tile) * -(-x.output // tile)
 
 
 def _cycles(target: Target, filters: Shape, positions: int, tiles: int, transforms: bool) -> float:
@@ -55,10 +50,11 @@ def choose_tile(target: Target, images: int, window: Window, filters: Filters) -
     if not fits or target.compact or filters.requantization or shape[3] < _FEWEST_CHANNELS:
         return None
     costs: dict[int | None, float] = {
-        None: _cycles(target, shape, 9, _tiles(images, *window, 1), False)
+        None: _cycles(target, shape, 9, count_tiles(images, window, 1), False)
     }
     for tile in _POINTS:
-        cycles = _cycles(target, shape, (tile + 2) ** 2, _tiles(images, *window, tile), True)
+        tiles = multiplied_tiles(count_tiles(images, window, tile))
+        cycles = _cycles(target, shape, (tile + 2) ** 2, tiles, True)
         costs[tile] = cycles + _LEAST_SAVED_CYCLES
     return min(costs, key=costs.__getitem__)
 
@@ -76,15 +72,16 @@ def convolve(
     image = layouts.as_blocked(program, image)
     output = program.blocked((image.shape[0], y.output, x.output, outputs), FLOAT)
     vector, positions = 4 * target.lanes, (tile + 2) ** 2
-    tiles, blocks = _tiles(image.shape[0], y, x, tile), target.blocks(inputs)
+    tiles, blocks = count_tiles(image.shape[0], window, tile), target.blocks(inputs)
     panels = Panels.of(target, outputs)
     tile_bytes = positions * (blocks + panels.panel_blocks) * vector
-    halves = 0 if inputs % 2 else halves_worth_using(target, outputs, inputs, inputs // 2)
+    saves_lanes = target.blocks(2 * outputs) % 2 and not inputs % 2
+    halves = halves_worth_using(target, outputs, inputs, inputs // 2) if saves_lanes else 0
     pack = _pack_pairs if halves else _pack
     weights = filters.packed(
         program, (pack, tile), lambda: pack(program, filters.centered(FLOAT), tile)
     )
-    chunk, splits = _divide(target, panels, tiles, tile_bytes, weights.storage.size)
+    chunk, splits = divide_tiles(target, panels, tiles, tile_bytes, weights.storage.size)
     channels = np.arange(0, inputs, 2 if halves else 1, dtype=np.int32)
     depth_offsets = channels // target.lanes * (chunk * vector) + channels % target.lanes * 4
     per_position = {
@@ -143,22 +140,6 @@ def _gains(weights: Array) -> Array:
         squares = np.einsum("tc,tc->c", taps, taps) + np.finfo(FLOAT).tiny
         gains: Array = np.maximum(squares / squares.max(), _LEAST_GAIN)
     return gains
-
-
-def _divide(
-    target: Target, panels: Panels, tiles: int, tile_bytes: int, weight_bytes: int
-) -> tuple[int, int]:
-    """The tiles in a chunk, and the number of tasks that share a chunk's panels."""
-    unit = target.tile_pixels
-    if weight_bytes > _SCRATCH_BYTES:  # They pass through the cache once per chunk.
-        chunk = max(_SCRATCH_BYTES // tile_bytes, 4 * unit)
-    else:
-        chunk = max(_SCRATCH_BYTES // 8 // tile_bytes, 2 * unit)
-    chunks = -(-tiles // chunk)
-    splits = min(panels.panels, target.threads // chunks) if weight_bytes > _SHARED_WEIGHTS else 1
-    if splits <= 1:
-        chunks += -chunks % target.threads
-    return min(tiles, -(-tiles // (chunks * unit)) * unit), max(splits, 1)
 
 
 def _filter_transform(tile: int) -> Array:

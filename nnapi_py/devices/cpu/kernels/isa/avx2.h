@@ -20,8 +20,13 @@ SPECIALIZED dot_weights load_dot_weights(const void* from) {
     return _mm256_cvtepi8_epi16(_mm_loadu_si128(from));
 }
 
+#define HAS_SHORT_PRODUCTS 1
+SPECIALIZED vint add_short_products(vint sums, vint a, vint b) {
+    return add_wrapping(sums, (vint)_mm256_madd_epi16((__m256i)a, (__m256i)b));
+}
+
 SPECIALIZED dot_sums add_dot_products(dot_sums sums, dot_inputs inputs, dot_weights weights) {
-    return add_wrapping(sums, (vint)_mm256_madd_epi16(inputs, weights));
+    return add_short_products(sums, (vint)inputs, (vint)weights);
 }
 
 /* Four products of a byte and a nibble do fit int16. */

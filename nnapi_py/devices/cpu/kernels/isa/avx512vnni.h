@@ -105,6 +105,15 @@ SPECIALIZED vint add_byte_products(vint sums, vint unsigned_bytes, vint signed_b
 
 #include "vnni.h"
 
+#define HAS_SHORT_PRODUCTS 1
+SPECIALIZED vint add_short_products(vint sums, vint a, vint b) {
+    return (vint)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+}
+
+SPECIALIZED vshort load_as_shorts(const void* first, const void* second) {
+    return (vshort)_mm512_cvtepu8_epi16(_mm256_loadu2_m128i(second, first));
+}
+
 #define HAS_QUADS
 typedef struct {
     __mmask16 inside;

@@ -8,6 +8,14 @@
 #include "emulated_vnni.h"
 #include "vnni.h"
 
+SPECIALIZED vshort load_as_shorts(const void* first, const void* second) {
+    vshort lanes = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = ((const uint8_t*)first)[lane],
+        lanes[LANES + lane] = ((const uint8_t*)second)[lane];
+    return lanes;
+}
+
 #define HAS_QUADS
 typedef struct {
     vint inside;

@@ -17,6 +17,12 @@ SPECIALIZED vint add_byte_products(vint sums, vint unsigned_bytes, vint signed_b
             : "x"(unsigned_bytes), REGISTER_OR_MEMORY("x")(signed_bytes));
     return sums;
 }
+
+#define HAS_SHORT_PRODUCTS 1
+SPECIALIZED vint add_short_products(vint sums, vint a, vint b) {
+    __asm__(ENCODING " vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), REGISTER_OR_MEMORY("x")(b));
+    return sums;
+}
 #endif
 
 #include "vnni.h"

@@ -1,4 +1,4 @@
-/* For tests: avxvnni on any CPU with AVX2. Only the one VNNI instruction is replaced. */
+/* For tests: avxvnni on any CPU with AVX2. Only the VNNI instructions are replaced. */
 #pragma once
 
 #define EMULATED

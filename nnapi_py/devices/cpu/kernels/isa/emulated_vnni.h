@@ -1,4 +1,4 @@
-/* For tests on a CPU without VNNI: exactly what vpdpbusd computes. */
+/* For tests on a CPU without VNNI: exactly what vpdpbusd and vpdpwssd compute. */
 #pragma once
 
 static __attribute__((noinline, unused)) vint add_byte_products(vint sums, vint unsigned_bytes,
@@ -8,4 +8,10 @@ static __attribute__((noinline, unused)) vint add_byte_products(vint sums, vint 
         sums = add_wrapping(sums, (unsigned_bytes >> shift & 0xff) * weights);
     }
     return sums;
+}
+
+#define HAS_SHORT_PRODUCTS 1
+static __attribute__((noinline, unused)) vint add_short_products(vint sums, vint a, vint b) {
+    const vint low = ((vint)((vuint)a << 16) >> 16) * ((vint)((vuint)b << 16) >> 16);
+    return add_wrapping(add_wrapping(sums, low), (a >> 16) * (b >> 16));
 }

@@ -35,6 +35,11 @@ SPECIALIZED vint load_widened_signed(const void* from) {
     return (vint)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from));
 }
 
+SPECIALIZED vshort load_as_shorts(const void* first, const void* second) {
+    const __m128i bytes = _mm_unpacklo_epi64(_mm_loadl_epi64(first), _mm_loadl_epi64(second));
+    return (vshort)_mm256_cvtepu8_epi16(bytes);
+}
+
 #define HAS_LOAD_HALVES
 SPECIALIZED vfloat load_halves(const void* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(from));

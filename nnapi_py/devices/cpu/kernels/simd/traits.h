@@ -5,6 +5,7 @@
 
 static const struct isa_traits traits = {
     .has_byte_depthwise = HAS_BYTE_DEPTHWISE,
+    .has_short_products = HAS_SHORT_PRODUCTS,
     .lanes = LANES,
     .tile_pixels = TILE_PIXELS,
     .tile_blocks = TILE_BLOCKS,

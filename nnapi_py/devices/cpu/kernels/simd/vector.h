@@ -31,6 +31,15 @@
 #define PAIRED_TILES 0
 #endif
 
+/* A set that multiplies int16 at least half as fast as bytes defines this as 1, and these:
+ *
+ *   vint add_short_products(vint sums, vint a, vint b)  adds two products of int16 to each lane
+ *   vshort load_as_shorts(first, second)                LANES unsigned bytes from each address
+ */
+#ifndef HAS_SHORT_PRODUCTS
+#define HAS_SHORT_PRODUCTS 0
+#endif
+
 #ifndef HAS_LOAD_FIRST
 /* The first `count` bytes of a vector, 1 or more, touching no others. */
 SPECIALIZED vbyte load_first(const void* from, int count) {

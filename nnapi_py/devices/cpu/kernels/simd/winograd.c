@@ -187,6 +187,12 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
                                         : transform_input(conv, plane, at, to, tile, false);
             margins[index] = energy_of(margin, gains) + (block ? margins[index] : splat(0));
         }
+        /* A few more tiles may be multiplied. Stale bytes could be denormal, which is slow. */
+        for (int index = count; index % (2 * TILES_AT_ONCE) && index < gemm->chunk; index++) {
+            char* to = scratch + block * block_stride + index * VECTOR_BYTES;
+            for (int position = 0; position < positions; position++)
+                store_float(to + position * conv->position_stride, splat(0));
+        }
     }
 
     const int first_panel = split * gemm->panels / conv->splits;
@@ -200,10 +206,16 @@ SPECIALIZED void convolve_chunk(const struct call* call, int task, char* scratch
         panel.weights = call->weights + panel.first_block * positions * filter_bytes;
         panel.output_block_stride = block_stride;
         panel.prefetch_step = prefetch_step(gemm, &panel);
-        for (int position = 0; position < positions; position++) {
+        const bool carries = gemm->depth > PRODUCTS_PER_RUN;
+        const struct positions together = {conv->prefetch || carries ? 1 : positions,
+                                           conv->position_stride, product_stride};
+        for (int position = 0; position < positions; position += together.count) {
             panel.input = scratch + position * conv->position_stride;
             panel.output = products + position * product_stride;
-            FOR_ISA(multiply_panel)(gemm, &panel);
+            if (carries)
+                FOR_ISA(multiply_panel)(gemm, &panel);
+            else
+                FOR_ISA(multiply_positions)(gemm, &panel, together);
             panel.weights += weight_bytes(gemm, &panel);
             if (!conv->prefetch) continue;
             /* Spread over the products: this panel's output, and a share of the next input. */

@@ -52,6 +52,19 @@ SPECIALIZED void store_output(const struct destination* to, ptrdiff_t pixel, vfl
     store_float(to->plane + pixel * VECTOR_BYTES, clamp(value, range));
 }
 
+/* Some neighbouring positions in a tile, and the distance from one's GEMM to the next one's. */
+struct positions {
+    int count;
+    ptrdiff_t input_stride, output_stride;
+};
+
+enum { TILES_AT_ONCE = 4 };
+
+/* The panel is that of the first position, and its pixels are tiles. They are taken TILES_AT_ONCE
+ * at a time, or twice as many for a single block, so the scratch must have room for that. */
+void FOR_ISA(multiply_positions)(const struct gemm* gemm, const struct panel* panel,
+                                 struct positions positions);
+
 /* The bias of the GEMMs: the real one is added as the output is stored. */
 static const vfloat no_bias[TILE_BLOCKS + TILE_HALVES];
 
