@@ -129,7 +129,7 @@ def _report(file: ModelFile, case: Case, examination: Examination) -> Report:
     names = [port.name for port in file.outputs]
     outputs = list(measure_outputs(graph, examination, names, whole, case.captured))
     explanation = list(explain(outputs, examination)) if outputs else []
-    is_random = case.origin.startswith("random")
-    if is_random and any(output.whole.share > RUINED for output in outputs):
+    drifts_far = any(output.whole.share > RUINED for output in outputs)
+    if drifts_far and report.is_random and not report.first_fault:
         explanation.append("Random inputs often drift further than real ones, so name a real one.")
     return report._replace(outputs=outputs, explanation=explanation)

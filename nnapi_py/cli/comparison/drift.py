@@ -1,7 +1,6 @@
 """How far another run of the whole model strays from the reference's, tensor by tensor."""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -75,9 +74,3 @@ class Drift:
             path.append(self.links[operand])
             operand = max(path[-1].inputs, key=self.error, default=-1)
         return path[::-1]
-
-    def steepest(self, operand: int) -> tuple[Link, Link] | None:
-        """The two tensors on that path between which the error grows most."""
-        steps = itertools.pairwise(self.path_to(operand))
-        growing = [(before, after) for before, after in steps if after.error > before.error]
-        return max(growing, key=lambda pair: pair[1].error - pair[0].error, default=None)

@@ -1,5 +1,6 @@
 """How far the outputs of the whole model are from the reference's, and why."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -107,11 +108,13 @@ def _why(output: Output, examination: Examination) -> str:
     if any(finding.is_fault for finding in examination.findings):
         return "That is to be expected after the fault below."
     text = "No operation is at fault: each rounds a little, and later ones magnify that."
-    if step := examination.drift.steepest(output.operand):
-        start, (before, after) = examination.drift.path_to(output.operand)[0], step
-        text += (
-            f" On the way to {output.name!r} it starts at {start.place.operator}, and grows most "
-            f"at {after.place.operator}, from {show_share(before.error)} to "
-            f"{show_share(after.error)}."
-        )
-    return text
+    path = examination.drift.path_to(output.operand)
+    if not path:
+        return text
+    text += f" On the way to {output.name!r} it starts at {path[0].place.operator}"
+    growing = [pair for pair in itertools.pairwise(path) if pair[1].error > pair[0].error]
+    if growing:
+        before, after = max(growing, key=lambda pair: pair[1].error - pair[0].error)
+        shares = f"from {show_share(before.error)} to {show_share(after.error)}"
+        text += f", and grows most at {after.place.operator}, {shares}"
+    return text + "."

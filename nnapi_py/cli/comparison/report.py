@@ -12,6 +12,7 @@ from nnapi_py.ir.errors import count_of
 
 _MOST_ROWS = 10
 _MOST_REASONS = 3
+_LONGEST_REASON = 50
 
 
 class Report(NamedTuple):
@@ -23,6 +24,10 @@ class Report(NamedTuple):
     outputs: Sequence[Output]
     explanation: Sequence[str]
     whole_model_fault: str | None = None
+
+    @property
+    def is_random(self) -> bool:
+        return self.inputs.startswith("random")
 
     @property
     def first_fault(self) -> Finding | None:
@@ -105,7 +110,11 @@ def _print_outputs(report: Report) -> None:
 
 
 def _print_skipped(findings: Sequence[Finding]) -> None:
-    reasons = Counter(each.detail for each in findings if each.verdict is Verdict.SKIPPED)
+    reasons = Counter(
+        f.detail if len(f.detail) <= _LONGEST_REASON else f"it does not take this {f.place.op.name}"
+        for f in findings
+        if f.verdict is Verdict.SKIPPED
+    )
     shown = [f"{reason} ({count})" for reason, count in reasons.most_common(_MOST_REASONS)]
     if shown:
         more = "; --all shows the others" if len(reasons) > len(shown) else ""
@@ -119,7 +128,11 @@ def _print_conclusion(report: Report) -> None:
     summary = f"{count_of(agreeing, 'operation')} in tolerance"
     summary += f", {skipped} skipped" if skipped else ""
     if fault := report.first_fault:
-        terminal.say(f"{count_of(faults, 'fault')}, {summary}.")
+        # Only a device that departs from the reference is wrong whatever the inputs are.
+        doubt = (
+            " Real inputs may fare better." if report.is_random and fault.allowed is None else ""
+        )
+        terminal.say(f"{count_of(faults, 'fault')}, {summary}.{doubt}")
         terminal.say(f"First fault: {_sentence(fault)}", terminal.BAD)
         if fault.advice:
             terminal.say(f"What to change: {fault.advice}.")
