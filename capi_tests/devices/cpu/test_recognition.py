@@ -150,9 +150,10 @@ def tensorflow_attention(s, q, k, v, mask):
 
 
 def torch_attention(s, q, k, v, mask):
-    q, k = heads(s, q, 4), heads(s, k, 4, (0, 2, 3, 1))
+    q, k = (s.mul(heads(s, each, 4), 0.5) for each in (q, k))
+    k = s.transpose(k, [0, 1, 3, 2])
     scores = s.batch_matmul(s.reshape(q, [4, -1, 16]), s.reshape(k, [4, 16, -1]), False, False)
-    weights = s.softmax(s.plus(s.reshape(s.mul(scores, 0.25), [1, 4, 20, 20]), mask), 1.0)
+    weights = s.softmax(s.plus(s.reshape(scores, [1, 4, 20, 20]), mask), 1.0)
     factors = s.reshape(weights, [4, 20, 20]), s.reshape(heads(s, v, 4), [4, -1, 16])
     return s.reshape(s.batch_matmul(*factors, False, False), [1, 4, -1, 16])
 
@@ -186,6 +187,33 @@ def test_attention_is_one_step_and_its_heads_are_not_copied(attend):
 
     steps = s.check(layer(joined(s, attend(s, layer(x), layer(x), layer(x), mask))))
     assert steps == ["gemm", "gemm", "gemm", "attention", "gemm"]
+
+
+def test_merging_batches_and_heads_copies_nothing():
+    s = Spelling()
+
+    def merged(x):
+        return s.reshape(s.transpose(x, [0, 2, 1, 3]), [6, 20, 16])
+
+    q, k, v = (merged(s.given(s.normal(2, 20, 3, 16))) for _ in range(3))
+    mixed = s.batch_matmul(s.softmax(s.batch_matmul(q, k, False, True), 0.25), v, False, False)
+    result = s.transpose(s.reshape(mixed, [2, 3, 20, 16]), [0, 2, 1, 3])
+    assert s.check(result) == ["attention"]
+
+
+@pytest.mark.parametrize("repeated", ("", "q", "k", "v", "kv", "qkv"))
+@pytest.mark.parametrize("shared", ("", "q", "k", "v", "kv"))
+def test_attention_pairs_the_batches_as_its_parts_do(repeated, shared):
+    s = Spelling()
+
+    def factor(name):
+        outer = 1 if name in shared else 2
+        x = s.given(s.normal(outer, 1 if name in repeated else 2, 6, 6))
+        return s.transpose(s.mul(s.broadcast_to(x, [outer, 2, 6, 6]), 0.7), [0, 1, 3, 2])
+
+    q, k, v = map(factor, "qkv")
+    scores = s.batch_matmul(q, k, False, False, input_quantization=0)
+    s.check(s.batch_matmul(s.softmax(scores, 1.0), v, False, False, input_quantization=0))
 
 
 def test_attention_weights_that_are_an_output_are_still_computed():

@@ -1,6 +1,7 @@
 """Find attention: a SOFTMAX between two BATCH_MATMULs, with scales, a mask and reshapes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -69,22 +70,44 @@ def _replace(graph: Rewriting, softmax: Node) -> None:
     query = _Factor(first.args["input"], first.args["transpose_input"])
     key = _Factor(first.args["other"], not first.args["transpose_other"])
     query, key = (key, query) if scores.transposed else (query, key)
-    query, key = _unscaled(graph, query), _unscaled(graph, key)
     value = _Factor(last.args["other"], last.args["transpose_other"])
-    shared = _unrepeated(graph, key), _unrepeated(graph, value)
-    choices = [shared] if shared[0].repeats == shared[1].repeats > 1 else []
     shape = scores.mask_shape
-    for key, value in (*choices, (key, value)):  # noqa: B020
-        scale = scores.scale * query.scale * key.scale
+    for end, factors in _choices(graph, last, query, key, value):
+        scale = scores.scale * math.prod(factor.scale for factor in factors)
         arguments: list[Argument] = [
-            *(query.tensor, key.tensor, value.tensor, scores.mask or Type.TENSOR_FLOAT32, scale),
-            *(bool(factor.transposed) for factor in (query, key, value)),
-            *(key.repeats, scores.mask_hides, scores.fill),
+            *(factor.tensor for factor in factors),
+            *(scores.mask or Type.TENSOR_FLOAT32, scale),
+            *(bool(factor.transposed) for factor in factors),
+            *(factors[1].repeats, scores.mask_hides, scores.fill),
             Type.TENSOR_INT32 if shape is None else np.array(shape),
         ]
-        absorbed = [first, *parts, *scores.parts, *query.parts, *key.parts, *value.parts]
-        if 1e-20 < abs(scale) < 1e20 and graph.replace(last, Op.ATTENTION, arguments, absorbed):
+        absorbed = [first, last, *parts, *scores.parts, *(n for f in factors for n in f.parts)]
+        if 1e-20 < abs(scale) < 1e20 and graph.replace(end, Op.ATTENTION, arguments, absorbed):
             return
+
+
+def _choices(
+    graph: Rewriting, last: Node, query: _Factor, key: _Factor, value: _Factor
+) -> Iterator[tuple[Node, tuple[_Factor, ...]]]:
+    """The node to replace and its operands, with those that absorb the most first.
+
+    Converters merge the batches and the heads into one axis, and that reshape may need a copy.
+    """
+    queries, keys = (list(_origins(graph, factor, scales=True)) for factor in (query, key))
+    values = list(_origins(graph, value, scales=False))
+    following = graph.only_reader(last.outputs[0])
+    ends = [following, last] if following and _keeps_rows(following, axes=2) else [last]
+    for end in ends:
+        batches = (end.outputs[0].dims or ())[:-2]
+        fitting = [q for q in queries if q.repeats == 1 and (q.tensor.dims or ())[:-2] == batches]
+        if fitting and end.outputs[0].known_shape:
+            pairs = [(k, v) for k in keys for v in values if k.repeats == v.repeats]
+            yield end, (fitting[-1], *pairs[-1])
+    # The batches broadcast, or their sizes are not known yet.
+    alike = (
+        [f for f in found if f.tensor.dims == found[0].tensor.dims] for found in (queries, keys)
+    )
+    yield last, (*(found[-1]._replace(repeats=0) for found in alike), value)
 
 
 def _is_exact_product(node: Node) -> bool:
@@ -177,26 +200,29 @@ def _comes_from_product(graph: Rewriting, tensor: Tensor) -> bool:
     return False
 
 
-def _unscaled(graph: Rewriting, factor: _Factor) -> _Factor:
-    node = graph.writer(factor.tensor)
-    if node and (scaling := _scaling(node)) and scaling[0].dims == factor.tensor.dims:
-        return factor._replace(tensor=scaling[0], scale=scaling[1], parts=(node,))
-    return factor
-
-
-def _unrepeated(graph: Rewriting, factor: _Factor) -> _Factor:
-    """Look behind the copies that give each head of a group its keys or values."""
-    tensor, transposed, scale, _, parts = factor
-    while (node := graph.writer(tensor)) and len(parts) < _MOST_PARTS:
-        source, parts = node.inputs[0], (*parts, node)
-        if node.op in (Op.BROADCAST_TO, Op.TILE):
-            before, after = source.known_shape, tensor.known_shape
-            if before and after and len(after) > 2 and before == (*after[:-3], 1, *after[-2:]):
-                return _Factor(source, transposed, scale, after[-3], parts)
-            break
-        if _swaps_last_axes(node):
-            transposed = not transposed
+def _origins(graph: Rewriting, factor: _Factor, scales: bool) -> Iterator[_Factor]:
+    """The factor, and then each earlier tensor that has the same matrices in the same order."""
+    factor = factor._replace(repeats=1)
+    while True:
+        yield factor
+        node = graph.writer(factor.tensor)
+        if node is None or len(factor.parts) == _MOST_PARTS:
+            return
+        source, scaling = node.inputs[0], _scaling(node)
+        if scales and scaling and scaling[0].dims == factor.tensor.dims:
+            source, factor = scaling[0], factor._replace(scale=factor.scale * scaling[1])
+        elif _swaps_last_axes(node):
+            factor = factor._replace(transposed=not factor.transposed)
+        elif repeats := _repeats(node):
+            factor = factor._replace(repeats=factor.repeats * repeats)
         elif not _keeps_rows(node, axes=2):
-            break
-        tensor = source
-    return factor
+            return
+        factor = factor._replace(tensor=source, parts=(*factor.parts, node))
+
+
+def _repeats(node: Node) -> int:
+    """How many times in a row it gives each matrix, as for each head of a group. Otherwise 0."""
+    before, after = node.inputs[0].known_shape, node.outputs[0].known_shape
+    if node.op not in (Op.BROADCAST_TO, Op.TILE) or not after or len(after) < 3:
+        return 0
+    return after[-3] if before == (*after[:-3], 1, *after[-2:]) else 0
