@@ -53,7 +53,9 @@ def recognize(path: str | os.PathLike[str], signature: str | None) -> ModelFile 
             return _load_capture(path)
         if head[4:] not in _IDENTIFIERS:
             raise bad_data(f"{path} is not a .tflite, a .circle or a capture: {_describe(head)}")
-        return Flatbuffer(path, _IDENTIFIERS[head[4:]], file.read())
+        # Without a size, `read` joins the peeked bytes to the rest, and so holds the file twice.
+        content = file.read(os.fstat(file.fileno()).st_size) + file.read()
+        return Flatbuffer(path, _IDENTIFIERS[head[4:]], content)
 
 
 def _describe(head: bytes) -> str:
