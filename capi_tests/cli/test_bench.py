@@ -2,6 +2,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+from nnapi_py import Builder, Op
 
 
 def test_the_profile_covers_each_operation_on_its_device(nnapi, save, mixed):
@@ -34,7 +37,49 @@ def test_the_steps_of_a_trace_nest_in_their_runs(nnapi, save, mixed):
             step_end = end
 
 
-def test_a_loop_is_one_step(nnapi, save, loop):
+def test_it_looks_inside_a_loop(nnapi, save, loop):
     report = nnapi("bench", save(loop, [np.float32([3])]), "--runs", 2, "--json").json
     assert report["inputs"] == "the capture's inputs"
     assert [(step["name"], step["device"]) for step in report["steps"]] == [("WHILE", "nnapi-cpu")]
+    (step,) = report["steps"]
+    inside = [
+        (each["role"], each["model"], {op["type"] for s in each["steps"] for op in s["operations"]})
+        for each in step["inside"]
+    ]
+    assert inside == [("condition", 1, {"LESS"}), ("body", 2, {"MUL"})]
+    assert {"LESS", "MUL"} <= report["types_ms"].keys()
+    assert sum(report["types_ms"].values()) == pytest.approx(step["median_ms"])
+    rows = nnapi("bench", "model.nnapi", "--runs", 2).rows
+    assert "Inside 0 WHILE: one run of its body model" in rows
+    assert any(row.endswith("% 2:0 MUL") for row in rows)
+
+
+def test_it_leads_with_the_latency_and_what_it_depends_on(nnapi, save, mixed, monkeypatch):
+    monkeypatch.setenv("NNAPI_PY_THREADS", "1")
+    monkeypatch.setenv("NNAPI_PY_ISA", "portable")
+    options = [save(mixed), "--runs", 2, "--threads", 3, "--warmup", 7]
+    _, latency, memory, *_ = nnapi("bench", *options).rows
+    assert latency.startswith("Median latency: ")
+    assert latency.endswith(" on nnapi-cpu (portable, 3 threads) and nnapi-reference")
+    assert memory.startswith("Peak memory: ")
+    report = nnapi("bench", *options, "--json").json
+    assert (report["instruction_set"], report["threads"], report["warmup_runs"]) == (
+        "portable",
+        3,
+        7,
+    )
+    assert report["peak_memory_bytes"] > report["model_memory_bytes"] >= 0
+    alone = nnapi("bench", *options, "--device", "nnapi-reference", "--json").json
+    assert (alone["instruction_set"], alone["threads"]) == (None, None)
+
+
+def test_a_fused_step_counts_for_its_layer(nnapi, save):
+    b = Builder()
+    x = b.input(np.float32, (1, 8))
+    for _ in range(2):
+        x = b.add(Op.FULLY_CONNECTED, x, np.eye(8, dtype=np.float32), np.zeros(8, np.float32))
+        x = b.add(Op.RELU, x)
+    report = nnapi("bench", save(b.finish(x)), "--runs", 2, "--warmup", 0, "--json").json
+    layers = sum(step["median_ms"] for step in report["steps"] if step["operations"])
+    named = {name: spent for name, spent in report["types_ms"].items() if name[0] != "("}
+    assert named == {"FULLY_CONNECTED": pytest.approx(layers)}

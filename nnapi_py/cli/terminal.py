@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console, JustifyMethod, RenderableType
+from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 from rich.text import Text
@@ -27,6 +28,25 @@ def say(text: str = "", style: str = "") -> None:
     _show(styled(text, style), soft_wrap=True)
 
 
+def paragraph(text: str, style: str = "", indent: int = 0) -> None:
+    """On a terminal, it wraps between words."""
+    _show(Padding.indent(styled(text, style), indent))
+
+
+def heading(title: str) -> None:
+    say()
+    say(title, "bold")
+
+
+def shortened(text: str, style: str = "") -> Text:
+    """A cell that loses its end rather than take a second line."""
+    return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def width() -> int:
+    return Console().width if sys.stdout.isatty() else _UNWRAPPED
+
+
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """A column wraps unless its heading starts with "<" or ">", which also aligns it."""
     columns = map(_column, headings)
@@ -36,8 +56,7 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -
     for row in rows:
         grid.add_row(*(cell if isinstance(cell, Text) else styled(str(cell)) for cell in row))
     if title:
-        say()
-        say(title, "bold")
+        heading(title)
     _show(grid)
 
 
@@ -48,7 +67,7 @@ def _column(heading: str) -> Column:
 
 
 def _show(renderable: RenderableType, soft_wrap: bool = False) -> None:
-    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
+    console = Console(width=width())
     with console.capture() as captured:
         console.print(renderable, soft_wrap=soft_wrap)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

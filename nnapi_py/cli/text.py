@@ -42,6 +42,10 @@ def show_ranges(numbers: Iterable[int], prefix: str = "") -> str:
     return ", ".join(parts)
 
 
+def show_bytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size:,} bytes"
+
+
 def show_duration(nanoseconds: float) -> str:
     for unit, size in (("s", 1e9), ("ms", 1e6)):
         if nanoseconds >= size:
