@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from nnapi_py import Builder, NnapiError, Op, Type
-from nnapi_py.cli.commands import inspect, run
+from nnapi_py.cli import inspection
+from nnapi_py.cli.commands import run
 from nnapi_py.formats.model_file import ModelFile
 from nnapi_py.ir.graph import Operand
 from nnapi_py.ir.operand_type import OperandType
@@ -107,7 +108,7 @@ def test_the_drawing_has_the_partitions_and_the_edges(nnapi, save, mixed):
 
 def test_names_from_a_file_stay_text(nnapi, mixed, monkeypatch):
     file = ModelFile.of(mixed._file.graph, [AWKWARD, "b"], ["../up", "../up"])
-    monkeypatch.setattr(inspect, "load", lambda path, signature: file)
+    monkeypatch.setattr(inspection, "recognize", lambda path, signature: file)
     assert r'a"]; x [label="\N &amp;\x1b[31m\n[bold]' in nnapi("inspect", "m").out
     drawn = r'[label="a\"]; x [label=\"\\N &amp;amp;\\x1b[31m\\n[bold]\nfloat32 [1,4]",'
     assert drawn in nnapi("inspect", "m", "--dot").out
@@ -117,3 +118,27 @@ def test_names_from_a_file_stay_text(nnapi, mixed, monkeypatch):
     np.save("x.npy", np.zeros((1, 4), np.float32))
     assert nnapi("run", "m", "x.npy", "x.npy", "-o", "out.npz").status == 0
     assert zipfile.ZipFile("out.npz").namelist() == ["arr_0.npy", "arr_1.npy"]
+
+
+def test_several_files_go_on_past_one_that_is_missing(nnapi, save, mixed, loop):
+    files = [save(mixed, name="a.nnapi").name, "gone", "--json", save(loop, name="b.nnapi").name]
+    outcome = nnapi("inspect", *files)
+    assert (outcome.status, outcome.err) == (1, "nnapi-py: gone: No such file or directory\n")
+    assert [report["file"] for report in outcome.json] == ["a.nnapi", "b.nnapi"]
+    assert nnapi("inspect", "a.nnapi", "b.nnapi", "--dot").status == 2
+
+
+def test_it_counts_by_type_and_says_if_a_level_is_too_old(nnapi, save, mixed):
+    rows = nnapi("inspect", save(mixed), "--android", 9).rows
+    assert {"SUB 1", "TOPK_V2 1", "ADD 1"} <= set(rows)
+    assert rows[-1] == "Android 9 (feature level 2) refuses it."
+    assert not any("refuses" in row for row in nnapi("inspect", "model.nnapi", "--level", 3).rows)
+
+
+def test_the_drawing_has_shapes_and_parameters(nnapi, save):
+    b = Builder()
+    x = b.add(Op.MUL, b.input(np.float32, (1, 4)), np.ones(4, np.float32), activation="RELU6")
+    drawn = nnapi("inspect", save(b.finish(b.add(Op.RESHAPE, x, [2, 2]))), "--dot").out
+    assert r" [4]\nactivation=RELU6" in drawn
+    assert r'"1 RESHAPE\nshape=[2, 2]"' in drawn
+    assert 'm0_op0 -> m0_op1 [label=" float32 [1,4]"]' in drawn

@@ -66,7 +66,15 @@ def test_every_option_is_in_the_manual(nnapi, command):
 
 @pytest.mark.parametrize(
     "line",
-    ["", "config", "run", "export m", "bench m --runs 0", "run m --range 0 nan", "inspect m extra"],
+    [
+        "",
+        "config",
+        "run",
+        "export m",
+        "bench m --runs 0",
+        "run m --range 0 nan",
+        "inspect m --android 7",
+    ],
 )
 def test_wrong_arguments_give_the_usage(nnapi, line):
     outcome = nnapi(*line.split())
@@ -83,7 +91,7 @@ def test_a_file_that_is_no_model_gets_one_line(nnapi, line):
     assert os.listdir() == ["text\x1b"]
 
 
-@pytest.mark.parametrize("line", ["run", "inspect", "compare", "bench", "export -o out"])
+@pytest.mark.parametrize("line", ["run", "compare", "bench", "export -o out"])
 def test_a_pattern_that_matches_two_captures(nnapi, line):
     outcome = nnapi(*line.split(), "a.nnapi", "b.nnapi")
     assert outcome.status == 2

@@ -15,13 +15,17 @@ from pathlib import Path
 from typing import Any
 
 from nnapi_py.ir.enums import FeatureLevel
-from nnapi_py.settings import FEATURE_LEVEL
+from nnapi_py.ir.errors import one_of
+from nnapi_py.settings import FEATURE_LEVEL, MAX_THREADS
 from nnapi_py.version import VERSION
 from nnapi_py_native.instruction_sets import FLAGS
 
 _HELP_WIDTH = 78
 _MODEL_SUFFIXES = (".nnapi", ".tflite", ".circle")
 _SHAPE = re.compile(r"(?:(.+)=)?[\[(]?([1-9]\d{0,9}(?: *[,x] *[1-9]\d{0,9})*)[\])]?")
+# The highest level that each version always has. NNAPI has not changed since 13.
+_ANDROID_LEVELS = {level.android: level for level in FeatureLevel}
+_ANDROID_LEVELS |= dict.fromkeys(("14", "15", "16"), FeatureLevel.L8)
 _CONFIG_ANSWERS = {
     "--cflags": "the compiler flags that find the headers",
     "--android": "the compiler flags that define __ANDROID__ and the API levels",
@@ -51,15 +55,18 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     command = commands.choices[options.command]
     if "model" in options and options.model.suffix in _MODEL_SUFFIXES:
         _require_one_model(command, options.model, [*vars(options).get("inputs", ()), *unknown])
-    # argparse stops filling a list at the first option, so later inputs are left over.
-    if unknown and "inputs" in options and not any(word.startswith("-") for word in unknown):
-        options.inputs = [*options.inputs, *map(Path, unknown)]
+    # argparse stops filling a list at the first option, so later files are left over.
+    files = vars(options).get("inputs", vars(options).get("models"))
+    if unknown and files is not None and not any(word.startswith("-") for word in unknown):
+        vars(options)["inputs" if "inputs" in options else "models"] = [*files, *map(Path, unknown)]
     elif unknown:
         command.error(f"unrecognized arguments: {' '.join(unknown)}")
     if options.command == "config" and not options.answers:
         command.error("say what to print, such as --cflags --libs")
     if options.command == "config" and options.level and "--library" not in options.answers:
         command.error("--level goes with --library")
+    if options.command == "inspect" and options.dot and len(options.models) > 1:
+        command.error("--dot draws one model")
     if options.command == "exec":
         options.client = options.client[options.client[:1] == ["--"] :]
         if not (options.client and options.client[0]):
@@ -96,8 +103,9 @@ def _run(commands: Any) -> None:
         commands,
         "run",
         "compute a model's outputs",
-        "Compute a model's outputs. It prints the top classes for an image or with "
-        "--labels, and otherwise a summary of each output. A capture brings its inputs.",
+        "Compute a model's outputs. For an image, or with labels, it prints a classifier's top "
+        "classes or a detector's boxes, and otherwise a summary of each output. It uses the labels "
+        "and the normalisation in a file's metadata. A capture brings its inputs.",
         "run mobilenet.tflite parrot.jpg --labels labels.txt",
         "run model.tflite a.npy b.raw --output out.npz",
     )
@@ -106,7 +114,7 @@ def _run(commands: Any) -> None:
     _add_output(parser, "-o", "--output", name="OUT.npz", meaning="save the outputs, in order")
     parser.add_argument("--labels", type=Path, metavar="FILE", help="class names, one a line")
     parser.add_argument(
-        "--top", type=_at_least(1), metavar="N", help="how many classes to print (default: 5)"
+        "--top", type=_at_least(1), metavar="N", help="how many (default: 5 classes, all boxes)"
     )
     _add_devices(parser)
     _add_json(parser)
@@ -116,14 +124,17 @@ def _inspect(commands: Any) -> None:
     parser = _command(
         commands,
         "inspect",
-        "show a model's operations, their devices and the Android version that it needs",
-        "Show a model's inputs, outputs and operations, the lowest feature level that it needs, "
-        "which device takes each operation and why another does not, and any warnings. "
-        "For the capture of a refused model, show the refusal and what had been built.",
-        "inspect model.tflite",
+        "show what a model holds, and what a phone would do with it",
+        "For a .tflite file, show its operators, which of them TensorFlow Lite's NNAPI delegate "
+        "takes on a phone, why it refuses the others, and the partitions that result. For any "
+        "model, show its inputs and outputs, the feature level that it needs, and which device "
+        "takes each operation. For the capture of a refused model, show what had been built.",
+        "inspect model.tflite --android 10",
+        "inspect *.tflite --phone npu",
         "inspect model.tflite --dot | dot -Tsvg > model.svg",
     )
-    _add_model(parser)
+    _add_model(parser, several=True)
+    _add_level(parser, "the phone's feature level")
     _add_devices(parser, "plan for this device instead of the default ones; may be repeated")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument(
@@ -165,15 +176,24 @@ def _bench(commands: Any) -> None:
         "bench",
         "measure a model's latency, and profile it by step",
         "Measure the latency of a reused execution, then profile each step of the plan. "
-        "Without inputs, use a capture's own or random ones. NNAPI_PY_THREADS sets the threads.",
+        "Without inputs, use a capture's own or random ones.",
         "bench model.tflite",
-        "bench model.tflite --runs 1000 --trace trace.json",
+        "bench model.tflite --threads 1 --runs 1000 --trace trace.json",
     )
     _add_model(parser)
     _add_inputs(parser, random=True)
     _add_devices(parser)
     parser.add_argument(
         "--runs", type=_at_least(1), metavar="N", help="timed runs (default: a second's worth)"
+    )
+    parser.add_argument(
+        "--warmup",
+        type=_at_least(0),
+        metavar="N",
+        help="runs before those (default: 0.1 s of them)",
+    )
+    parser.add_argument(
+        "--threads", type=_threads, metavar="N", help="of nnapi-cpu (default: one for each CPU)"
     )
     _add_output(parser, "--trace", name="OUT.json", meaning="save a trace that Perfetto opens")
     _add_json(parser)
@@ -230,7 +250,7 @@ def _exec(commands: Any) -> None:
         "exec --level 3 -- ./app",
         "exec --phone npu --capture captures -- python client.py",
     )
-    parser.usage = "%(prog)s [-h] [--level N] [--phone NAME] [--capture DIR] -- COMMAND..."
+    parser.usage = "%(prog)s [-h] [OPTION...] -- COMMAND..."
     _add_level(parser, "have only this feature level's functions and operations")
     _add_phone(parser)
     _add_output(parser, "--capture", name="DIR", meaning="save every model that it compiles")
@@ -253,7 +273,8 @@ def _config(commands: Any) -> None:
     )
     for flag, meaning in _CONFIG_ANSWERS.items():
         parser.add_argument(flag, dest="answers", action="append_const", const=flag, help=meaning)
-    _add_level(parser, "with --library, the one that has only this feature level's functions")
+    meaning = "with --library, the one that has only this feature level's functions (1 to 8)"
+    parser.add_argument("--level", type=_level, metavar="N", help=meaning)
 
 
 def _command(
@@ -270,9 +291,13 @@ def _command(
     return parser
 
 
-def _add_model(parser: ArgumentParser) -> None:
+def _add_model(parser: ArgumentParser, several: bool = False) -> None:
     parser.add_argument(
-        "model", type=Path, metavar="MODEL", help="a .tflite file, a .circle file or a capture"
+        "models" if several else "model",
+        type=Path,
+        nargs="+" if several else None,
+        metavar="MODEL",
+        help="a .tflite file, a .circle file or a capture",
     )
     parser.add_argument(
         "--signature", metavar="NAME", help="one of the file's entry points (default: its first)"
@@ -293,8 +318,8 @@ def _add_inputs(parser: ArgumentParser, random: bool = False) -> None:
         type=_finite,
         nargs=2,
         metavar=("LOW", "HIGH"),
-        help="the real values of black and white in an image (default: -1 1 for a float input; "
-        "the whole range of a uint8 or int8 one)",
+        help="the real values of black and white in an image (default: as the file's metadata "
+        "says, or else -1 1 for a float input and the whole range of a uint8 or int8 one)",
     )
     _add_shapes(parser)
     if random:
@@ -334,7 +359,15 @@ def _add_phone(parser: ArgumentParser) -> None:
 
 
 def _add_level(parser: ArgumentParser, meaning: str) -> None:
-    parser.add_argument("--level", type=_level, metavar="N", help=f"{meaning} (1 to 8)")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--level", type=_level, metavar="N", help=f"{meaning} (1 to 8)")
+    either.add_argument(
+        "--android",
+        dest="level",
+        type=_android,
+        metavar="VERSION",
+        help="the same by Android's version, such as 10",
+    )
 
 
 def _add_output(parser: ArgumentParser, *flags: str, name: str, meaning: str) -> None:
@@ -354,6 +387,12 @@ def _at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
+def _threads(text: str) -> int:
+    if (count := _at_least(1)(text)) > MAX_THREADS:
+        raise ArgumentTypeError(f"{count} is over the limit of {MAX_THREADS}")
+    return count
+
+
 def _named_shape(text: str) -> tuple[str | None, tuple[int, ...]]:
     if not (match := _SHAPE.fullmatch(text)):
         raise ArgumentTypeError(f"{text!r} is not a shape, such as 1,224,224,3 or NAME=1,128")
@@ -364,7 +403,16 @@ def _level(text: str) -> FeatureLevel:
     try:
         return FEATURE_LEVEL.parse(text)
     except (ValueError, KeyError):
-        raise ArgumentTypeError(f"{text!r} is not {FEATURE_LEVEL.allowed}") from None
+        problem = f"{text!r} is not {FEATURE_LEVEL.allowed}"
+        if text in _ANDROID_LEVELS:
+            problem += f"; Android {text} has level {_ANDROID_LEVELS[text].number}"
+        raise ArgumentTypeError(problem) from None
+
+
+def _android(text: str) -> FeatureLevel:
+    if (version := text.removesuffix(".0")) not in _ANDROID_LEVELS:
+        raise ArgumentTypeError(f"{text!r} is not {one_of(_ANDROID_LEVELS)}; NNAPI came with 8.1")
+    return _ANDROID_LEVELS[version]
 
 
 def _finite(text: str) -> float:

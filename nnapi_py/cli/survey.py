@@ -1,6 +1,7 @@
 """What `inspect` finds out about a model, before any of it is laid out."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum
 from typing import NamedTuple
 
 from nnapi_py.api.runner import finished_model
@@ -17,7 +18,7 @@ from nnapi_py.ir.graph import Graph, Operation
 from nnapi_py.operations.levels import node_need
 from nnapi_py.operations.node import Node, State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
-from nnapi_py.operations.signature import Need
+from nnapi_py.operations.signature import Need, Scalar
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.runtime import finishing
 from nnapi_py.runtime.partitioning import COMPUTED_ONCE, partition, placed
@@ -83,6 +84,12 @@ def take_survey(file: ModelFile, chosen: list[Device] | None) -> Survey:
 def shown_dims(tensor: Tensor) -> tuple[int | None, ...] | None:
     """None is an unknown size, or an unknown rank."""
     return tensor.dims if tensor.known_shape is None else tensor.shape
+
+
+def parameters(node: Node) -> dict[str, object]:
+    names = (slot.name for slot in node.wiring.form.inputs if isinstance(slot, Scalar))
+    values = {name: node.args.get(name) for name in names}
+    return {name: each.name if isinstance(each, Enum) else each for name, each in values.items()}
 
 
 def _unresolved(graph: Graph) -> Part:

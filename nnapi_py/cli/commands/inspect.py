@@ -3,56 +3,111 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from enum import Enum
 
-from nnapi_py.api.devices import find_devices
-from nnapi_py.cli import dot, terminal
+from nnapi_py.cli import delegation, dot, terminal
+from nnapi_py.cli.inspection import Inspection, inspect_file
 from nnapi_py.cli.models import FOLDED, operation_id
-from nnapi_py.cli.survey import Entry, Part, Survey, shown_dims, take_survey
-from nnapi_py.cli.text import print_json, show_ranges
+from nnapi_py.cli.survey import Entry, Part, Survey, parameters, shown_dims
+from nnapi_py.cli.text import note, print_json, show_ranges
 from nnapi_py.devices.registry import reference_device
-from nnapi_py.formats.loading import load
 from nnapi_py.formats.model_file import ModelFile, Port
+from nnapi_py.formats.tflite.delegate.planning import Delegation
 from nnapi_py.ir.dtypes import ELEMENTS
+from nnapi_py.ir.enums import FeatureLevel
 from nnapi_py.ir.errors import NnapiError, count_of, show_dims
 from nnapi_py.ir.graph import Operand
 from nnapi_py.operations.levels import node_need
-from nnapi_py.operations.node import Node
-from nnapi_py.operations.signature import Scalar
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.runtime import settings
+from nnapi_py.settings import PHONE
 
 
 def main(options: Namespace) -> int:
+    """A file that cannot be read does not stop the others."""
     settings.check()
-    survey = take_survey(load(options.model, options.signature), find_devices(options.devices))
-    if options.dot:
-        print(dot.draw(survey))
-    elif options.json:
-        print_json(_as_json(survey))
-    else:
-        terminal.say(f"{options.model}: {_describe_file(survey)}")
+    several, documents, status = len(options.models) > 1, [], 0
+    # Asked about a phone, the answer leaves out what nnapi-py's own devices would do.
+    about_phone = bool(options.level or PHONE.read())
+    for path in options.models:
+        try:
+            inspection = inspect_file(path, options)
+        except (NnapiError, OSError) as error:
+            if not several:
+                raise
+            problem = str(error).removeprefix(f"{path}: ")
+            note(f"{path}: {error.strerror if isinstance(error, OSError) else problem}")
+            status = 1
+            continue
+        if options.dot:
+            print(dot.draw(inspection, about_phone))
+        elif options.json:
+            documents.append(_as_json(inspection))
+        else:
+            if path is not options.models[0]:
+                terminal.say()
+            _print(inspection, about_phone, options.level)
+    if options.json:
+        print_json(documents if several else documents[0])
+    return status
+
+
+def _print(inspection: Inspection, about_phone: bool, level: FeatureLevel | None) -> None:
+    path, survey, delegated, refusal = inspection
+    terminal.paragraph(f"{path}: {_describe_file(survey, delegated)}", "bold")
+    if survey:
         _print_ports("Inputs", survey.file.inputs)
         _print_ports("Outputs", survey.file.outputs)
         _print_ports("State", _state(survey.file))
         _print_signatures(survey.file)
+    if delegated:
+        own = None if about_phone else survey
+        delegation.print_operators(delegated, _devices_of_operators(own) if own else {})
+        if own:
+            _print_refusals(own, by_operator=True)
+            terminal.heading("On nnapi-py")
+            _print_summary(own, "Exported to NNAPI, it needs")
+        if refusal:
+            terminal.heading("nnapi-py cannot run this file")
+            for line in str(refusal).removeprefix(f"{path}: ").split("\n"):
+                terminal.paragraph(line, terminal.BAD)
+        delegation.print_conclusion(delegated)
+    elif survey:
         for number, part in enumerate(survey.parts):
             if survey.finished:
                 _print_operations(survey, number, part)
             else:
                 _print_unfinished(number, part)
-        _print_refusals(survey)
-        _print_summary(survey)
-    return 0
+        if survey.finished:
+            counts = Counter(e.operation.op.name for part in survey.parts for e in part.entries)
+            terminal.table("Operations by type", ["Operation", ">Count"], counts.most_common())
+        _print_refusals(survey, by_operator=False)
+        terminal.say()
+        _print_summary(survey, "Needs")
+        if level and survey.need and survey.need.level > level:
+            phone = f"Android {level.android} (feature level {level.number})"
+            terminal.say(f"{phone} refuses it.", terminal.BAD)
 
 
-def _describe_file(survey: Survey) -> str:
+def _devices_of_operators(survey: Survey) -> dict[str, str]:
+    found: dict[str, dict[str, None]] = {}
+    for part in survey.parts:
+        for entry in part.entries:
+            if (origin := part.graph.origins.get(entry.number)) and entry.device:
+                place = operation_id(origin.subgraph, origin.operator)
+                found.setdefault(place, {})[entry.device] = None
+    return {place: ", ".join(devices) for place, devices in found.items()}
+
+
+def _describe_file(survey: Survey | None, delegated: Delegation | None) -> str:
+    count = count_of(len(delegated.verdicts), "operator") if delegated else ""
+    if survey is None:
+        return f"tflite, {count}"
     file = survey.file
     operands = (operand for part in survey.parts for operand in part.graph.operands)
     size = sum(operand.value.nbytes for operand in operands if operand.value is not None)
-    operations = count_of(sum(len(part.entries) for part in survey.parts), "operation")
+    count = count or count_of(sum(len(part.entries) for part in survey.parts), "operation")
     signature = [f"signature {file.signature!r}"] if len(file.signatures) > 1 else []
-    facts = [file.format, *signature, operations, f"{size:,} bytes of constants"]
+    facts = [file.format, *signature, count, f"{size:,} bytes of constants"]
     if file.graph.relaxed:
         facts.append("float32 may be computed as float16")
     if file.recorded_inputs is not None:
@@ -152,13 +207,15 @@ def _describe_value(operand: Operand) -> str:
     return str(value.flat[0]) if value is not None and value.size == 1 else operand.role.value
 
 
-def _print_refusals(survey: Survey) -> None:
-    refused: dict[tuple[str, str, str, int], list[int]] = {}
+def _print_refusals(survey: Survey, by_operator: bool) -> None:
+    """`by_operator` gives the numbers of the file's operators, not those of the operations."""
+    refused: dict[tuple[str, str, str, int], set[int]] = {}
     for number, part in enumerate(survey.parts):
         for entry in part.entries:
+            origin = part.graph.origins.get(entry.number) if by_operator else None
+            model, index = origin[:2] if origin else (number, entry.number)
             for device, why in entry.refusals:
-                key = (device, entry.operation.op.name, why, number)
-                refused.setdefault(key, []).append(entry.number)
+                refused.setdefault((device, entry.operation.op.name, why, model), set()).add(index)
     rows = [
         [device, op, show_ranges(indices, f"{number}:" if number else ""), why]
         for (device, op, why, number), indices in sorted(refused.items(), key=lambda r: r[0][0])
@@ -167,12 +224,11 @@ def _print_refusals(survey: Survey) -> None:
         terminal.table("What a device cannot run", ["<Device", "<Operation", "#", "Why"], rows)
 
 
-def _print_summary(survey: Survey) -> None:
-    terminal.say()
+def _print_summary(survey: Survey, needs: str) -> None:
     if survey.need:
         level, cause = survey.need
-        needed = f"Needs feature level {level.number} (Android {level.android})"
-        terminal.say(f"{needed}, for {cause}." if cause else f"{needed}.")
+        needed = f"{needs} feature level {level.number} (Android {level.android})"
+        terminal.paragraph(f"{needed}, for {cause}." if cause else f"{needed}.")
     if survey.finished:
         entries = survey.parts[0].entries
         counts = Counter(entry.device for entry in entries)
@@ -180,14 +236,23 @@ def _print_summary(survey: Survey) -> None:
         shares = [f"{count_of(count, 'operation')} on {device}" for device, count in counts.items()]
         shares += [f"{folded} folded into constants"] if folded else []
         partitions = len({entry.partition for entry in entries} - {None})
-        terminal.say(f"Runs in {count_of(partitions, 'partition')}: {', '.join(shares)}.")
+        terminal.paragraph(f"Runs in {count_of(partitions, 'partition')}: {', '.join(shares)}.")
     for warning in survey.warnings:
-        terminal.say(f"Warning: {warning}", terminal.NOTABLE)
+        terminal.paragraph(f"Warning: {warning}", terminal.NOTABLE)
     if refusal := survey.refusal:
-        terminal.say(f"Refused with {refusal.code.name} by {refusal}", terminal.BAD)
+        terminal.paragraph(f"Refused with {refusal.code.name} by {refusal}", terminal.BAD)
 
 
-def _as_json(survey: Survey) -> dict[str, object]:
+def _as_json(inspection: Inspection) -> dict[str, object]:
+    path, survey, delegated, refusal = inspection
+    document: dict[str, object] = _survey_as_json(survey) if survey else {"format": "tflite"}
+    if refusal:
+        document["refusal"] = {"code": refusal.code.name, "message": str(refusal)}
+    delegate = delegation.as_json(delegated) if delegated else {"delegate": None}
+    return {"file": str(path), **document, **delegate}
+
+
+def _survey_as_json(survey: Survey) -> dict[str, object]:
     need, refusal = survey.need, survey.refusal
     main, *referenced = (_part_as_json(survey, part) for part in survey.parts)
     return {
@@ -235,15 +300,9 @@ def _entry_as_json(entry: Entry) -> dict[str, object]:
         "type": op.name,
         "inputs": inputs,
         "outputs": outputs,
-        "parameters": entry.node and _parameters(entry.node),
+        "parameters": entry.node and parameters(entry.node),
         "feature_level": entry.node and node_need(entry.node).level.number,
         "device": entry.device,
         "partition": entry.partition,
         "refusals": dict(entry.refusals),
     }
-
-
-def _parameters(node: Node) -> dict[str, object]:
-    names = (slot.name for slot in node.wiring.form.inputs if isinstance(slot, Scalar))
-    values = {name: node.args.get(name) for name in names}
-    return {name: each.name if isinstance(each, Enum) else each for name, each in values.items()}
