@@ -17,6 +17,8 @@ BUILD ?= build/dev$(if $(filter default,$(origin CC)),,-$(notdir $(lastword $(CC
 WERROR ?= OFF
 SANITIZE ?= OFF
 WORKERS ?= auto
+# With AVX-512 VNNI, the tests can run avxvnni in another encoding.
+EVEX ?= $(if $(shell grep --max-count=1 avx512_vnni /proc/cpuinfo),ON,OFF)
 
 BIN := $(abspath $(VENV))/bin
 python_path = $(shell "$(BIN)/python" -c 'import sysconfig; print(sysconfig.get_path("$(1)"))')
@@ -38,6 +40,7 @@ $(VENV)/.tools:
 
 INSTALL_EDITABLE = $(PIP_INSTALL) --no-build-isolation --config-settings=build-dir=$(BUILD) \
 	--config-settings=cmake.define.NNAPI_PY_WERROR=$(WERROR) \
+	--config-settings=cmake.define.NNAPI_PY_EVEX=$(EVEX) \
 	--config-settings=cmake.define.NNAPI_PY_SANITIZE=$(SANITIZE) --editable
 
 $(VENV)/.core: pyproject.toml $(VENV)/.tools
@@ -86,7 +89,7 @@ test-installs: all
 # Python is not built with the sanitizers, so their runtime is preloaded. It never frees all that
 # it allocates, so leaks are not reported.
 sanitize:
-	$(MAKE) all VENV=.venv-sanitize BUILD=build/sanitize SANITIZE=ON
+	$(MAKE) all VENV=.venv-sanitize BUILD=build/sanitize SANITIZE=ON EVEX=OFF
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	.venv-sanitize/bin/pytest --numprocesses=$(WORKERS) --capture=sys -k 'not system' \
@@ -94,7 +97,7 @@ sanitize:
 
 # Its environment holds only the compiled parts, and borrows all other packages.
 CLANG_VENV = build/clang/venv
-VNNI_STAND_IN = $(if $(shell grep --max-count=1 avx512_vnni /proc/cpuinfo),EVEX,EMULATE)
+VNNI_STAND_IN = $(if $(filter ON,$(EVEX)),EVEX,EMULATE)
 test-clang: $(VENV)/.dev
 	cmake -S . -B build/clang -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER=clang \
 		-DNNAPI_PY_WERROR=$(WERROR) -DNNAPI_PY_$(VNNI_STAND_IN)=ON -DPython_EXECUTABLE="$(BIN)/python"
