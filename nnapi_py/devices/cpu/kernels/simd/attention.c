@@ -261,12 +261,19 @@ void FOR_ISA(attention)(const struct call* call, int begin, int end, char* scrat
     }
 }
 
+/* A long cache comes from memory, and the other heads may lie between the rows of one. */
+SPECIALIZED void prefetch_ahead(const char* at, ptrdiff_t stride) {
+    enum { KEYS_AHEAD = 32 };
+    __builtin_prefetch((const void*)((uintptr_t)at + KEYS_AHEAD * stride), 0, 2);
+}
+
 /* For a matrix whose terms are neighbours. */
 static void multiply_along(struct scalars matrix, int rows, const char* vector, char* results) {
     for (int row = 0; row < rows; row++, matrix.first += matrix.row_stride) {
         struct accumulator sum = {0};
         for (int at = 0, index = 0; at < matrix.terms; at += LANES, index++) {
             const int left = matrix.terms - at;
+            prefetch_ahead(matrix.first + 4 * at, matrix.row_stride);
             const vfloat term =
                 load_floats(matrix.first + 4 * at, left) * load_floats(vector + 4 * at, left);
             add_term(&sum, term, index, REDUCE_SUM);
@@ -282,6 +289,7 @@ SPECIALIZED void multiply_across(struct scalars matrix, int vectors, int count, 
     struct accumulator sums[4] = {0};
     for (int term = 0; term < matrix.terms; term++, matrix.first += matrix.term_stride) {
         UNROLLED for (int part = 0; part < vectors; part++) {
+            prefetch_ahead(matrix.first + part * VECTOR_BYTES, matrix.term_stride);
             const vfloat column = load_floats(matrix.first + part * VECTOR_BYTES, count);
             add_term(&sums[part], column * load_scalar(vector + 4 * term), term, REDUCE_SUM);
         }
