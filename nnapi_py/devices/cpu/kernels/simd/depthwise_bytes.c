@@ -43,6 +43,7 @@ enum { STRIP = 4, MAX_SIZE = 5, MAX_QUADS = 6, MAX_PARTS = 2, MAX_WORDS = 2 };
 struct shape {
     int size, stride, parts;
     bool dilated;
+    int outputs; /* of a strip: STRIP, or half of that */
 };
 
 SPECIALIZED int words_of(struct shape shape) {
@@ -54,7 +55,7 @@ SPECIALIZED int shifts_of(struct shape shape) {
 
 /* Quads start at every second pixel of a strip's input. */
 SPECIALIZED int quads_of(struct shape shape) {
-    return 2 * shape.stride + 2 * (words_of(shape) - 1);
+    return shape.outputs / 2 * shape.stride + 2 * (words_of(shape) - 1);
 }
 
 struct strip {
@@ -131,59 +132,86 @@ SPECIALIZED void store_strip(char* output, vbyte bytes, int count, int dilation,
     }
 }
 
-SPECIALIZED void convolve_band(const struct call* call, const struct band* band,
-                               struct shape shape) {
-    const struct depthwise* conv = call->parameters;
-    const struct window_axis y = conv->planes.y, x = conv->planes.x;
-    const int step_x = shape.dilated ? x.dilation : 1, step_y = shape.dilated ? y.dilation : 1;
-    const int first_row = band->first_row, end_row = band->end_row;
-    const int kept = shape.size - shape.stride;
-    const vint bias = load_int(call->bias + band->block * VECTOR_BYTES);
-    const vfloat scales = load_float(conv->scales + band->block * LANES);
-    const vfloat offset = splat(conv->output_offset);
-    const struct byte_range range = to_byte_range(conv->range);
-    const char* packed = call->weights + band->block * conv->weights_block_stride;
-    vint weights[MAX_PARTS * MAX_SIZE * 2 * MAX_WORDS];
-    const int vectors = shape.parts * shape.size * shifts_of(shape) * words_of(shape);
-    UNROLLED for (int index = 0; index < vectors; index++) {
-        weights[index] = load_int(packed + index * VECTOR_BYTES);
-    }
+/* What one block needs, copied out so that stores cannot alias it. */
+struct filter {
+    vint weights[MAX_PARTS * MAX_SIZE * 2 * MAX_WORDS], bias;
+    vfloat scales, offset;
+    struct byte_range range;
+    vbyte padding;
+    struct window_axis y, x;
+};
 
-    /* With dilation, every d-th column and every d-th row form an image of their own. */
-    for (int phase_x = 0; phase_x < step_x; phase_x++) {
-        for (int column = phase_x; column < x.output; column += STRIP * step_x) {
-            struct strip strip = {.input = band->input,
-                                  .row_bytes = (ptrdiff_t)x.input * LANES,
-                                  .rows = y.input,
-                                  .padding = splat_byte((uint8_t)conv->input_zero_point)};
-            place_strip(&strip, &x, column * shape.stride - x.padding, shape);
-            const int count = min_int(STRIP, divide_up(x.output - column, step_x));
-            for (int top = first_row; top < min_int(first_row + step_y, end_row); top++) {
-                vint quads[MAX_SIZE][MAX_QUADS];
-                int next = top * shape.stride - y.padding;
-                UNROLLED for (int index = 0; index < kept; index++, next += step_y) {
-                    load_quads(quads[index + shape.stride], &strip, next, shape);
-                }
-                char* output = band->output + ((ptrdiff_t)top * x.output + column) * LANES;
-                for (int row = top; row < end_row; row += step_y) {
-                    UNROLLED for (int index = 0; index < kept; index++) {
-                        UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
-                            quads[index][quad] = quads[index + shape.stride][quad];
-                        }
-                    }
-                    UNROLLED for (int index = kept; index < shape.size; index++, next += step_y) {
-                        load_quads(quads[index], &strip, next, shape);
-                    }
-                    vfloat values[STRIP];
-                    UNROLLED for (int index = 0; index < STRIP; index++) {
-                        vint sums = sum_window(bias, quads, weights, index, shape);
-                        values[index] = to_float(sums) * scales + offset;
-                    }
-                    store_strip(output, clamp_bytes(round_to_bytes(values), range), count, step_x,
-                                shape.dilated);
-                    output += (ptrdiff_t)step_y * x.output * LANES;
+/* With dilation, every d-th column and every d-th row form an image of their own. */
+SPECIALIZED void convolve_strip(const struct filter* filter, struct band band, int column,
+                                struct shape shape) {
+    const struct window_axis y = filter->y, x = filter->x;
+    const int step_x = shape.dilated ? x.dilation : 1, step_y = shape.dilated ? y.dilation : 1;
+    const int kept = shape.size - shape.stride;
+    struct strip strip = {.input = band.input,
+                          .row_bytes = (ptrdiff_t)x.input * LANES,
+                          .rows = y.input,
+                          .padding = filter->padding};
+    place_strip(&strip, &x, column * shape.stride - x.padding, shape);
+    const int count = min_int(shape.outputs, divide_up(x.output - column, step_x));
+    for (int top = band.first_row; top < min_int(band.first_row + step_y, band.end_row); top++) {
+        vint quads[MAX_SIZE][MAX_QUADS];
+        int next = top * shape.stride - y.padding;
+        UNROLLED for (int index = 0; index < kept; index++, next += step_y) {
+            load_quads(quads[index + shape.stride], &strip, next, shape);
+        }
+        char* output = band.output + ((ptrdiff_t)top * x.output + column) * LANES;
+        for (int row = top; row < band.end_row; row += step_y) {
+            UNROLLED for (int index = 0; index < kept; index++) {
+                UNROLLED for (int quad = 0; quad < quads_of(shape); quad++) {
+                    quads[index][quad] = quads[index + shape.stride][quad];
                 }
             }
+            UNROLLED for (int index = kept; index < shape.size; index++, next += step_y) {
+                load_quads(quads[index], &strip, next, shape);
+            }
+            vfloat values[STRIP];
+            UNROLLED for (int index = 0; index < shape.outputs; index++) {
+                const vint sums = sum_window(filter->bias, quads, filter->weights, index, shape);
+                values[index] = to_float(sums) * filter->scales + filter->offset;
+            }
+            UNROLLED for (int index = shape.outputs; index < STRIP; index++) {
+                values[index] = values[index - shape.outputs];
+            }
+            store_strip(output, clamp_bytes(round_to_bytes(values), filter->range), count, step_x,
+                        shape.dilated);
+            output += (ptrdiff_t)step_y * x.output * LANES;
+        }
+    }
+}
+
+SPECIALIZED void convolve_band(const struct call* call, const struct band* shared,
+                               struct shape shape) {
+    const struct depthwise* conv = call->parameters;
+    const struct band band = *shared;
+    struct filter filter;
+    filter.bias = load_int(call->bias + band.block * VECTOR_BYTES);
+    filter.scales = load_float(conv->scales + band.block * LANES);
+    filter.offset = splat(conv->output_offset);
+    filter.range = to_byte_range(conv->range);
+    filter.padding = splat_byte((uint8_t)conv->input_zero_point);
+    filter.y = conv->planes.y, filter.x = conv->planes.x;
+    const char* packed = call->weights + band.block * conv->weights_block_stride;
+    const int vectors = shape.parts * shape.size * shifts_of(shape) * words_of(shape);
+    UNROLLED for (int index = 0; index < vectors; index++) {
+        filter.weights[index] = load_int(packed + index * VECTOR_BYTES);
+    }
+
+    /* The images of a network's last layers are so narrow that half a strip is a large share. */
+    const int width = filter.x.output, step = shape.dilated ? filter.x.dilation : 1;
+    const int whole = shape.dilated ? width : width - STRIP / 2;
+    for (int phase = 0; phase < step; phase++) {
+        int column = phase;
+        for (; column < whole; column += STRIP * step)
+            convolve_strip(&filter, band, column, shape);
+        if (!shape.dilated && column < width) {
+            struct shape half = shape;
+            half.outputs = STRIP / 2;
+            convolve_strip(&filter, band, column, half);
         }
     }
 }
@@ -192,11 +220,11 @@ SPECIALIZED void choose_shape(const struct call* call, const struct band* band, 
                               int parts) {
     const struct planes* planes = &((const struct depthwise*)call->parameters)->planes;
     if (planes->x.stride == 2)
-        convolve_band(call, band, (struct shape){size, 2, parts, false});
+        convolve_band(call, band, (struct shape){size, 2, parts, false, STRIP});
     else if (planes->x.dilation == 1 && planes->y.dilation == 1)
-        convolve_band(call, band, (struct shape){size, 1, parts, false});
+        convolve_band(call, band, (struct shape){size, 1, parts, false, STRIP});
     else
-        convolve_band(call, band, (struct shape){size, 1, parts, true});
+        convolve_band(call, band, (struct shape){size, 1, parts, true, STRIP});
 }
 
 void FOR_ISA(depthwise_band_of_bytes)(const struct call* call, const struct band* band) {

@@ -7,16 +7,13 @@
  * A word is 32 bits: one float, or as many quantised values as one multiply instruction takes. The
  * two tables stand in for im2col, and give strides, dilation and batches at no cost.
  *
- * A layer with few output channels may take its words in pairs. A vector of weights then holds half
- * a block, [channel][2], and neighbouring lanes are added up at the end. That wastes fewer lanes on
- * 8, 24 or 40 channels, and halves the loads of the input, which limit a tile of one block.
+ * A layer with few output channels may take its words in pairs: see pairs.h.
  */
 #include "gemm.h"
 
 #include "kernels.h"
+#include "pairs.h"
 #include "summation.h"
-
-enum { MAX_VECTORS = TILE_HALVES ? TILE_HALVES : TILE_BLOCKS };
 
 /* A float tile uses the first. A quantised one adds up in the second, and ends with the third. */
 struct sums {
@@ -43,13 +40,6 @@ SPECIALIZED int step_words(struct tile tile) {
 }
 SPECIALIZED int step_pixels(struct tile tile) {
     return tile.quantized ? DOT_ROWS : 1;
-}
-
-SPECIALIZED vint load_pair(const char* from) {
-    typedef int64_t vpairs __attribute__((vector_size(VECTOR_BYTES)));
-    int64_t pair;
-    memcpy(&pair, from, sizeof pair);
-    return (vint)(pair + (vpairs){0});
 }
 
 SPECIALIZED dot_inputs load_words(const char* const* inputs, int pixel, const int32_t* offsets,
@@ -125,11 +115,10 @@ SPECIALIZED void fold_pairs(struct sums* sums, struct tile tile) {
     UNROLLED for (int half = 0; half < tile.blocks; half += 2) {
         const int next = min_int(half + 1, tile.blocks - 1);
         UNROLLED for (int pixel = 0; pixel < tile.pixels; pixel++) {
-            vfloat x = sums->real[half][pixel], y = sums->real[next][pixel];
-            vint m = sums->whole[half][pixel], n = sums->whole[next][pixel];
-            sums->real[half / 2][pixel] = SHUFFLE(x, y, EVEN_LANES) + SHUFFLE(x, y, ODD_LANES);
+            sums->real[half / 2][pixel] =
+                fold_real(sums->real[half][pixel], sums->real[next][pixel]);
             sums->whole[half / 2][pixel] =
-                add_wrapping(SHUFFLE(m, n, EVEN_LANES), SHUFFLE(m, n, ODD_LANES));
+                fold_whole(sums->whole[half][pixel], sums->whole[next][pixel]);
         }
     }
 }
@@ -306,12 +295,12 @@ SPECIALIZED bool are_adjacent(const int32_t* pixel_offsets, int pixels) {
 }
 
 /* A tile of very few pixels would wait on its own sums, so the last two share what is left. */
-SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel,
+SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* panel, int first,
                                 struct tile tile) {
     const int tallest = tile.quantized ? DOT_TILE_PIXELS : TILE_PIXELS;
     const int most = tile.blocks > TILE_BLOCKS ? tallest / 2 : tallest, fewest = most / 2;
     uintptr_t ahead = (uintptr_t)panel->weights + weight_bytes(gemm, panel);
-    int first = 0, left = panel->pixels;
+    int left = panel->pixels - first;
     for (; left == most || left >= most + fewest; first += most, left -= most) {
         struct tile full = with_pixels(tile, most);
         if (ADJACENT_TILES && tile.quantized && are_adjacent(panel->pixel_offsets + first, most)) {
@@ -331,11 +320,12 @@ SPECIALIZED void multiply_tiles(const struct gemm* gemm, const struct panel* pan
     }
 }
 
-SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel, bool quantized,
-                             bool carries) {
+SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel, int first,
+                             bool quantized, bool carries) {
     UNROLLED for (int halves = 1; halves <= TILE_HALVES; halves++) {
         if (halves == gemm->halves && PAIRED_TILES >> halves & 1)
-            multiply_tiles(gemm, panel, (struct tile){1, halves, quantized, true, carries, false});
+            multiply_tiles(gemm, panel, first,
+                           (struct tile){1, halves, quantized, true, carries, false});
     }
     UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
         if (blocks != panel->blocks || gemm->halves) continue;
@@ -343,23 +333,24 @@ SPECIALIZED void choose_tile(const struct gemm* gemm, const struct panel* panel,
         if (gemm->pixels == 1 && panel->pixels == 1)
             multiply_vector(gemm, panel, tile);
         else
-            multiply_tiles(gemm, panel, tile);
+            multiply_tiles(gemm, panel, first, tile);
     }
 }
 
 /* A function of its own, so that short sums pay nothing for its registers and its stack. */
 static __attribute__((noinline)) void multiply_long(const struct gemm* gemm,
                                                     const struct panel* panel) {
-    choose_tile(gemm, panel, false, true);
+    choose_tile(gemm, panel, 0, false, true);
 }
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel) {
+    const int first = gemm->depth <= SHALLOW_DEPTH ? FOR_ISA(multiply_shallow)(gemm, panel) : 0;
     if (gemm->depth > PRODUCTS_PER_RUN && !gemm->scales)
         multiply_long(gemm, panel);
     else if (gemm->scales)
-        choose_tile(gemm, panel, true, false);
+        choose_tile(gemm, panel, first, true, false);
     else
-        choose_tile(gemm, panel, false, false);
+        choose_tile(gemm, panel, first, false, false);
     if (gemm->groups.terms) FOR_ISA(separate_groups)(gemm, panel);
     for (int block = 0; has_work(&gemm->epilogue) && block < panel->blocks; block++) {
         char* pixels = panel->output + block * panel->output_block_stride;

@@ -57,5 +57,8 @@ static inline size_t prefetch_step(const struct gemm* gemm, const struct panel* 
 
 void FOR_ISA(multiply_panel)(const struct gemm* gemm, const struct panel* panel);
 
+/* Takes the first pixels of a panel whose depth is SHALLOW_DEPTH at most, and says how many. */
+int FOR_ISA(multiply_shallow)(const struct gemm* gemm, const struct panel* panel);
+
 /* Recomputes each NaN among a panel's results from the inputs of its own group. */
 void FOR_ISA(separate_groups)(const struct gemm* gemm, const struct panel* panel);

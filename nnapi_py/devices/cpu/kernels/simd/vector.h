@@ -31,6 +31,11 @@
 #define PAIRED_TILES 0
 #endif
 
+/* The greatest depth, in words, that gemm_shallow.c takes. It needs thirty-two registers. */
+#ifndef SHALLOW_DEPTH
+#define SHALLOW_DEPTH 0
+#endif
+
 /* A set that multiplies int16 at least half as fast as bytes defines this as 1, and these:
  *
  *   vint add_short_products(vint sums, vint a, vint b)  adds two products of int16 to each lane
