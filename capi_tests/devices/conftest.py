@@ -16,7 +16,7 @@ def _discover():
 
 
 def _listed(device, monkeypatch):
-    monkeypatch.setitem(registry._found, "opencl", [device])
+    monkeypatch.setitem(registry._found, ("opencl", ""), [device])
     return device
 
 
