@@ -57,13 +57,13 @@ def one_operator(name, operands, outputs=("f4",), format="tflite", **options):
     return net.file(*net.op(name, inputs, results, **options), format=format), arrays
 
 
-def assert_like_litert(content, *arrays, steps=1, tolerance=1e-5, in_nnapi=True):
+def assert_like_litert(content, *arrays, steps=1, tolerance=1e-5, in_nnapi=True, xnnpack=False):
     """`steps` is for quantised results; other integers must be equal.
 
     With `in_nnapi`, the legalised graph is held to the same.
     """
     file = import_file(content, "tflite")
-    theirs = run_litert(content, *arrays)
+    theirs = run_litert(content, *arrays, xnnpack=xnnpack)
     runs = [run(file, *arrays)]
     if in_nnapi:
         pairs = zip(run_legalized(file, *arrays), theirs, strict=True)
