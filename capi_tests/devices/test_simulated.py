@@ -194,6 +194,17 @@ def test_the_gpu_computes_only_a_relaxed_model_in_float16(phone, client, case):
     assert result.item() == pytest.approx(exact, rel=1e-6)
 
 
+def test_a_float16_sum_does_not_depend_on_what_wrote_its_input(phone, client):
+    phone("gpu")
+    values = np.random.default_rng(0).uniform(1, 2, (3000, 2))
+    flipped, model = temporary(dims=(2, 3000)), client.model()
+    model.operation(Op.TRANSPOSE, [tensor(values), constant([1, 0])], [flipped])
+    for rows in (flipped, tensor(values.T)):
+        model.operation(Op.REDUCE_SUM, [rows, constant([1]), False], [output(dims=[2])])
+    call("Model_relaxComputationFloat32toFloat16", model.handle, True)
+    np.testing.assert_array_equal(*model.finish().compile(GPU).run())
+
+
 def test_relaxing_leaves_quantized_sums_exact(phone, client):
     phone("gpu")
     row = np.full((1, 300), 255, np.uint8)

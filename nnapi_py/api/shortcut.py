@@ -11,7 +11,7 @@ import numpy as np
 
 from nnapi_py.ir.dtypes import Array
 
-_assign: Callable[[memoryview, slice, memoryview], None] = operator.setitem
+_assign: Callable[..., None] = operator.setitem
 _ALL = itertools.repeat(slice(None))
 _ndarray, _copy = np.ndarray, np.ndarray.copy  # NumPy's module is slow to look names up in.
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from nnapi_py.ir.dtypes import Array
-from nnapi_py.ir.enums import Type
 from nnapi_py.operations.evaluation import Announce, evaluate
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.precision import accumulating_in_half, rounded_to_half
@@ -19,8 +18,9 @@ def evaluate_in_half(
     given: dict[int, Array | None] = {}
     for tensor in node.inputs:
         value = values.get(tensor.index, tensor.value)
-        if value is not None and tensor.type is Type.TENSOR_FLOAT32:
-            given[tensor.index] = rounded_to_half(value)
+        if value is not None and tensor.type in FLOATS:
+            # NumPy orders a sum by the layout, and in float16 the order shows in the result.
+            given[tensor.index] = rounded_to_half(np.asarray(value, order="C"))
         elif tensor.index in values:
             given[tensor.index] = value
     with accumulating_in_half(node.wiring.form.t in FLOATS):
