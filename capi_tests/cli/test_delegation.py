@@ -93,7 +93,7 @@ def test_float16_weights(inspect):
     Path("adder.toml").write_text('[[device]]\nname = "adder"\noperations = ["ADD"]')
     assert counts(inspect(chain("ADD RELU ADD"), "--json", "--phone", "adder.toml")) == (3, 2, 2)
     outcome = inspect(chain("ADD RELU ADD", True), "--phone", "adder.toml")
-    assert "Why: adder refuses RELU: it has no RELU." in outcome.rows
+    assert "Why: adder refuses it: it has no RELU." in outcome.rows
     assert "with float16 weights the delegate then gives up the whole subgraph" in outcome.out
 
 
@@ -102,13 +102,13 @@ def test_a_dynamic_tensor_stops_the_delegate(inspect):
         net = Net()
         x = step(net, "RELU", net.input("f4", SHAPE))
         sizes = net.op("SHAPE", [x], net.tensor("i4", (2,)), Shape={"outType": 2})
-        sizes = net.op(through, [sizes, [1, 1]], net.tensor("i4", (2,), name="sizes"))
+        sizes = net.op(through, [sizes, [1, 1]], net.tensor("i4", (2,)))
         return net.file(step(net, "RESHAPE", x, sizes))
 
     assert counts(inspect(reshaped("MUL"), "--json")) == (4, 2, 2)  # TFLite computes this early.
     assert counts(inspect(reshaped("MAXIMUM"), "--json")) == (4, 0, 0)
     rows = inspect(reshaped("MAXIMUM")).rows
-    assert "Why: its output's shape depends on 'sizes', which is computed." in rows
+    assert "Why: its output's shape depends on input 1, which is computed." in rows
     assert rows[-1].startswith("It cannot be applied: operator 3 (RESHAPE) makes a dynamic tensor")
 
 

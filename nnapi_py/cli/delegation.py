@@ -180,7 +180,8 @@ def _summary(delegation: Delegation) -> Iterable[tuple[str, str]]:
     if 0 < by_default.delegated < len(verdicts):
         yield "The rest runs on the CPU, and tensors are copied in and out of each partition.", ""
     phone = delegation.phone
-    if any(verdict.later_level and verdict.later_level <= phone.level for verdict in verdicts):
+    held_back = any(each.later_level and each.later_level <= phone.level for each in verdicts)
+    if held_back and not obstacle:
         if phone.named:
             yield f"It aims for the accelerators' feature level, {phone.target.level}.", ""
         else:

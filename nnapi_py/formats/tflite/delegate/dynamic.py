@@ -78,8 +78,8 @@ def _cause(operator: Operator, known: list[bool], subgraphs: Sequence[Subgraph])
     if name == "TRANSPOSE_CONV" and not operator.is_constant(0):
         computed = [0]
     if computed:
-        tensor = operator.input(computed[0]).name
-        return Reason(f"its output's shape depends on {tensor!r}, which is computed", FOLD_SHAPES)
+        why = f"its output's shape depends on input {computed[0]}, which is computed"
+        return Reason(why, FOLD_SHAPES)
     return None
 
 

@@ -82,24 +82,27 @@ def delegate(file: File, phone: Phone) -> Delegation:
     """Raises Damaged or TooLarge for a file that contradicts itself."""
     budget = Budget(file.size)
     arrays: dict[object, Array] = {}
-    verdicts: list[Verdict] = []
-    counts = np.zeros((2, 2), int)  # The two tallies.
+    planners = []
     for number, subgraph in enumerate(file.subgraphs):
         tensors = Tensors(subgraph, budget, arrays)
         operators = [Operator(number, *each, tensors) for each in enumerate(subgraph.operators)]
-        planner = _Planner(operators, phone)
+        planners.append(planner := _Planner(operators, phone))
+        planner.apply_rules()
         for operator, reason in dynamic_operators(operators, file.subgraphs):
             planner.verdicts[operator.number].dynamic = reason
-        with np.errstate(all="ignore"):
+    verdicts = [verdict for planner in planners for verdict in planner.verdicts]
+    if any(verdict.dynamic for verdict in verdicts):
+        return Delegation(phone, verdicts, Tally(), Tally())
+    counts = np.zeros((2, 2), int)  # The two tallies.
+    with np.errstate(all="ignore"):
+        for planner in planners:
             counts += planner.plan(first_partition=int(counts[0, 1]))
-        verdicts += planner.verdicts
     unlimited, by_default = (Tally(*row) for row in counts.tolist())
-    # One such operator, in any subgraph, and TFLite undoes it all.
-    stoppers = [each for each in verdicts if each.dynamic or each.failure]
-    stranded = any(each.stranded for each in verdicts)
-    if stranded or any(each.dynamic or each.kept or phone.named for each in stoppers):
+    # After one failure, in any subgraph, TFLite undoes it all. To ask a driver, it builds all.
+    failing = [verdict for verdict in verdicts if verdict.failure]
+    if any(v.stranded for v in verdicts) or any(v.kept or phone.named for v in failing):
         by_default = Tally()
-    return Delegation(phone, verdicts, Tally() if stoppers else unlimited, by_default)
+    return Delegation(phone, verdicts, Tally() if failing else unlimited, by_default)
 
 
 class _Planner:
@@ -115,7 +118,7 @@ class _Planner:
         self._rewired = [operator.reading(halves) for operator in operators]
 
     def plan(self, first_partition: int) -> tuple[Tally, Tally]:
-        taken = self._apply_rules()
+        taken = self._unopposed()
         for group in self._partitions(taken):
             self._build(group)
         if self._phone.named:
@@ -138,7 +141,7 @@ class _Planner:
         versions = zip(self._operators, self._rewired, strict=True)
         return partitions([new if old.number in taken else old for old, new in versions], taken)
 
-    def _apply_rules(self) -> set[int]:
+    def apply_rules(self) -> None:
         target = self._phone.target
         for verdict, operator in zip(self.verdicts, self._rewired, strict=True):
             if not operator.widens_constant:
@@ -149,7 +152,6 @@ class _Planner:
             why = "it widens float16 weights, and stays behind unless all else is delegated"
             for operator in self._widening:
                 self.verdicts[operator.number].reasons = [Reason(why)]
-        return self._unopposed()
 
     def _unopposed(self) -> set[int]:
         return {verdict.operator.number for verdict in self.verdicts if not verdict.reasons}
@@ -178,7 +180,7 @@ class _Planner:
                     f"{node.op.name}: {need.cause} needs feature level {need.level.number}"
                 )
             elif phone.named and support.obstacle(node):
-                verdict.reasons = verdict.reasons or _refusals(node, phone.named)
+                verdict.reasons = verdict.reasons or _refusals(verdict.operator, node, phone.named)
             elif node.error:
                 verdict.mistake = _unnumbered(node.error)
 
@@ -210,13 +212,11 @@ def _later_level(operator: Operator, target: Target) -> FeatureLevel | None:
     )
 
 
-def _refusals(node: Node, devices: Sequence[Device]) -> list[Reason]:
+def _refusals(operator: Operator, node: Node, devices: Sequence[Device]) -> list[Reason]:
     if node.error:
         return [Reason(f"no driver takes it, since {_unnumbered(node.error)}")]
-    return [
-        Reason(f"{device.name} refuses {node.op.name}: {device.refusal(node)}")
-        for device in devices
-    ]
+    part = "it" if node.op.name == operator.name else f"its {node.op.name}"
+    return [Reason(f"{device.name} refuses {part}: {device.refusal(node)}") for device in devices]
 
 
 def _unnumbered(error: NnapiError) -> str:
