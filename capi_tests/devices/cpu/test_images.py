@@ -15,7 +15,7 @@ from nnapi_py.devices import cpu
 from nnapi_py.devices.cpu import c_source, device, plan
 from nnapi_py.devices.cpu.lowering import RULES
 from nnapi_py.devices.cpu.program import Kernel, Work
-from nnapi_py.ir.enums import Op, Result
+from nnapi_py.ir.enums import Op, Result, Type
 
 KERNELS = Path(cpu.__file__).parent / "kernels"
 
@@ -40,7 +40,7 @@ def test_two_compiles_give_the_same_bytes(client, images):
 MAIN = """
 #include <stdio.h>
 #include "runner.h"
-#include "simd/vector.h"
+#include "generic/numbers.h"
 static _Alignas(64) const unsigned char constants[] = {%s};
 %s
 int main(void) {
@@ -71,7 +71,8 @@ def test_an_image_with_a_loop_runs_as_freestanding_c(client, images, monkeypatch
     subprocess.run(["cc", "-c", *flags, KERNELS / "plan.c"], cwd=tmp_path, check=True)
     needed = subprocess.check_output(["nm", "-uj", "plan.o"], cwd=tmp_path, text=True).split()
     assert {name for name in needed if not name.startswith("_")} <= {"memcpy", "memset"}
-    sources = [KERNELS / "simd" / f"{name}.c" for name in image.kernels]
+    names = [*image.kernels, "numbers", "arithmetic"]
+    sources = [path for name in names for path in KERNELS.glob(f"*/{name}.c")]
     subprocess.run(["cc", "-O1", *flags, main, "plan.o", *sources, "-lm"], cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "a.out"]) == b"8 -54 0.375"
 
@@ -107,7 +108,10 @@ def checked_abs(monkeypatch, tmp_path):
         values.program.emit(*step, input=view, output=result)
         return result
 
-    monkeypatch.setitem(RULES, Op.ABS, RULES[Op.ABS]._replace(lower=lower))
+    rules = RULES[Op.ABS]
+    monkeypatch.setitem(
+        rules, Type.TENSOR_FLOAT32, rules[Type.TENSOR_FLOAT32]._replace(lower=lower)
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -1,4 +1,5 @@
 # The files in kernels/ are compiled once, and those in kernels/simd/ once per instruction set.
+# Those in kernels/generic/ are compiled as portable, and serve every set.
 # Sources, kernels and their parameters are all found where they lie: there is no list of them.
 include(CheckCCompilerFlag)
 find_package(Threads REQUIRED)
@@ -10,6 +11,7 @@ option(NNAPI_PY_EVEX "Also build avxvnni in the encoding of AVX-512, for tests" 
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 file(GLOB runner_sources CONFIGURE_DEPENDS kernels/*.c)
 file(GLOB simd_sources CONFIGURE_DEPENDS kernels/simd/*.c)
+file(GLOB generic_sources CONFIGURE_DEPENDS kernels/generic/*.c)
 file(GLOB parameter_headers CONFIGURE_DEPENDS kernels/parameters/*.h)
 
 add_library(nnapi_cpu_kernels STATIC ${runner_sources})
@@ -18,16 +20,22 @@ target_link_libraries(nnapi_cpu_kernels PUBLIC Threads::Threads m)
 
 # A kernel is a function FOR_ISA(name) of the type kernel_function. Its code is KERNEL_NAME.
 set(kernel_pattern "^void FOR_ISA\\(([a-z0-9_]+)\\)\\(const struct call\\* call, int begin.*")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${simd_sources})
-foreach(source ${simd_sources})
-    file(STRINGS ${source} definitions REGEX "${kernel_pattern}")
-    foreach(definition ${definitions})
-        string(REGEX REPLACE "${kernel_pattern}" "\\1" kernel "${definition}")
-        string(TOUPPER "KERNEL_${kernel}" code)
-        string(APPEND kernel_codes "    ${code},\n")
-        string(APPEND kernel_rows "KERNEL(${code}, ${kernel})\n")
+macro(list_kernels)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+    foreach(source ${ARGN})
+        file(STRINGS ${source} definitions REGEX "${kernel_pattern}")
+        foreach(definition ${definitions})
+            string(REGEX REPLACE "${kernel_pattern}" "\\1" kernel "${definition}")
+            string(TOUPPER "KERNEL_${kernel}" code)
+            string(APPEND kernel_codes "    ${code},\n")
+            string(APPEND kernel_rows "KERNEL(${code}, ${kernel})\n")
+        endforeach()
     endforeach()
-endforeach()
+endmacro()
+list_kernels(${simd_sources})
+string(APPEND kernel_rows "#pragma push_macro(\"ISA\")\n#undef ISA\n#define ISA portable\n")
+list_kernels(${generic_sources})
+string(APPEND kernel_rows "#pragma pop_macro(\"ISA\")\n")
 file(CONFIGURE OUTPUT kernel_codes.h CONTENT "enum kernel {\n${kernel_codes}    KERNEL_COUNT\n};\n")
 file(CONFIGURE OUTPUT kernel_rows.h CONTENT "${kernel_rows}")
 
@@ -77,6 +85,7 @@ macro(instruction_set name processor)
     endif()
 endmacro()
 include(instruction_sets.cmake)
+target_sources(nnapi_cpu_portable PRIVATE ${generic_sources})
 
 file(CONFIGURE OUTPUT isa_rows.h CONTENT "${isa_rows}")
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS kernels/*.h)

@@ -55,11 +55,12 @@ def _lower_units(program: Program, partition: Partition, control: Control) -> No
     for unit in units:
         control.check_deadline()
         program.covers = unit.covers
-        rule = RULES[unit.op]
+        rule = RULES[unit.op][unit.node.wiring.form.t]
         result = rule.lower(values, unit)
         views = result if isinstance(result, list) else [result]
-        if rule.computes and unit.output.index in read:  # Delivery rounds the others.
-            views[0] = values.rounded(views[0], unit.output)
+        for position, tensor in enumerate(unit.outputs):
+            if rule.computes and tensor.index in read:  # Delivery rounds the others.
+                views[position] = values.rounded(views[position], tensor)
         values.define(unit, views)
     program.covers = ()
     for tensor in partition.outputs:

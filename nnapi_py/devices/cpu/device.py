@@ -10,6 +10,7 @@ from nnapi_py.devices.cpu.target import current_target
 from nnapi_py.devices.interface import Device, Options, Partition, Plan
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import DeviceType, Op
+from nnapi_py.operations.families.reductions import Reduction
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.signature import Param
 from nnapi_py.operations.window import Window
@@ -26,10 +27,11 @@ class CpuDevice(Device):
     type = DeviceType.CPU
     version = VERSION
     has_control_flow = True
-    operations = {op: rule.types for op, rule in RULES.items() if isinstance(op, Op)}  # noqa: RUF012
+    operations = {op: rules.keys() for op, rules in RULES.items() if isinstance(op, Op)}  # noqa: RUF012
     wide_forms = (
         *(Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.GROUPED_CONV_2D, Op.TRANSPOSE_CONV_2D),
-        *(Op.FULLY_CONNECTED, Op.BATCH_MATMUL, Op.STRIDED_SLICE),
+        *(Op.FULLY_CONNECTED, Op.BATCH_MATMUL, Op.STRIDED_SLICE, Op.PAD_V2),
+        *(Op.CAST, Op.QUANTIZE, Op.EMBEDDING_LOOKUP, Op.DETECTION_POSTPROCESSING),
     )
 
     def limitation(self, node: Node) -> str | None:
@@ -43,7 +45,7 @@ class CpuDevice(Device):
                 return f"its scales must lie between {_SCALES[0]} and {_SCALES[1]}"
         if any(_blocked_size(shape) > MAX_ELEMENTS for shape in _image_shapes(node)):
             return f"with its padding, an image would have over {MAX_ELEMENTS} elements"
-        limitation = RULES[node.op].limitation
+        limitation = RULES[node.op][node.wiring.form.t].limitation
         return limitation(node) if limitation else None
 
     def prepare(self, partition: Partition, options: Options) -> Plan:
@@ -58,8 +60,9 @@ class CpuDevice(Device):
 
 
 def _takes_scalars(node: Node) -> bool:
-    reshapes = node.op in (Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS)
-    return reshapes or node.wiring.form.definition.elementwise
+    reshapes = node.op in (Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS, Op.BROADCAST_TO, Op.BITCAST)
+    reduces = isinstance(node.params, Reduction)
+    return reshapes or reduces or node.op is Op.SELECT or node.wiring.form.definition.elementwise
 
 
 def _blocked_size(shape: Shape) -> int:
@@ -70,7 +73,7 @@ def _image_shapes(node: Node) -> list[Shape]:
     """Of the tensors that the node will hold in blocks."""
     if node.op in (Op.FULLY_CONNECTED, Op.BATCH_MATMUL):
         return [node.outputs[0].shape]
-    if node.op in (Op.RESIZE_BILINEAR, Op.RESIZE_NEAREST_NEIGHBOR):
+    if node.op in (Op.RESIZE_BILINEAR, Op.RESIZE_NEAREST_NEIGHBOR, Op.MAX_UNPOOL):
         return [node.args["input"].shape, node.args["output"].shape]
     if not isinstance(node.params, Window):
         return []

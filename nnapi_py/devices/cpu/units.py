@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from nnapi_py.devices.cpu.steps.numbers import Range
-from nnapi_py.ir.enums import Fuse, Op
+from nnapi_py.ir.dtypes import Array
+from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.activation import quantized_bounds, real_bounds
 from nnapi_py.operations.node import Node
+from nnapi_py.operations.signature import QUANT8
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py_native.cpu import lib
 
@@ -61,14 +63,29 @@ def unsigned_shift(tensor: Tensor) -> int:
     return 128 if tensor.dtype == np.int8 else 0
 
 
+def has_byte_steps(tensor: Tensor) -> bool:
+    """Whether it is quantised as the vector kernels take it: to bytes, with one scale."""
+    return tensor.type in QUANT8 or tensor.type is Type.TENSOR_QUANT8_SYMM
+
+
 def zero_point(tensor: Tensor) -> int:
     return tensor.zero_point + unsigned_shift(tensor)
+
+
+def all_values(tensor: Tensor) -> Array:
+    """In the order of the unsigned bytes that stand for them."""
+    return (np.arange(256) - unsigned_shift(tensor)).astype(tensor.dtype)
+
+
+def as_table(values: Array, tensor: Tensor) -> Array:
+    table: Array = values.view(np.uint8) ^ np.uint8(unsigned_shift(tensor))
+    return table
 
 
 def stored_clamp(activation: Fuse, output: Tensor) -> Range:
     if not output.quantized:
         return Range(*real_bounds(activation))
-    if activation is Fuse.NONE:
+    if activation is Fuse.NONE and output.dtype.itemsize == 1:
         return Range(0, 255)
     return Range(
         *(bound + unsigned_shift(output) for bound in quantized_bounds(activation, output))

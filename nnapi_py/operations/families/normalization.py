@@ -30,7 +30,7 @@ from nnapi_py.operations.window import Sweep
 
 _AXIS = Scalar("axis", Type.INT32, default=-1, since=FeatureLevel.L3)
 _BETA = Scalar("beta", FLOAT_FOR_T, default=1.0)
-_SMALLEST_NORM = 1e-6  # What a smaller one counts as, so that zeros stay zeros.
+SMALLEST_NORM = 1e-6  # What a smaller one counts as, so that zeros stay zeros.
 
 
 class _Normalization:
@@ -117,7 +117,7 @@ class L2Normalization(_AlongAxis):
     def run(input: Tensor, params: int) -> Array:
         values = centered(input, accumulator_type())  # The input's scale cancels out.
         norms = np.linalg.norm(values, axis=params, keepdims=True)
-        values /= np.maximum(norms, _SMALLEST_NORM)
+        values /= np.maximum(norms, SMALLEST_NORM)
         return values
 
 

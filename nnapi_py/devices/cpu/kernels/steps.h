@@ -196,6 +196,7 @@ enum binary_function {
     BINARY_MAX,
     BINARY_MIN,
     BINARY_PRELU,
+    BINARY_SQUARED_DIFFERENCE,
     /* These give the floats 0 and 1, and never take bytes. */
     BINARY_LESS,
     BINARY_LESS_EQUAL,

@@ -1,16 +1,16 @@
 """Elementwise operations. Those on one quantised tensor have mostly become tables by now."""
 
 from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers
-from nnapi_py.devices.cpu.lowering.values import HALF, Values, real_clamp
+from nnapi_py.devices.cpu.lowering.values import Values, real_clamp
 from nnapi_py.devices.cpu.passes.activations import CLAMPS
-from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps import elementwise
 from nnapi_py.devices.cpu.steps.elementwise import Scaling
-from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Affine
+from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP, Affine, Range
 from nnapi_py.devices.cpu.units import Fused, Unit, stored_clamp, zero_point
-from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
+from nnapi_py.devices.cpu.views import View
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.operations.node import Node
-from nnapi_py.operations.signature import FLOATS, QUANT8
+from nnapi_py.operations.signature import FLOATS
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py_native.cpu import lib
 
@@ -22,15 +22,10 @@ _BINARY = {
     Op.MAXIMUM: lib.BINARY_MAX,
     Op.MINIMUM: lib.BINARY_MIN,
     Op.PRELU: lib.BINARY_PRELU,
-}
-_COMPARISONS = {
-    **dict.fromkeys([Op.LESS, Op.GREATER], lib.BINARY_LESS),
-    **dict.fromkeys([Op.LESS_EQUAL, Op.GREATER_EQUAL], lib.BINARY_LESS_EQUAL),
-    Op.EQUAL: lib.BINARY_EQUAL,
-    Op.NOT_EQUAL: lib.BINARY_NOT_EQUAL,
+    Op.SQUARED_DIFFERENCE: lib.BINARY_SQUARED_DIFFERENCE,
 }
 _UNARY: dict[Op | Fused, int] = {
-    **dict.fromkeys(CLAMPS, lib.UNARY_CLAMP),
+    **dict.fromkeys([*CLAMPS, Op.CLAMP], lib.UNARY_CLAMP),
     Op.LOGISTIC: lib.UNARY_LOGISTIC,
     Op.TANH: lib.UNARY_TANH,
     Op.HARD_SWISH: lib.UNARY_HARD_SWISH,
@@ -58,17 +53,9 @@ def _scales_far_apart(node: Node) -> str | None:
     return None
 
 
-def _of_equal_rank(values: Values, unit: Unit) -> tuple[View, View]:
-    rank = max(unit.output.rank, 1)
-    first, second = (
-        layouts.reshaped(values.program, values[t], (1,) * (rank - t.rank) + t.shape)
-        for t in _operands(unit.args)
-    )
-    return first, second
-
-
 @lowers([Op.ADD, Op.SUB], NUMBERS, unless=_scales_far_apart)
 @lowers([Op.MUL, Op.MAXIMUM, Op.MINIMUM, Op.PRELU], unless=_scales_far_apart)
+@lowers(Op.SQUARED_DIFFERENCE)
 @lowers(Op.DIV, FLOATS)
 def binary(values: Values, unit: Unit) -> View:
     tensors, function, scaling = _operands(unit.args), _BINARY[unit.node.op], None
@@ -77,19 +64,8 @@ def binary(values: Values, unit: Unit) -> View:
     elif unit.output.quantized:
         a, b = (Affine(t.scale, -zero_point(t) * t.scale) for t in tensors)
         scaling = Scaling(a, b, Affine(1 / unit.output.scale, zero_point(unit.output)))
-    operands = _of_equal_rank(values, unit)
-    return elementwise.binary(values.program, function, operands, unit.clamp, scaling)
-
-
-@lowers(list(_COMPARISONS), frozenset({Type.TENSOR_FLOAT32, Type.TENSOR_INT32}))
-def compare(values: Values, unit: Unit) -> View:
-    program, (first, second) = values.program, _of_equal_rank(values, unit)
-    swapped = unit.op in (Op.GREATER, Op.GREATER_EQUAL)
-    operands = (second, first) if swapped else (first, second)
-    answers = elementwise.binary(program, _COMPARISONS[unit.node.op], operands, NO_CLAMP)
-    return elementwise.convert(program, answers._replace(dtype=FLOAT), BYTE)._replace(
-        dtype=unit.output.dtype
-    )
+    first, second = (values.ranked(tensor, unit.output) for tensor in tensors)
+    return elementwise.binary(values.program, function, (first, second), unit.clamp, scaling)
 
 
 def _sum_scaling(first: Tensor, second: Tensor, unit: Unit) -> Scaling:
@@ -100,7 +76,7 @@ def _sum_scaling(first: Tensor, second: Tensor, unit: Unit) -> Scaling:
     return Scaling(Affine(a, offset), Affine(b, 0), Affine(1, 0))
 
 
-@lowers([*CLAMPS, Op.LOGISTIC, Op.TANH, Op.HARD_SWISH, Op.RSQRT])
+@lowers([*CLAMPS, Op.CLAMP, Op.LOGISTIC, Op.TANH, Op.HARD_SWISH, Op.RSQRT])
 @lowers([Op.EXP, Op.SQRT, Op.ABS, Op.NEG], FLOATS)
 @lowers(Fused.SWISH)
 def unary(values: Values, unit: Unit) -> View:
@@ -108,32 +84,14 @@ def unary(values: Values, unit: Unit) -> View:
     clamp = NO_CLAMP
     if unit.op in CLAMPS:
         clamp = real_clamp(stored_clamp(unit.params, tensor), tensor)
+    elif unit.op is Op.CLAMP:
+        clamp = Range(unit.args["low"], unit.args["high"])
     view = values.dequantized(values[tensor], tensor)
     return values.quantized(
         elementwise.unary(values.program, _UNARY[unit.op], view, clamp), unit.output
     )
 
 
-@lowers(Fused.LOOKUP)
+@lowers(Fused.LOOKUP, frozenset(Type))
 def lookup(values: Values, unit: Unit) -> View:
     return elementwise.lookup(values.program, values[unit.args["input"]], unit.params)
-
-
-@lowers(Op.QUANTIZE, FLOATS)
-@lowers(Op.DEQUANTIZE, QUANT8 | {Type.TENSOR_QUANT8_SYMM})
-def change_quantization(values: Values, unit: Unit) -> View:
-    tensor = unit.args["input"]
-    return values.quantized(values.dequantized(values[tensor], tensor), unit.output)
-
-
-@lowers(Op.CAST, NUMBERS)
-def cast(values: Values, unit: Unit) -> View:
-    program, tensor, wanted = values.program, unit.args["input"], unit.output.dtype
-    view = values[tensor]
-    if tensor.dtype == wanted:
-        return view
-    if view.dtype != FLOAT:
-        view = elementwise.convert(program, view, FLOAT)
-    if wanted in (FLOAT, HALF):
-        return view
-    return elementwise.convert(program, view, wanted, truncate=True)

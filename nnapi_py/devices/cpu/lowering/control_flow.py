@@ -9,15 +9,13 @@ from typing import Any
 
 from nnapi_py.devices.cpu.image import POINTER_BYTES
 from nnapi_py.devices.cpu.lowering.rules import lowers_movement
-from nnapi_py.devices.cpu.lowering.values import HALF, Values
+from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.program import Kernel, Program, Routine, Work
-from nnapi_py.devices.cpu.steps import elementwise, layouts
 from nnapi_py.devices.cpu.steps.copying import copy
 from nnapi_py.devices.cpu.units import Unit
-from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
+from nnapi_py.devices.cpu.views import BYTE, View
 from nnapi_py.ir.enums import Op
 from nnapi_py.operations.signature import BOOLS
-from nnapi_py.operations.tensor import Tensor
 from nnapi_py_native.cpu import ffi, lib
 
 IF = Kernel("if", "struct branch", exact=True, label="IF", action=lib.ACTION_IF)
@@ -32,23 +30,23 @@ _LEAST_ROUND_CYCLES = 200
 def branch(values: Values, unit: Unit) -> list[View]:
     program = values.program
     first, second = routines = [program.compile_model(model, 0) for model in unit.params]
-    inputs = [_dense(values, tensor) for tensor in unit.args["values"] or ()]
+    inputs = [values.as_given(tensor) for tensor in unit.args["values"] or ()]
     results = [program.plain(tensor.shape, tensor.dtype) for tensor in unit.outputs]
     fields = {
         "then_plan": first.plan,
         "else_plan": second.plan,
         "buffers": len(inputs) + len(results),
     }
-    condition = _dense(values, unit.args["condition"])
+    condition = values.as_given(unit.args["condition"])
     _emit(program, unit, IF, fields, routines, condition, [*inputs, *results])
-    return [_held(program, result) for result in results]
+    return [values.held(result) for result in results]
 
 
 @lowers_movement(Op.WHILE, BOOLS)
 def loop(values: Values, unit: Unit) -> list[View]:
     """A value that the body replaces takes turns between two buffers, so a round copies nothing."""
     program, (condition_model, body_model) = values.program, unit.params
-    inputs = [_dense(values, tensor) for tensor in unit.args["values"]]
+    inputs = [values.as_given(tensor) for tensor in unit.args["values"]]
     results = [program.plain(tensor.shape, tensor.dtype) for tensor in body_model.outputs]
     condition = program.compile_model(condition_model, 0)
     body = program.compile_model(body_model, len(results))
@@ -68,7 +66,7 @@ def loop(values: Values, unit: Unit) -> list[View]:
     }
     verdict = program.plain((1,), BYTE)
     _emit(program, unit, WHILE, fields, [condition, body], verdict, [*inputs, *results, *spares])
-    return [_held(program, result) for result in results[: len(unit.outputs)]]
+    return [values.held(result) for result in results[: len(unit.outputs)]]
 
 
 def _emit(
@@ -89,22 +87,3 @@ def _emit(
     work = Work(1, max(r.cycles for r in routines), max(r.scratch for r in routines))
     program.emit(kernel, fields, work, str(unit.node), **operands)
     program.steps[-1] = program.steps[-1]._replace(routines=routines)
-
-
-def _dense(values: Values, tensor: Tensor) -> View:
-    """As a caller's buffer would hold it."""
-    program, constant = values.program, tensor.value
-    if constant is not None:
-        return program.packed([constant], "as given", lambda: program.constant(constant))
-    view = values[tensor].unblocked()
-    if tensor.dtype == HALF:
-        return elementwise.convert(program, layouts.as_plain(program, view), HALF)
-    if view.is_dense and view.dtype == tensor.dtype:
-        return view
-    dense = program.plain(tensor.shape, tensor.dtype)
-    copy(program, view, dense)
-    return dense
-
-
-def _held(program: Program, dense: View) -> View:
-    return elementwise.convert(program, dense, FLOAT) if dense.dtype == HALF else dense

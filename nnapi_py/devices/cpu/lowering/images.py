@@ -5,9 +5,8 @@ import numpy as np
 from nnapi_py.devices.cpu.lowering.rules import lowers
 from nnapi_py.devices.cpu.lowering.values import Values
 from nnapi_py.devices.cpu.lowering.windows import window_of
-from nnapi_py.devices.cpu.passes.tables import all_values, as_table
 from nnapi_py.devices.cpu.steps import elementwise, planes
-from nnapi_py.devices.cpu.units import Unit
+from nnapi_py.devices.cpu.units import Unit, all_values, as_table
 from nnapi_py.devices.cpu.views import View
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import Op, Type

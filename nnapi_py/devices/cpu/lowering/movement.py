@@ -1,14 +1,13 @@
 """Operations that only rearrange elements. Most make a new view, and emit no step."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
-import numpy as np
-
-from nnapi_py.devices.cpu.lowering.rules import NUMBERS, lowers_movement
+from nnapi_py.devices.cpu.lowering.rules import lowers_movement
 from nnapi_py.devices.cpu.lowering.values import Values
-from nnapi_py.devices.cpu.passes.tables import all_values, as_table
 from nnapi_py.devices.cpu.program import Program
-from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps import layouts
+from nnapi_py.devices.cpu.steps.any_type import stretched
 from nnapi_py.devices.cpu.steps.copying import copy, fill
 from nnapi_py.devices.cpu.units import Unit, unsigned_shift
 from nnapi_py.devices.cpu.views import View, put
@@ -16,17 +15,16 @@ from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import Op
 from nnapi_py.operations.families.padding import Border, MirrorMode, padded_shape
 from nnapi_py.operations.node import Node
-from nnapi_py.operations.rearranging import requantized, same_quantization
-from nnapi_py.operations.tensor import Tensor
+from nnapi_py.operations.signature import ALL_TENSORS
 from nnapi_py_native.cpu import lib
 
 
-@lowers_movement([Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS], NUMBERS)
+@lowers_movement([Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS], ALL_TENSORS)
 def reshape(values: Values, unit: Unit) -> View:
     return values[unit.args["input"]]  # Every result is given its operand's shape.
 
 
-@lowers_movement(Op.TRANSPOSE)
+@lowers_movement(Op.TRANSPOSE, ALL_TENSORS)
 def transpose(values: Values, unit: Unit) -> View:
     return values[unit.args["input"]].transposed(unit.params.axes)
 
@@ -37,7 +35,7 @@ def _sliced(program: Program, view: View, axis: int, start: int, size: int, step
     return view.sliced(axis, start, size, step)
 
 
-@lowers_movement([Op.SLICE, Op.STRIDED_SLICE, Op.REVERSE], NUMBERS)
+@lowers_movement([Op.SLICE, Op.STRIDED_SLICE, Op.REVERSE], ALL_TENSORS)
 def select(values: Values, unit: Unit) -> View:
     view = values[unit.args["input"]]
     for axis, (start, step, size) in enumerate(zip(*unit.params, strict=True)):
@@ -45,25 +43,27 @@ def select(values: Values, unit: Unit) -> View:
     return view
 
 
-@lowers_movement(Op.SPLIT, NUMBERS)
+@lowers_movement([Op.SPLIT, Op.SPLIT_V, Op.UNPACK], ALL_TENSORS)
 def split(values: Values, unit: Unit) -> list[View]:
     view, axis = values[unit.args["input"]], unit.params.axis
-    size = unit.output.shape[axis]
-    return [view.sliced(axis, start, size) for start in range(0, view.shape[axis], size)]
+    sizes = [1 if unit.op is Op.UNPACK else output.shape[axis] for output in unit.outputs]
+    ends = accumulate(sizes)
+    return [view.sliced(axis, end - size, size) for end, size in zip(ends, sizes, strict=True)]
 
 
-def _in_units_of(values: Values, tensor: Tensor, output: Tensor) -> View:
-    if same_quantization(tensor, output):
-        return values[tensor]
-    with np.errstate(all="ignore"):
-        table = as_table(requantized(tensor.holding(all_values(tensor)), output), output)
-    return elementwise.lookup(values.program, values[tensor], table)
+@lowers_movement(Op.BROADCAST_TO, ALL_TENSORS)
+def broadcast(values: Values, unit: Unit) -> View:
+    program, shape = values.program, unit.output.shape or (1,)
+    source = stretched(program, values[unit.args["input"]], shape)
+    result = program.plain(shape, layouts.arena_dtype(source))
+    copy(program, source, result)
+    return result
 
 
-@lowers_movement([Op.CONCATENATION, Op.PACK], NUMBERS)
+@lowers_movement([Op.CONCATENATION, Op.PACK], ALL_TENSORS)
 def join(values: Values, unit: Unit) -> View:
     program, axis, shape = values.program, unit.params.axis, unit.output.shape
-    parts = [_in_units_of(values, tensor, unit.output) for tensor in unit.args["values"]]
+    parts = [values.in_units_of(tensor, unit.output) for tensor in unit.args["values"]]
     if unit.op is Op.PACK:
         parts = [layouts.reshaped(program, part, put(shape, axis, 1)) for part in parts]
     leader = max(parts, key=lambda part: part.size)
@@ -104,7 +104,7 @@ def _too_many_loops(node: Node) -> str | None:
     return None
 
 
-@lowers_movement(Op.TILE, NUMBERS, unless=_too_many_loops)
+@lowers_movement(Op.TILE, ALL_TENSORS, unless=_too_many_loops)
 def tile(values: Values, unit: Unit) -> View:
     program, view = values.program, values[unit.args["input"]]
     single = tuple(size for own in view.shape for size in (1, own))
@@ -127,13 +127,13 @@ def _padded(program: Program, view: View, border: Border, shift: int) -> View:
     return result
 
 
-@lowers_movement([Op.PAD, Op.PAD_V2])
+@lowers_movement([Op.PAD, Op.PAD_V2], ALL_TENSORS)
 def pad(values: Values, unit: Unit) -> View:
     view = values[unit.args["input"]]
     return _padded(values.program, view, unit.params, unsigned_shift(unit.output))
 
 
-@lowers_movement(Op.MIRROR_PAD, NUMBERS)
+@lowers_movement(Op.MIRROR_PAD, ALL_TENSORS)
 def mirror_pad(values: Values, unit: Unit) -> View:
     """Each axis in turn mirrors all that has been written so far."""
     program, view, widths = values.program, values[unit.args["input"]], unit.params.widths
@@ -175,7 +175,7 @@ def channel_shuffle(values: Values, unit: Unit) -> View:
     return _shuffled(values.program, view, split, put(axes, axis, axis + 1, axis), view.shape)
 
 
-@lowers_movement([Op.DEPTH_TO_SPACE, Op.SPACE_TO_DEPTH])
+@lowers_movement([Op.DEPTH_TO_SPACE, Op.SPACE_TO_DEPTH], ALL_TENSORS)
 def exchange_depth_and_space(values: Values, unit: Unit) -> View:
     image, side, shape = values.image(unit), unit.args["block_size"], unit.args["output"].shape
     if unit.op is Op.DEPTH_TO_SPACE:
@@ -185,14 +185,14 @@ def exchange_depth_and_space(values: Values, unit: Unit) -> View:
     return _shuffled(values.program, image, split, (0, 1, 3, 2, 4, 5), shape)
 
 
-@lowers_movement(Op.BATCH_TO_SPACE_ND)
+@lowers_movement(Op.BATCH_TO_SPACE_ND, ALL_TENSORS)
 def batch_to_space(values: Values, unit: Unit) -> View:
     image, shape = values.image(unit), unit.args["output"].shape
     split = (*unit.params, shape[0], *image.shape[1:])
     return _shuffled(values.program, image, split, (2, 3, 0, 4, 1, 5), shape)
 
 
-@lowers_movement(Op.SPACE_TO_BATCH_ND)
+@lowers_movement(Op.SPACE_TO_BATCH_ND, ALL_TENSORS)
 def space_to_batch(values: Values, unit: Unit) -> View:
     (block, border), shape = unit.params, unit.args["output"].shape
     image = _padded(values.program, values.image(unit), border, unsigned_shift(unit.output))

@@ -30,7 +30,7 @@ def reduce(values: Values, unit: Unit) -> View:
     reduced = [axis for axis in view.order if axis in unit.params.axes]
     kept = [axis for axis in range(len(view.shape)) if axis not in reduced]
     count = math.prod(view.shape[axis] for axis in reduced)
-    if op in _AS_POOLS and view.blocking and kept and _is_last(view, view.blocking.axis, kept):
+    if op in _AS_POOLS and view.blocking and reduced and _is_last(view, view.blocking.axis, kept):
         channel = view.blocking.axis
         others = [axis for axis in kept if axis != channel]
         width = view.shape[reduced[-1]]

@@ -21,12 +21,11 @@ Function = TypeVar("Function", bound=Lowering)
 
 class Rule(NamedTuple):
     lower: Lowering
-    types: frozenset[Type]
     limitation: Callable[[Node], str | None] | None
     computes: bool  # Or it only moves elements, and a float16 result needs no rounding.
 
 
-RULES: dict[Op | Fused, Rule] = {}
+RULES: dict[Op | Fused, dict[Type, Rule]] = {}  # By the signature's T.
 
 
 def lowers(
@@ -34,13 +33,21 @@ def lowers(
     types: frozenset[Type] = REALS,
     unless: Callable[[Node], str | None] | None = None,
     computes: bool = True,
+    fallback: bool = False,
 ) -> Callable[[Function], Function]:
+    """A `fallback` takes only those of its types for which there is no other rule."""
+
     def register(function: Function) -> Function:
         for op in ops if isinstance(ops, Sequence) else [ops]:
-            RULES[op] = Rule(function, types, unless, computes)
+            rules, others = (
+                dict.fromkeys(types, Rule(function, unless, computes)),
+                RULES.get(op, {}),
+            )
+            RULES[op] = rules | others if fallback else others | rules
         return function
 
     return register
 
 
 lowers_movement = partial(lowers, computes=False)
+lowers_other_types = partial(lowers, fallback=True)

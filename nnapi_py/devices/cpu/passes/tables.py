@@ -12,7 +12,15 @@ import numpy as np
 
 from nnapi_py.devices.cpu.passes.activations import CLAMPS
 from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP
-from nnapi_py.devices.cpu.units import Fused, Unit, fused_activation, unsigned_shift
+from nnapi_py.devices.cpu.units import (
+    Fused,
+    Unit,
+    all_values,
+    as_table,
+    fused_activation,
+    has_byte_steps,
+    unsigned_shift,
+)
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import Op
 from nnapi_py.operations.tensor import Tensor
@@ -20,6 +28,7 @@ from nnapi_py.operations.tensor import Tensor
 _ELEMENTWISE = frozenset(
     {
         *CLAMPS,
+        *(Op.CLAMP, Op.ELU, Op.FLOOR, Op.LOG, Op.SIN, Op.COS, Op.SIGN),
         *(Op.LOGISTIC, Op.TANH, Op.HARD_SWISH, Op.PRELU, Op.QUANTIZE, Op.DEQUANTIZE, Op.CAST),
         *(Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MAXIMUM, Op.MINIMUM),
         *(Op.ABS, Op.NEG, Op.EXP, Op.SQRT, Op.RSQRT),
@@ -42,18 +51,8 @@ def tabulate(units: list[Unit], outputs: Collection[int]) -> list[Unit]:
         function = _as_function(unit, functions) if unit.op in _ELEMENTWISE else None
         if function:
             functions[unit.output.index] = function
-        result.append(_lookup(unit, function) if function and unit.output.quantized else unit)
+        result.append(_lookup(unit, function) if function and has_byte_steps(unit.output) else unit)
     return result
-
-
-def all_values(tensor: Tensor) -> Array:
-    """In the order of the unsigned bytes that stand for them."""
-    return (np.arange(256) - unsigned_shift(tensor)).astype(tensor.dtype)
-
-
-def as_table(values: Array, tensor: Tensor) -> Array:
-    table: Array = values.view(np.uint8) ^ np.uint8(unsigned_shift(tensor))
-    return table
 
 
 def _as_function(unit: Unit, functions: dict[int, _Function]) -> _Function | None:
@@ -64,7 +63,7 @@ def _as_function(unit: Unit, functions: dict[int, _Function]) -> _Function | Non
     for name, tensor in inputs.items():
         if tensor.value is None and tensor.index in functions:
             known[name] = functions[tensor.index]
-        elif tensor.value is None and tensor.quantized:
+        elif tensor.value is None and has_byte_steps(tensor):
             known[name] = _Function(tensor, all_values(tensor), ())
         elif tensor.value is None or tensor.size > 1:
             return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -71,6 +72,12 @@ def _copy_plain(program: Program, source: View, target: View) -> None:
     if across and wide and loops[0].output == item and loops[0].input and item in (1, 4):
         _transpose(program, source, target, loops, across)
         return
+    program.emit(COPY, *describe_copy(source, target, loops), input=source, output=target)
+
+
+def describe_copy(source: View, target: View, loops: list[Loop]) -> tuple[dict[str, Any], Work]:
+    """A `struct copy`, for plain views and their nested loops."""
+    item = source.dtype.itemsize
     if len(loops) > 1 and loops[0][1:3] == (item, item):
         item *= loops.pop(0).extent
     if len(loops) > 1 and loops[0].extent < min(_SHORT_LOOP, loops[1].extent):
@@ -86,7 +93,7 @@ def _copy_plain(program: Program, source: View, target: View) -> None:
     }
     size = source.size * source.dtype.itemsize
     cycles = size / 32 + (size / item if run.output != item else 0)
-    program.emit(COPY, parameters, Work(tasks, cycles), input=source, output=target)
+    return parameters, Work(tasks, cycles)
 
 
 def _transpose(

@@ -53,6 +53,11 @@ def as_plain(program: Program, view: View, order: Sequence[int] | None = None) -
     return _converted(program, view, order, lambda: program.plain(view.shape, dtype, order))
 
 
+def as_dense(program: Program, view: View) -> View:
+    """As a C array. Signed bytes stay so if they are one already."""
+    return view.unblocked() if view.unblocked().is_dense else as_plain(program, view)
+
+
 def as_blocked(program: Program, view: View, order: Sequence[int] | None = None) -> View:
     """With the last axis of the order in blocks, no gaps between pixels, and room to over-read."""
     order = tuple(order or range(len(view.shape)))

@@ -27,6 +27,8 @@ SPECIALIZED vfloat evaluate(vfloat a, vfloat b, enum binary_function function) {
             return choose(a == a, minimum(a, b), a);
         case BINARY_PRELU:
             return choose(a < 0, a * b, a);
+        case BINARY_SQUARED_DIFFERENCE:
+            return (a - b) * (a - b);
         default:
             return compare(a < b, a == b, function);
     }
