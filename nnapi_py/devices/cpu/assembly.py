@@ -14,7 +14,7 @@ from nnapi_py_native.cpu import ffi, lib
 # Between cores that share no cache, each step costs microseconds in signals and in moving results.
 # A plan of short steps therefore stays on one thread. In other plans even short steps are shared,
 # so that each thread goes on with what is in its cache.
-_LEAST_MEAN_STEP_CYCLES = 25_000
+_LEAST_MEAN_STEP_CYCLES = 15_000
 _WAKING_COST_IN_STEPS = 3
 _PLAN_CYCLES_PER_THREAD = 50_000
 _STEP_CYCLES_PER_THREAD = 400

@@ -28,14 +28,17 @@ _LEAST_SAVED_CYCLES = 10_000  # A direct convolution rounds less, so a small gai
 _FEWEST_CHANNELS = 8
 _LEAST_GAIN = 1e-6  # Of a channel whose weights are tiny or zero. Its NaNs must still be seen.
 _TRANSFORM_CYCLES = 3  # For each vector that is transformed, either way.
-_WEIGHT_BYTES_PER_CYCLE = 12  # Weights come from the last cache at best.
+# Small weights are found in the last cache, or else are a small share of a large network's time.
+_CACHED_WEIGHT_BYTES = 4 * 1024 * 1024
+_CACHE_BYTES_PER_CYCLE, _MEMORY_BYTES_PER_CYCLE = 32, 12
 _CACHED_IMAGE_BYTES = 2 * 1024 * 1024
 
 
 def _cycles(target: Target, filters: Shape, positions: int, tiles: int, transforms: bool) -> float:
     outputs, _, _, inputs = filters
     vectors = positions * inputs * target.blocks(outputs)
-    streaming = 4 * target.lanes / _WEIGHT_BYTES_PER_CYCLE
+    cached = vectors * 4 * target.lanes <= _CACHED_WEIGHT_BYTES
+    streaming = 4 * target.lanes / (_CACHE_BYTES_PER_CYCLE if cached else _MEMORY_BYTES_PER_CYCLE)
     cycles = vectors * (max(tiles / 2, streaming) + streaming / 4)
     if transforms:
         blocks = target.blocks(inputs) + target.blocks(outputs)
