@@ -7,6 +7,7 @@ file system without that feature it has a hidden name, which is removed after an
 
 import contextlib
 import errno
+import io
 import os
 import signal
 import stat
@@ -35,6 +36,21 @@ def replacing(path: Path, mode: int = DEFAULT_MODE) -> AbstractContextManager[IO
 def replacing_privately(path: Path) -> AbstractContextManager[IO[bytes]]:
     """A capture or a cache, which only its owner may read, whatever was at `path` before."""
     return _replacing(path, PRIVATE_MODE, inherits=False)
+
+
+def open_own(path: Path) -> io.FileIO:
+    """To read a cache, whose content is trusted. So nobody else may have been able to write it."""
+    file = io.FileIO(path, opener=_open_without_waiting)
+    status = os.fstat(file.fileno())
+    others_may_write = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if not stat.S_ISREG(status.st_mode) or status.st_uid != os.geteuid() or others_may_write:
+        file.close()
+        raise PermissionError(errno.EACCES, "it is not a file of this user alone", str(path))
+    return file
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOFOLLOW)
 
 
 def mode_like(sources: Iterable[Path]) -> int:

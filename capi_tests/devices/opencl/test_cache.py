@@ -57,6 +57,13 @@ def test_a_damaged_file_costs_one_rebuild(start, tmp_path, damage):
     assert [start(), start()] == [1, 0]
 
 
+def test_a_file_that_others_could_write_is_not_run(start, tmp_path):
+    start()
+    [path] = tmp_path.iterdir()
+    path.chmod(0o666)
+    assert [start(), start()] == [1, 0]
+
+
 def test_a_file_from_other_sources_is_replaced(start, tmp_path, monkeypatch):
     from nnapi_py.devices.opencl.driver import programs
 

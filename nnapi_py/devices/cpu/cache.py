@@ -11,7 +11,6 @@ import io
 import json
 import os
 import pickle
-import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from nnapi_py.devices.cpu.image import Image, Part, Record
 from nnapi_py.devices.cpu.slabs import Slabs
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.interface import Options, Partition, Step
-from nnapi_py.host.files import replacing_privately
+from nnapi_py.host.files import open_own, replacing_privately
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.version import VERSION
@@ -65,7 +64,7 @@ class CacheFile:
     def load(self) -> Image | None:
         """The file is read, not mapped, so that a later change to it cannot reach the plan."""
         try:
-            with open(self._path, "rb", buffering=0, opener=_open_without_waiting) as file:
+            with open_own(self._path) as file:
                 body = self._read(file)
         except (OSError, MemoryError):
             return None
@@ -86,10 +85,6 @@ class CacheFile:
 
     def _read(self, file: io.FileIO) -> Array | None:
         status = os.fstat(file.fileno())
-        # An image's offsets are trusted, so nobody else may have been able to write it.
-        others_may_write = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-        if not stat.S_ISREG(status.st_mode) or status.st_uid != os.geteuid() or others_may_write:
-            return None
         if file.read(_HASH_BYTES) != self._label(status.st_size):
             return None
         expected, checksum = file.read(_HASH_BYTES), Digest(self._target)
@@ -97,10 +92,6 @@ class CacheFile:
         body = Slabs(size).take(size)
         checksum.read(file.fileno(), 2 * _HASH_BYTES, body)
         return body if checksum.result() == expected else None
-
-
-def _open_without_waiting(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NONBLOCK | os.O_NOFOLLOW)
 
 
 def _models(partition: Partition) -> list[Partition]:

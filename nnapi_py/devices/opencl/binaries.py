@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 from pathlib import Path
 
-from nnapi_py.host.files import replacing_privately
+from nnapi_py.host.files import open_own, replacing_privately
 
 _DIGEST_BYTES = 32
 
@@ -23,7 +23,8 @@ def file_name(kernel: str, identity: str) -> str:
 
 def load(path: Path, recipe: str) -> bytes | None:
     try:
-        contents = path.read_bytes() if path.is_file() else b""
+        with open_own(path) as file:
+            contents = file.readall()
     except OSError:
         return None
     digest, binary = contents[:_DIGEST_BYTES], contents[_DIGEST_BYTES:]
