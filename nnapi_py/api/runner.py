@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from nnapi_py.api.shortcut import Shortcut
-from nnapi_py.api.state import State
+from nnapi_py.api.state import StateStore
 from nnapi_py.devices.interface import MAXIMUM_LOOP_TIMEOUT, Device
 from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.formats.sizes import usual_shapes
@@ -149,7 +149,7 @@ class Runner:
     ) -> None:
         self.file = file
         self.devices = devices
-        self.state: State = sibling.state if sibling else State()
+        self.state: StateStore = sibling.state if sibling else StateStore()
         weights = sibling.compilation.weights if sibling else None
         self.compilation: Compilation = Compilation(finished_model(file), devices, weights)
         self.compilation.finish()
@@ -210,7 +210,7 @@ class Runner:
         job.shortcut = shortcut = job.shortcut or job.find_shortcut()
         if idle is None:
             # A job keeps its plans, even when the compilation has let them go.
-            plans = self.compilation.executable.program(job.bindings.sources)
+            plans = self.compilation.executable.pipeline(job.bindings.sources)
             size = sum(array.nbytes for array in (*operands, *results) if array is not None)
             self._idle_jobs.add(key, idle := [], size + plans.own_bytes)
         idle.append(job)

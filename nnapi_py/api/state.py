@@ -11,7 +11,7 @@ from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.errors import op_failed, show_dims, show_shape
 
 
-class State:
+class StateStore:
     """Callers take turns, by holding `lock` from reading the values until they store the next."""
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class State:
             self._values.clear()
 
 
-_states: weakref.WeakSet[State] = weakref.WeakSet()
+_states: weakref.WeakSet[StateStore] = weakref.WeakSet()
 
 
 def _renew_locks() -> None:

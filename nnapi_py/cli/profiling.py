@@ -100,7 +100,7 @@ def summarize(
     job: Job, timings: Sequence[Timing], devices: Sequence[Device] | None
 ) -> list[ProfiledStep]:
     executable = job.execution.compilation.executable
-    stages = executable.program(job.bindings.sources).stages
+    stages = executable.pipeline(job.bindings.sources).stages
     # Two devices may have equal steps, such as transfers, so go by identity.
     owners = {id(step): stage.device for stage in stages for step in stage.plan.steps}
     medians = np.median([[spent for _, spent in timing.steps] for timing in timings], axis=0)

@@ -59,8 +59,8 @@ class Partition(NamedTuple):
         return list(tensors.values())
 
 
-class Step(NamedTuple):
-    """A piece of a plan, as a profile shows it."""
+class StepLabel(NamedTuple):
+    """What a profile says of one step of a plan."""
 
     name: str
     operations: tuple[int, ...]  # The indices of those it covers. A transfer covers none.
@@ -81,7 +81,7 @@ class Control:
         self.loop_timeout = loop_timeout  # The nanoseconds that each WHILE may take.
         self.measure = measure
         # If `measure`, a run appends the nanoseconds of each step, by the device's own timers.
-        self.step_times: list[tuple[Step, int]] = []
+        self.step_times: list[tuple[StepLabel, int]] = []
 
     def check_deadline(self) -> None:
         if self.deadline is not None and time.monotonic_ns() >= self.deadline:
@@ -118,7 +118,7 @@ Run = Callable[[Control | None], None]
 class Plan(ABC):
     """A prepared partition. It is immutable: many threads bind and run it at once."""
 
-    steps: Sequence[Step]
+    steps: Sequence[StepLabel]
     own_bytes = 0  # The memory that it holds, beyond what is in the store of weights.
 
     @abstractmethod

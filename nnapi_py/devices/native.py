@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from nnapi_py.devices.interface import Control, Step
+from nnapi_py.devices.interface import Control, StepLabel
 from nnapi_py.ir.errors import NnapiError
 
 
@@ -25,7 +25,7 @@ class NativeForm(NamedTuple):
     function: int
     context: int
     owner: object  # Keeps the function and the context valid.
-    steps: Sequence[Step]
+    steps: Sequence[StepLabel]
     explain: Callable[[int, int], NnapiError]  # Given an outcome, and the run's loop timeout.
 
 

@@ -13,7 +13,7 @@ from nnapi_py.operations.checks import OperandError
 from nnapi_py.operations.definition import Hook
 from nnapi_py.operations.node import Node, State, arguments, resolve, shape_outputs
 from nnapi_py.operations.piecewise import PIECE_ELEMENTS, Piece, broadcast_part, piecewise
-from nnapi_py.operations.signature import Data, Image
+from nnapi_py.operations.signature import Data, ImageData
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 from nnapi_py.operations.wiring import Wiring
 
@@ -91,7 +91,7 @@ def _run(node: Node, args: Mapping[str, Any], announce: Announce) -> list[Array]
         announce(outputs)
     stored = []
     for slot, output, result in zip(node.wiring.form.outputs, outputs, results, strict=True):
-        planar = node.nchw and isinstance(slot, Image)
+        planar = node.nchw and isinstance(slot, ImageData)
         array = output.store(result.transpose(NCHW_FROM_NHWC) if planar else result)
         if not array.ndim:  # Under Android's rules, a tensor without axes has the shape [1].
             array = array.reshape(output.shape)

@@ -14,7 +14,7 @@ from nnapi_py.ir.graph import Dialect
 from nnapi_py.ir.limits import MAX_RANK, MAX_TENSOR_BYTES
 from nnapi_py.ir.operand_type import byte_size, dims_agree, merge_dims
 from nnapi_py.operations.checks import OperandError, require, require_elements
-from nnapi_py.operations.signature import Data, Image, Param, Scalar, Slot, Submodel
+from nnapi_py.operations.signature import Data, ImageData, Param, Scalar, Slot, Submodel
 from nnapi_py.operations.tensor import NCHW_FROM_NHWC, Tensor
 from nnapi_py.operations.unknown_size import SizeUnknownError, as_dims, as_shape
 from nnapi_py.operations.wiring import Wiring, check_quantization, check_rank
@@ -186,7 +186,7 @@ def _argument(slot: Slot, tensor: Tensor, nchw: bool) -> Any:
         if tensor.value.size != 1:  # Only onert's operations take a tensor here.
             raise OperandError(tensor, f"has {tensor.value.size} elements; it must have 1")
         return _scalar(slot, tensor.value.item())
-    if isinstance(slot, Image):
+    if isinstance(slot, ImageData):
         check_rank(tensor, 4)
         return tensor.as_nhwc() if nchw else tensor
     return tensor.model if isinstance(slot, Submodel) else tensor
@@ -219,7 +219,7 @@ def shape_outputs(node: Node, shapes: Sequence[Shape]) -> list[Tensor]:
 def _as_stored(node: Node, shapes: Sequence[Shape]) -> Iterator[tuple[Tensor, Shape]]:
     """Each output with its shape, which the hooks give as NHWC, in the layout that it has."""
     for slot, tensor, shape in zip(node.wiring.form.outputs, node.outputs, shapes, strict=True):
-        if node.nchw and isinstance(slot, Image):
+        if node.nchw and isinstance(slot, ImageData):
             shape = tuple(shape[axis] for axis in NCHW_FROM_NHWC)
         elif (
             not shape and node.wiring.dialect is Dialect.ANDROID and ELEMENTS[tensor.type].is_tensor

@@ -46,7 +46,7 @@ from nnapi_py.operations.signature import (
     INTS,
     QUANT8,
     Data,
-    Image,
+    ImageData,
     Many,
     Param,
     Scalar,
@@ -190,11 +190,11 @@ class TransposeConvEx:
             [
                 Param("output_shape", INTS),
                 Data("filter", run_rank=4),
-                Image("input"),
+                ImageData("input"),
                 *IMPLICIT_PADDING,
                 *STRIDES,
             ],
-            [Image("output")],
+            [ImageData("output")],
         ),
     )
     shape = staticmethod(TransposeConv.shape)

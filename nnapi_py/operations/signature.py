@@ -81,7 +81,7 @@ class Data(Slot):
     """A tensor to compute on. It arrives as a Tensor."""
 
 
-class Image(Data):
+class ImageData(Data):
     """A 4-D tensor in the layout that the slot `nchw` names. Kernels always see it as NHWC."""
 
 

@@ -8,10 +8,10 @@ from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.errors import op_failed, show_dims, show_shape
 from nnapi_py.ir.graph import Graph
 from nnapi_py.runtime.control_flow import Values
-from nnapi_py.runtime.program import Program
+from nnapi_py.runtime.pipeline import Pipeline
 
-# Gives the program for these inputs. The flag says that their shapes keep changing.
-ProgramFinder = Callable[[Values, bool], Program]
+# Gives the pipeline for these inputs. The flag says that their shapes keep changing.
+PipelineFinder = Callable[[Values, bool], Pipeline]
 _CHANGES_OF_A_TREND = 3
 
 
@@ -32,9 +32,9 @@ class _Frame:
 class Caller:
     """A Subroutine. Two frames take turns, so that the results of one call can feed the next."""
 
-    def __init__(self, graph: Graph, find_program: ProgramFinder) -> None:
+    def __init__(self, graph: Graph, find_pipeline: PipelineFinder) -> None:
         self._input_types = graph.input_types
-        self._find_program = find_program
+        self._find_pipeline = find_pipeline
         self._frame, self._other = _Frame(graph), _Frame(graph)
         self._shapes: list[Shape | None] = []
         self._changes = 0  # The calls in a row that have brought other shapes.
@@ -56,9 +56,9 @@ class Caller:
             self._check(shapes)
             self._shapes, self._changes = shapes, self._changes + 1
         changing = self._changes >= _CHANGES_OF_A_TREND
-        program = self._find_program(values, changing)
-        frame.run = program.bind(values, frame.sinks)
-        if None in program.output_shapes:
+        pipeline = self._find_pipeline(values, changing)
+        frame.run = pipeline.bind(values, frame.sinks)
+        if None in pipeline.output_shapes:
             frame.results = None
         elif not (frame.results and all(map(_still_holds, frame.sinks, frame.results))):
             frame.results = [sink.as_source() for sink in frame.sinks]

@@ -12,7 +12,7 @@ from nnapi_py.ir.errors import as_nnapi_error, bad_data, bad_state, count_of
 from nnapi_py.ir.operand_type import OperandType, byte_size
 from nnapi_py.runtime import capture, log
 from nnapi_py.runtime.codes import check_index, decode
-from nnapi_py.runtime.executable import Executable, Target
+from nnapi_py.runtime.executable import DeviceChoice, Executable
 from nnapi_py.runtime.model import Model
 from nnapi_py.runtime.partitioning import Support
 
@@ -123,8 +123,8 @@ class Compilation:
             # The last device is the one most likely to say yes, which ends the question.
             if obstacle := Support(devices[::-1]).first_obstacle(self._resolved):
                 raise bad_data(obstacle)
-            target = Target(devices, self._options, recovers=self._chosen is None)
-            self._executable = Executable(self._resolved, target, control)
+            choice = DeviceChoice(devices, self._options, recovers=self._chosen is None)
+            self._executable = Executable(self._resolved, choice, control)
         except Exception as error:
             capture.refused(lambda: graph, "Compilation_finish", (), as_nnapi_error(error))
             raise

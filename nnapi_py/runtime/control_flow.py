@@ -16,7 +16,7 @@ from nnapi_py.devices.interface import (
     Partition,
     Plan,
     Run,
-    Step,
+    StepLabel,
     endless_loop,
 )
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
@@ -45,7 +45,7 @@ class _ControlFlow(Plan):
     def __init__(self, partition: Partition, subroutine: Callable[[Graph], Subroutine]) -> None:
         self._partition = partition
         self._node = node = partition.nodes[0]
-        self.steps = [Step(node.op.name, (node.index,))]
+        self.steps = [StepLabel(node.op.name, (node.index,))]
         self._subroutine = subroutine
         self._models = [tensor.model for tensor in node.inputs if tensor.model is not None]
         self._constants = {

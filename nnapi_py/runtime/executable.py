@@ -1,4 +1,4 @@
-"""A graph compiled for some devices: one program for each set of input shapes that it meets."""
+"""A graph compiled for some devices: one pipeline for each set of input shapes that it meets."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from nnapi_py.runtime import control_flow, log
 from nnapi_py.runtime.calling import Caller
 from nnapi_py.runtime.control_flow import Values
 from nnapi_py.runtime.partitioning import left_to_reference, partition, submodels, with_composites
-from nnapi_py.runtime.program import Program, Stage
+from nnapi_py.runtime.pipeline import Pipeline, Stage
 from nnapi_py.runtime.recent import RecentlyUsed
 
 # Above both sizes, a layer gains more from a device than it costs to prepare it for a single use.
@@ -32,7 +32,7 @@ ShapeKey = tuple[Shape | None, ...]  # None for an omitted input.
 
 
 @dataclasses.dataclass(frozen=True)
-class Target:
+class DeviceChoice:
     """What a model and the models that it refers to are compiled for."""
 
     devices: Sequence[Device]  # In order of preference. The reference takes what they refuse.
@@ -55,39 +55,41 @@ class Executable:
     def __init__(
         self,
         resolved: Resolved,
-        target: Target,
+        choice: DeviceChoice,
         control: Control | None = None,
         family: _Family | None = None,
     ) -> None:
         """`control` bounds the time taken now."""
-        self._target = target
+        self._choice = choice
         self._family = family or _Family()
         self._referenced: dict[Graph, Executable] = {}  # Those that the runtime itself runs.
         self.graph = resolved.graph
-        self._programs: RecentlyUsed[Program] = RecentlyUsed()
-        self._for_any_shapes: Program | None = None
+        self._pipelines: RecentlyUsed[Pipeline] = RecentlyUsed()
+        self._for_any_shapes: Pipeline | None = None
         self._warned = {node.index for node in resolved.nodes if node.tolerated}
-        # The program for the declared shapes, if all of them are known.
-        self.static: Program | None = None
+        # The pipeline for the declared shapes, if all of them are known.
+        self.static: Pipeline | None = None
         self._unshaped: Resolved | None = None
         if any(declared.shape is None for declared in self.graph.input_types):
-            # Programs are prepared later, when the caller's buffers may be gone.
+            # Pipelines are prepared later, when the caller's buffers may be gone.
             self.graph = self.graph.with_own_constants(self._family.copies)
             same = self.graph is resolved.graph
             self._unshaped = resolved if same else self._family.resolve(self.graph)
         else:
             self.static = self._prepare(resolved, control=control)
 
-    def program(self, sources: Sequence[Source | None], control: Control | None = None) -> Program:
+    def pipeline(
+        self, sources: Sequence[Source | None], control: Control | None = None
+    ) -> Pipeline:
         if self.static and None not in sources:
             return self.static
         key = tuple(source.shape if source else None for source in sources)
-        program = self._programs.get(key)
-        if program is None:
+        pipeline = self._pipelines.get(key)
+        if pipeline is None:
             resolved = self._resolve(key)
-            program = self._prepare(resolved, control)
-            self._programs.add(key, program, program.own_bytes + self._folded_bytes(resolved))
-        return program
+            pipeline = self._prepare(resolved, control)
+            self._pipelines.add(key, pipeline, pipeline.own_bytes + self._folded_bytes(resolved))
+        return pipeline
 
     def _folded_bytes(self, resolved: Resolved) -> int:
         """Of the constants that follow from the shapes, and as much again for their packed form."""
@@ -120,7 +122,7 @@ class Executable:
     def _recognized(self) -> Resolved:
         """What can be found without the shapes is found once, for all of them."""
         assert self._unshaped
-        return with_composites(self._unshaped, self._target.devices)
+        return with_composites(self._unshaped, self._choice.devices)
 
     def call(self, values: Sequence[Source | None], control: Control) -> Values:
         """Run once, as a referenced model."""
@@ -130,13 +132,13 @@ class Executable:
         """`changing` says that the shapes of the inputs will differ every time."""
         return Caller(self.graph, lambda values, trend: self._choose(values, changing or trend))
 
-    def _choose(self, values: Values, changing: bool) -> Program:
-        """For ever-changing shapes, one program serves: the reference takes what they affect."""
+    def _choose(self, values: Values, changing: bool) -> Pipeline:
+        """For ever-changing shapes, one pipeline serves: the reference takes what they affect."""
         if not changing or self._unshaped is None or None in values:
-            return self.program(values)
+            return self.pipeline(values)
         input_bytes = sum(byte_size(value.type.code, value.shape) for value in values if value)
         if input_bytes > _LARGE_INPUT_BYTES and self._layers_wait_for_shapes:
-            return self.program(values)
+            return self.pipeline(values)
         if self._for_any_shapes is None:
             self._for_any_shapes = self._prepare(self._unshaped, for_any_shapes=True)
         return self._for_any_shapes
@@ -151,12 +153,12 @@ class Executable:
 
     def _prepare(
         self, resolved: Resolved, control: Control | None = None, for_any_shapes: bool = False
-    ) -> Program:
-        options = dataclasses.replace(self._target.options, control=control or Control())
+    ) -> Pipeline:
+        options = dataclasses.replace(self._choice.options, control=control or Control())
         options.control.check_deadline()
-        devices = [*self._target.devices, reference_device()]
+        devices = [*self._choice.devices, reference_device()]
         pending = partition(resolved, devices, self._family.resolve, for_any_shapes)[::-1]
-        if intercept := self._target.intercept:
+        if intercept := self._choice.intercept:
             pending = [(device, each) for device, part in pending for each in part.singly()[::-1]]
         stages = []
         while pending:
@@ -171,14 +173,14 @@ class Executable:
         log.info(f"prepared {_summarize(stages)}")
         if intercept:
             stages = [s._replace(plan=intercept(self.graph, s.partition, s.plan)) for s in stages]
-        return Program(resolved, stages)
+        return Pipeline(resolved, stages)
 
     def _control_flow(self, part: Partition, control: Control | None, changing: bool) -> Plan:
         family = self._family
         for graph in submodels(part.nodes[0]):
             executable = family.executables.get(graph)
             executable = executable or Executable(
-                family.resolve(graph), self._target, control, family
+                family.resolve(graph), self._choice, control, family
             )
             self._referenced[graph] = family.executables[graph] = executable
         # A plan that referred to this object would make a cycle, and be freed only much later.
@@ -192,7 +194,7 @@ class Executable:
             with np.errstate(all="ignore"):  # A Python host may have made these errors.
                 return device.prepare(part, options)
         except Exception as error:
-            if not self._target.recovers or device is reference_device():
+            if not self._choice.recovers or device is reference_device():
                 raise
             cause = str(as_nnapi_error(error))
         log.warning(f"{device.name} failed, so nnapi-reference takes its place: {cause}")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from nnapi_py.devices.interface import Run, Step
+from nnapi_py.devices.interface import Run, StepLabel
 from nnapi_py.devices.native import NativeRun
 from nnapi_py.devices.transfer import Sink
 from nnapi_py.ir.enums import Duration, Result
@@ -28,7 +28,7 @@ _SUCCEEDED, _FAILED = Result.NO_ERROR, Result.OP_FAILED  # An enum is slow to lo
 
 class Timing(NamedTuple):
     total: int  # In nanoseconds.
-    steps: Sequence[tuple[Step, int]]
+    steps: Sequence[tuple[StepLabel, int]]
 
 
 class Execution:
@@ -171,7 +171,7 @@ class Execution:
 
     def _bind(self, control: LoopControl | None) -> Run:
         sources, sinks = self._bindings.sources, self._bindings.sinks
-        self._run = bind_apart(self._executable.program(sources, control), sources, sinks)
+        self._run = bind_apart(self._executable.pipeline(sources, control), sources, sinks)
         return self._run
 
     def _work(self, control: LoopControl | None) -> None:

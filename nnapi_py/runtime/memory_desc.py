@@ -48,8 +48,8 @@ class MemoryDesc:
         self._dims = self._merge(declared.dims, elements)
         self._elements = elements
         self._roles.add(role)
-        program = executable.static
-        self._devices |= program.devices_using(operands[position]) if program else {None}
+        pipeline = executable.static
+        self._devices |= pipeline.devices_using(operands[position]) if pipeline else {None}
 
     def set_dimensions(self, dims: Dims | None) -> None:
         self._require_open()

@@ -13,16 +13,16 @@ from nnapi_py.devices.transfer import DeviceTensor, Sink, Source, Storage
 from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.runtime.mapping import NO_FILE, extent
-from nnapi_py.runtime.program import Program
+from nnapi_py.runtime.pipeline import Pipeline
 from nnapi_py.runtime.serving import Copy
 
 _INPUT = -1  # In the place of an output's position.
 
 
-def bind_apart(program: Program, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
+def bind_apart(pipeline: Pipeline, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
     if positions := _endangered(sources, sinks):
-        return _bind_staged(program, sources, sinks, sorted(positions))
-    return program.bind(sources, sinks)
+        return _bind_staged(pipeline, sources, sinks, sorted(positions))
+    return pipeline.bind(sources, sinks)
 
 
 def _endangered(sources: Sequence[Source | None], sinks: Sequence[Sink]) -> set[int]:
@@ -69,7 +69,10 @@ def _is_pointer(end: Source | Sink | None) -> bool:
 
 
 def _bind_staged(
-    program: Program, sources: Sequence[Source | None], sinks: Sequence[Sink], positions: list[int]
+    pipeline: Pipeline,
+    sources: Sequence[Source | None],
+    sinks: Sequence[Sink],
+    positions: list[int],
 ) -> Run:
     staged = []
     try:
@@ -82,7 +85,7 @@ def _bind_staged(
                 size = byte_size(sink.type.code, sink.type.shape or ())
             sink.storage = stand_in = Buffer.allocate(size)
             staged.append((sink, stand_in, target))
-        run = program.bind(sources, sinks)
+        run = pipeline.bind(sources, sinks)
     except BaseException:
         for sink, _, target in staged:  # A reusable execution may be bound again.
             sink.storage = target

@@ -8,7 +8,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from nnapi_py.devices.interface import Step
+from nnapi_py.devices.interface import StepLabel
 from nnapi_py.devices.native import NativeForm
 from nnapi_py.ir.errors import NnapiError
 
@@ -48,7 +48,7 @@ class Loan(Protocol):
     def take_failure(self) -> NnapiError | None:
         """That of the borrower's run, if this thread has come to Python only to report it."""
 
-    def times(self) -> tuple[int, Sequence[tuple[Step, int]]] | None:
+    def times(self) -> tuple[int, Sequence[tuple[StepLabel, int]]] | None:
         """The total and the steps of the borrower's last measured run since the last recall."""
 
 

@@ -123,7 +123,7 @@ class Case:
             largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             message = f"seed {self.seed}"
             np.testing.assert_allclose(actual, expected, 0, tolerance * largest, err_msg=message)
-        program = runner.compilation.executable.program(runner.job(self.arrays).bindings.sources)
+        program = runner.compilation.executable.pipeline(runner.job(self.arrays).bindings.sources)
         (stage,) = program.stages
         return [step.name for step in stage.plan.steps]
 

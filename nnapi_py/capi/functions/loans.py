@@ -9,7 +9,7 @@ from typing import Any
 from nnapi_py.capi import boundary
 from nnapi_py.capi.boundary import ffi
 from nnapi_py.capi.functions import entries, handles
-from nnapi_py.devices.interface import Step
+from nnapi_py.devices.interface import StepLabel
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.runtime.execution import Burst, Execution
 from nnapi_py.runtime.serving import Loan, Repetition
@@ -46,7 +46,7 @@ class _Loan:
             return self._repetition.form.explain(outcome, self._repetition.loop_timeout)
         return None
 
-    def times(self) -> tuple[int, Sequence[tuple[Step, int]]] | None:
+    def times(self) -> tuple[int, Sequence[tuple[StepLabel, int]]] | None:
         if not (self._repetition and self._work.total_ns):
             return None
         steps = self._repetition.form.steps

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nnapi_py.api.devices import find_device
 from nnapi_py.api.runner import Inputs, Runner, finished_model
-from nnapi_py.api.state import State
+from nnapi_py.api.state import StateStore
 from nnapi_py.builder.value import converted
 from nnapi_py.cli import inputs, terminal
 from nnapi_py.cli.comparison.examination import Examination
@@ -74,7 +74,7 @@ def _device_case(file: ModelFile, options: Namespace) -> Case:
     feed = inputs.gather(file, options)
     devices = [find_device(options.device)] if options.device else _usual_devices()
     graph = finished_model(file).graph
-    arrays = [*feed.arrays, *State().read(file.state_inputs)]
+    arrays = [*feed.arrays, *StateStore().read(file.state_inputs)]
     captured = (feed.recorded and file.recorded_outputs) or ()
     case = Case(Devices(devices, graph.relaxed), graph, arrays, feed.origin, captured=captured)
     if case.subject.is_phone:

@@ -23,7 +23,7 @@ from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.node import Node
 from nnapi_py.operations.resolution import resolve_graph
-from nnapi_py.runtime.executable import Executable, Target
+from nnapi_py.runtime.executable import DeviceChoice, Executable
 
 
 class Visit(NamedTuple):
@@ -79,7 +79,7 @@ def run_visiting(graph: Graph, inputs: Inputs, visitor: Visitor) -> list[Array]:
         None if array is None else Source.of(declared, array)
         for declared, array in zip(graph.input_types, inputs, strict=True)
     ]
-    executable = Executable(resolve_graph(graph), Target([], Options(), False, intercept))
+    executable = Executable(resolve_graph(graph), DeviceChoice([], Options(), False, intercept))
     results = executable.call(sources, Control(loop_timeout=MAXIMUM_LOOP_TIMEOUT))
     return [result.array() for result in results if result]
 

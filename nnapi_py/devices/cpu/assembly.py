@@ -25,7 +25,7 @@ _SLICE_CYCLES = 3_000_000  # Each thread's work between two looks at a deadline.
 
 
 def image_of(program: Program) -> Image:
-    labels = [interface.Step(_label(step), step.covers) for step in program.steps]
+    labels = [interface.StepLabel(_label(step), step.covers) for step in program.steps]
     return program.image.finish(assemble(program).plan, labels)
 
 

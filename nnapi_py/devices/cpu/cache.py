@@ -21,7 +21,7 @@ from nnapi_py.devices.cpu.digest import Digest
 from nnapi_py.devices.cpu.image import Image, Part, Record
 from nnapi_py.devices.cpu.slabs import Slabs
 from nnapi_py.devices.cpu.target import Target
-from nnapi_py.devices.interface import Options, Partition, Step
+from nnapi_py.devices.interface import Options, Partition, StepLabel
 from nnapi_py.host.files import open_own, replacing_privately
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.tensor import Tensor
@@ -168,5 +168,5 @@ def _parse(body: Array) -> Image:
             continue
         data = body[place[0] : place[0] + place[1]]
         parts[number] = Record(name, data.tobytes()) if name else data
-    labels = [Step(name, tuple(operations)) for name, operations in index["labels"]]
+    labels = [StepLabel(name, tuple(operations)) for name, operations in index["labels"]]
     return Image(parts, index["entry"], labels, 0)

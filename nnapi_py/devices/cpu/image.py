@@ -46,7 +46,7 @@ def split_reference(reference: int) -> tuple[int, int]:
 class Image(NamedTuple):
     parts: dict[int, Part]  # A record comes after those that it refers to.
     entry: int  # The part that is the `struct plan` to run.
-    labels: Sequence[interface.Step]  # Of its steps.
+    labels: Sequence[interface.StepLabel]  # Of its steps.
     unshared_bytes: int  # Of the constants that are not in the compilation's store of weights.
 
     @property
@@ -102,7 +102,7 @@ class ImageBuilder:
         record = Record(ffi.typeof(structs).item.cname, ffi.buffer(structs)[:])
         return self._reference(record, record) if record.data else ffi.NULL
 
-    def finish(self, entry: Any, labels: Sequence[interface.Step]) -> Image:
+    def finish(self, entry: Any, labels: Sequence[interface.StepLabel]) -> Image:
         """Parts that the entry does not lead to are left out."""
         first = split_reference(int(ffi.cast("uintptr_t", entry)))[0]
         needed = {first}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nnapi_py.devices.interface import Partition, Step
+from nnapi_py.devices.interface import Partition, StepLabel
 from nnapi_py.devices.opencl.layout import MAX_ELEMENTS, Layout
 from nnapi_py.devices.opencl.records import Record
 from nnapi_py.devices.opencl.tuning import Tuning
@@ -25,7 +25,7 @@ class Allocation:
     constant: bool = False
 
 
-class Value(NamedTuple):
+class DeviceTensor(NamedTuple):
     """A tensor in an allocation. Reshaping can give one allocation several layouts."""
 
     allocation: Allocation
@@ -63,17 +63,17 @@ class Launch(NamedTuple):
 class Schedule:
     def __init__(self, partition: Partition, tuning: Tuning) -> None:
         self.tuning = tuning
-        self.uploads: list[tuple[Value, Array]] = []
+        self.uploads: list[tuple[DeviceTensor, Array]] = []
         self.setup: list[Launch] = []  # Those that make constants from constants.
-        self.stages: list[tuple[Step, list[Launch]]] = []
-        self._values: dict[int, Value] = {}
+        self.stages: list[tuple[StepLabel, list[Launch]]] = []
+        self._values: dict[int, DeviceTensor] = {}
         self.inputs = [self.value(tensor) for tensor in partition.inputs]
         self.outputs = [self.value(tensor) for tensor in partition.outputs]
 
-    def begin(self, step: Step) -> None:
+    def begin(self, step: StepLabel) -> None:
         self.stages.append((step, []))
 
-    def temporary(self, code: Type, shape: Shape, constant: bool = False) -> Value:
+    def temporary(self, code: Type, shape: Shape, constant: bool = False) -> DeviceTensor:
         layout = Layout(shape, ELEMENTS[code].size, self.tuning.lanes)
         if layout.elements > MAX_ELEMENTS:
             raise NnapiError(
@@ -81,14 +81,14 @@ class Schedule:
                 f"OpenCL needs a temporary of shape {show_shape(shape)}; the limit is "
                 f"{MAX_ELEMENTS} elements",
             )
-        return Value(Allocation(layout.byte_size, constant), layout, code)
+        return DeviceTensor(Allocation(layout.byte_size, constant), layout, code)
 
-    def constant(self, code: Type, array: Array) -> Value:
+    def constant(self, code: Type, array: Array) -> DeviceTensor:
         value = self.temporary(code, array.shape, constant=True)
         self.uploads.append((value, array))
         return value
 
-    def value(self, tensor: Tensor) -> Value:
+    def value(self, tensor: Tensor) -> DeviceTensor:
         """Where an operand lives. The tensor must be as stored, and not an NHWC view."""
         if tensor.index not in self._values:
             self._values[tensor.index] = (
@@ -98,7 +98,7 @@ class Schedule:
             )
         return self._values[tensor.index]
 
-    def alias(self, tensor: Tensor, value: Value) -> bool:
+    def alias(self, tensor: Tensor, value: DeviceTensor) -> bool:
         """Let an operand be an existing value, unless it must have an allocation of its own."""
         return self._values.setdefault(tensor.index, value) is value
 
@@ -106,7 +106,7 @@ class Schedule:
         self,
         kernel: str,
         items: int,
-        values: Sequence[Value],
+        values: Sequence[DeviceTensor],
         job: Record | None = None,
         macros: Mapping[str, object] | None = None,
         teamwork: bool = False,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from nnapi_py.devices.interface import Control, Partition, Plan, Run, Step
+from nnapi_py.devices.interface import Control, Partition, Plan, Run, StepLabel
 from nnapi_py.devices.transfer import Sink, Source, reserve_all
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.operations.evaluation import Announce, evaluate, foresee
@@ -24,7 +24,7 @@ class Interpreter(Plan):
         self._evaluate = evaluate
         self._partition = partition
         nodes = partition.nodes
-        self.steps = [Step(node.op.name, (node.index,)) for node in nodes]
+        self.steps = [StepLabel(node.op.name, (node.index,)) for node in nodes]
         self._constants = {tensor.index: tensor.value for tensor in partition.own_constants()}
         last_use = {
             tensor.index: position

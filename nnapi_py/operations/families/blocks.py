@@ -24,7 +24,7 @@ from nnapi_py.operations.rearranging import (
     require_divisor,
     resized,
 )
-from nnapi_py.operations.signature import INTS, NCHW, Image, Param, Scalar, Signature, Slot
+from nnapi_py.operations.signature import INTS, NCHW, ImageData, Param, Scalar, Signature, Slot
 from nnapi_py.operations.tensor import Tensor
 
 _BLOCK_SIZE = Scalar("block_size", Type.INT32, minimum=1)
@@ -42,8 +42,8 @@ class PaddedBlock(NamedTuple):
 
 
 def _on_images(*parameters: Slot) -> tuple[Signature]:
-    inputs = [Image("input", run_rank=4), *parameters]
-    output = Image("output", run_rank=4, quantized_like="input")
+    inputs = [ImageData("input", run_rank=4), *parameters]
+    output = ImageData("output", run_rank=4, quantized_like="input")
     return (Signature(REALS, inputs, [output], optional=[[NCHW]]),)
 
 

@@ -28,7 +28,7 @@ from nnapi_py.operations.signature import (
     NCHW,
     QUANT8,
     Data,
-    Image,
+    ImageData,
     Need,
     Param,
     Scalar,
@@ -67,7 +67,7 @@ def _signatures(
 ) -> list[Signature]:
     """One signature with implicit padding and one with explicit. `last` follows the strides."""
     tensors = [
-        Image("input", rank=rank),
+        ImageData("input", rank=rank),
         Data("filter", _FILTER_FOR_T, rank=rank, run_rank=4),
         Data("bias", BIAS_FOR_T, run_rank=1),
     ]
@@ -75,7 +75,7 @@ def _signatures(
         Signature(
             FLOATS | QUANT8,
             [*tensors, *padding, *STRIDES, *last],
-            [Image("output")],
+            [ImageData("output")],
             optional=optional,
         )
         for padding in (implicit, EXPLICIT_PADDING)

@@ -40,7 +40,7 @@ from nnapi_py.operations.signature import (
     NCHW,
     QUANT8,
     Data,
-    Image,
+    ImageData,
     Scalar,
     Signature,
 )
@@ -193,8 +193,8 @@ class GenerateProposals:
         Signature(
             FLOATS | QUANT8,
             [
-                Image("scores"),
-                Image("deltas"),
+                ImageData("scores"),
+                ImageData("deltas"),
                 coordinates("anchors", quantized=Type.TENSOR_QUANT16_SYMM),
                 coordinates("image_sizes"),
                 *STRIDES,

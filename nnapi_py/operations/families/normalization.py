@@ -20,7 +20,7 @@ from nnapi_py.operations.signature import (
     NCHW,
     QUANT8,
     Data,
-    Image,
+    ImageData,
     Need,
     Scalar,
     Signature,
@@ -160,13 +160,13 @@ class InstanceNormalization(_Normalization):
         Signature(
             FLOATS,
             [
-                Image("input"),
+                ImageData("input"),
                 Scalar("gamma", FLOAT_FOR_T, default=1.0),
                 Scalar("beta", FLOAT_FOR_T, default=0.0),
                 Scalar("epsilon", FLOAT_FOR_T, default=1e-5),
                 NCHW,
             ],
-            [Image("output")],
+            [ImageData("output")],
         ),
     )
 

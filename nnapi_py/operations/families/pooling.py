@@ -13,7 +13,15 @@ from nnapi_py.operations.definition import operation
 from nnapi_py.operations.helpers.sliding import covered_ranges, crop, reduce_along
 from nnapi_py.operations.piecewise import piecewise
 from nnapi_py.operations.precision import accumulator_type
-from nnapi_py.operations.signature import ACTIVATION, FLOATS, NCHW, QUANT8, Image, Scalar, Signature
+from nnapi_py.operations.signature import (
+    ACTIVATION,
+    FLOATS,
+    NCHW,
+    QUANT8,
+    ImageData,
+    Scalar,
+    Signature,
+)
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py.operations.window import (
     EXPLICIT_PADDING,
@@ -31,8 +39,8 @@ def _signatures(types: frozenset[Type]) -> list[Signature]:
     return [
         Signature(
             types,
-            [Image("input"), *padding, *STRIDES, *_FILTER, ACTIVATION],
-            [Image("output", quantized_like="input")],
+            [ImageData("input"), *padding, *STRIDES, *_FILTER, ACTIVATION],
+            [ImageData("output", quantized_like="input")],
             optional=[[NCHW]],
         )
         for padding in (IMPLICIT_PADDING, EXPLICIT_PADDING)

@@ -26,13 +26,13 @@ from nnapi_py.operations.helpers.boxes import (
     require_rows,
 )
 from nnapi_py.operations.piecewise import pieces
-from nnapi_py.operations.signature import FLOATS, NCHW, QUANT8, Data, Image, Scalar, Signature
+from nnapi_py.operations.signature import FLOATS, NCHW, QUANT8, Data, ImageData, Scalar, Signature
 from nnapi_py.operations.tensor import Tensor, round_half_away
 
 MAX_SAMPLES_PER_AXIS = 2**22  # Of one region of ROI_ALIGN: its bins times the samples in each.
 
 _REGION_INPUTS = [
-    Image("input"),
+    ImageData("input"),
     coordinates("boxes"),
     BATCH_INDICES,
     Scalar("output_height", Type.INT32, minimum=1),
@@ -93,7 +93,7 @@ class RoiAlign(_RegionOperation):
                 Scalar("samples_width", Type.INT32, minimum=0, default=0),
                 NCHW,
             ],
-            [Image("output")],
+            [ImageData("output")],
         ),
     )
 
@@ -147,7 +147,7 @@ class RoiPooling(_RegionOperation):
 
     signatures = (
         Signature(
-            FLOATS | QUANT8, [*_REGION_INPUTS, NCHW], [Image("output", quantized_like="input")]
+            FLOATS | QUANT8, [*_REGION_INPUTS, NCHW], [ImageData("output", quantized_like="input")]
         ),
     )
 
@@ -254,7 +254,7 @@ class HeatmapMaxKeypoint:
     signatures = (
         Signature(
             FLOATS | QUANT8,
-            [Image("heatmaps"), coordinates("boxes"), NCHW],
+            [ImageData("heatmaps"), coordinates("boxes"), NCHW],
             [Data("scores"), coordinates("keypoints", rank=3)],
         ),
     )

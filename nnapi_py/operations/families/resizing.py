@@ -18,7 +18,7 @@ from nnapi_py.operations.signature import (
     FLOATS,
     NCHW,
     QUANT8,
-    Image,
+    ImageData,
     Scalar,
     Signature,
     Slot,
@@ -95,8 +95,8 @@ def _signatures(last: Sequence[Slot], optional: Sequence[Sequence[Slot]]) -> lis
     return [
         Signature(
             FLOATS | QUANT8,
-            [Image("input"), *target, *last],
-            [Image("output", quantized_like="input")],
+            [ImageData("input"), *target, *last],
+            [ImageData("output", quantized_like="input")],
             optional=optional,
             later={Type.TENSOR_QUANT8_ASYMM: FeatureLevel.L3},
         )

@@ -32,7 +32,7 @@ class Selection(NamedTuple):
     size: Shape  # With the axes that the output drops, as 1.
 
 
-class Mask(NamedTuple):
+class SliceMasks(NamedTuple):
     """Those of STRIDED_SLICE. Bit i of each is for entry i of its vectors."""
 
     begin: int
@@ -63,7 +63,7 @@ def _select(spans: list[_Span]) -> Selection:
     return Selection(*(tuple(span[field] for span in spans) for field in range(3)))
 
 
-def subscripts(rank: int, vectors: Iterable[list[int]], masks: Mask) -> list[Subscript]:
+def subscripts(rank: int, vectors: Iterable[list[int]], masks: SliceMasks) -> list[Subscript]:
     """The wide STRIDED_SLICE as NumPy would write it, with an entry for every axis.
 
     `vectors` are its begin, end and strides.
@@ -91,7 +91,7 @@ def _wide_subscripts(args: Mapping[str, Any]) -> list[Subscript]:
     vectors = [args[name] for name in ("begin", "end", "strides")]
     for vector in vectors:
         require_shape(vector, [vectors[0].size], ", like begin")
-    masks = Mask(*(args[f"{name}_mask"] for name in Mask._fields))
+    masks = SliceMasks(*(args[f"{name}_mask"] for name in SliceMasks._fields))
     return subscripts(args["input"].rank, (vector.data.tolist() for vector in vectors), masks)
 
 
@@ -148,7 +148,7 @@ class Slice(_Selecting):
 _STRIDED_INPUTS = (
     INPUT_UP_TO_4D,
     *(Param(name, INTS) for name in ("begin", "end", "strides")),
-    *(Scalar(f"{name}_mask", Type.INT32, default=0) for name in Mask._fields[:3]),
+    *(Scalar(f"{name}_mask", Type.INT32, default=0) for name in SliceMasks._fields[:3]),
 )
 
 
@@ -163,7 +163,7 @@ class StridedSlice:
             ALL_TENSORS,
             [
                 *_STRIDED_INPUTS,
-                *(Scalar(f"{name}_mask", Type.INT32, default=0) for name in Mask._fields[3:]),
+                *(Scalar(f"{name}_mask", Type.INT32, default=0) for name in SliceMasks._fields[3:]),
                 Scalar("end_is_offset", Type.BOOL, default=False),
             ],
             [OUTPUT_LIKE_INPUT],

@@ -61,7 +61,7 @@ class CumulativeSum:
         return np.moveaxis(sums[order], 0, params.axis)
 
 
-class WindowAxis(NamedTuple):
+class DilatedAxis(NamedTuple):
     size: int
     stride: int
     dilation: int
@@ -76,9 +76,9 @@ class WindowAxis(NamedTuple):
         return (self.padded(length) - (self.size - 1) * self.dilation - 1) // self.stride + 1
 
 
-def _spread(values: Array, filler: Array, windows: list[WindowAxis]) -> Array:
+def _spread(values: Array, filler: Array, windows: list[DilatedAxis]) -> Array:
     """With the padding and the gaps of the input's dilation."""
-    spread = np.full(tuple(map(WindowAxis.padded, windows, values.shape)), filler)
+    spread = np.full(tuple(map(DilatedAxis.padded, windows, values.shape)), filler)
     places = []
     for axis, window in enumerate(windows):
         at = window.before + np.arange(values.shape[axis]) * window.input_dilation
@@ -104,22 +104,22 @@ class Dilate:
     @staticmethod
     def decode(
         input: Tensor, value: Tensor, dilations: Tensor, paddings: Tensor
-    ) -> list[WindowAxis]:
+    ) -> list[DilatedAxis]:
         require(value.size == 1, value, f"has {value.size} elements; it must have 1")
         require_shape(paddings, [input.rank, 2], ": a pair for each axis of the input")
         require_at_least(dilations, 1)
         rows = zip(read_per_axis(dilations, input), paddings.data.tolist(), strict=True)
-        return [WindowAxis(1, 1, 1, dilation, *pair) for dilation, pair in rows]
+        return [DilatedAxis(1, 1, 1, dilation, *pair) for dilation, pair in rows]
 
     @staticmethod
-    def shape(input: Tensor, params: list[WindowAxis]) -> Shape:
-        shape = tuple(map(WindowAxis.padded, params, input.shape))
+    def shape(input: Tensor, params: list[DilatedAxis]) -> Shape:
+        shape = tuple(map(DilatedAxis.padded, params, input.shape))
         for size in shape:
             require(size >= 0, "paddings", f"cuts more than there is, to {show_shape(shape)}")
         return shape
 
     @staticmethod
-    def run(input: Tensor, value: Tensor, params: list[WindowAxis]) -> Array:
+    def run(input: Tensor, value: Tensor, params: list[DilatedAxis]) -> Array:
         return _spread(input.data, value.data.reshape(()), params)
 
 
@@ -151,29 +151,29 @@ class ReduceWindow:
         dilations: Tensor,
         input_dilations: Tensor,
         paddings: Tensor,
-    ) -> list[WindowAxis]:
+    ) -> list[DilatedAxis]:
         require(initial.size == 1, initial, f"has {initial.size} elements; it must have 1")
         require_shape(paddings, [input.rank, 2], ": a pair for each axis of the input")
         columns = []
         for vector in (sizes, strides, dilations, input_dilations):
             columns.append(read_per_axis(vector, input))
             require_at_least(vector, 1)
-        return list(map(WindowAxis, *columns, *paddings.data.T.tolist()))
+        return list(map(DilatedAxis, *columns, *paddings.data.T.tolist()))
 
     @staticmethod
-    def shape(input: Tensor, params: list[WindowAxis]) -> Shape:
-        padded, elements = list(map(WindowAxis.padded, params, input.shape)), 1
+    def shape(input: Tensor, params: list[DilatedAxis]) -> Shape:
+        padded, elements = list(map(DilatedAxis.padded, params, input.shape)), 1
         for size in padded:
             elements *= size
         problem = f"would have the shape {show_shape(padded)} when padded, which is too large"
         require(elements * input.dtype.itemsize <= MAX_TENSOR_BYTES, input, problem)
-        shape = tuple(map(WindowAxis.positions, params, input.shape))
+        shape = tuple(map(DilatedAxis.positions, params, input.shape))
         for size in shape:
             require(size >= 0, "sizes", f"is larger than the padded input, {show_shape(padded)}")
         return shape
 
     @staticmethod
-    def run(input: Tensor, initial: Tensor, combiner: Combiner, params: list[WindowAxis]) -> Array:
+    def run(input: Tensor, initial: Tensor, combiner: Combiner, params: list[DilatedAxis]) -> Array:
         start = initial.data.reshape(())
         values = _spread(input.data, start, params)
         for axis, window in enumerate(params):

@@ -93,7 +93,7 @@ class BroadcastTo:
 
 
 @operation(Op.RANGE)
-class Range:
+class Arange:
     """Count from `start` to just before `limit`. Each element is the one before plus `step`."""
 
     signatures = (

@@ -7,7 +7,7 @@ import numpy as np
 from nnapi_py.builder import Value
 from nnapi_py.builder.conversion import FLOAT32, relabelled
 from nnapi_py.ir.enums import Op
-from nnapi_py.operations.families.slicing import Mask, subscripts
+from nnapi_py.operations.families.slicing import SliceMasks, subscripts
 from nnapi_py.passes.parts import INT32, Inexpressible, Parts, decomposes, dims_of, known
 
 
@@ -61,7 +61,7 @@ def _split_by_sizes(p: Parts) -> list[Value]:
 
 @decomposes(Op.STRIDED_SLICE)
 def _subscript(p: Parts) -> Value:
-    x, masks = p["input"], Mask(*(p[f"{name}_mask"] for name in Mask._fields))
+    x, masks = p["input"], SliceMasks(*(p[f"{name}_mask"] for name in SliceMasks._fields))
     dims = dims_of(x.type.dims)
     if any(p[name].data is None for name in ("begin", "end", "strides")):
         return _slice_at_run_time(p, masks, len(dims))
@@ -81,7 +81,7 @@ def _subscript(p: Parts) -> Value:
     return x
 
 
-def _slice_at_run_time(p: Parts, masks: Mask, rank: int) -> Value:
+def _slice_at_run_time(p: Parts, masks: SliceMasks, rank: int) -> Value:
     if masks.new_axis or masks.ellipsis:
         raise Inexpressible("with an ellipsis or a new axis, its bounds must be constant")
     begin, end, strides = p["begin"], p["end"], p["strides"]

@@ -42,7 +42,7 @@ def sequence_lstm(values: Values, unit: Unit) -> list[View]:
     output, *last_states = lstm.unroll(
         values.program,
         values[args["input"]].transposed(axes),
-        lstm.Layer(*([args[kind.format(gate)].data for gate in GATES] for kind in _KINDS)),
+        lstm.LstmWeights(*([args[kind.format(gate)].data for gate in GATES] for kind in _KINDS)),
         (values[args["output_state"]], values[args["cell_state"]]),
         Range(-clip, clip) if clip else NO_CLAMP,
     )

@@ -19,7 +19,7 @@ LSTM = Kernel("lstm", "struct lstm")
 _GATE_CYCLES = 25  # For each vector.
 
 
-class Layer(NamedTuple):
+class LstmWeights(NamedTuple):
     """Each has an array for the input, forget, cell and output gates."""
 
     input_weights: Sequence[Array]
@@ -36,7 +36,11 @@ def _packed(program: Program, gates: Sequence[Array]) -> View:
 
 
 def unroll(
-    program: Program, sequence: View, layer: Layer, states: tuple[View, View], cell_clamp: Range
+    program: Program,
+    sequence: View,
+    layer: LstmWeights,
+    states: tuple[View, View],
+    cell_clamp: Range,
 ) -> list[View]:
     """From [batch, step, input] to [batch, step, unit], and the last output and cell states."""
     target, (batches, steps, inputs) = program.target, sequence.shape

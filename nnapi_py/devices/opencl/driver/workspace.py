@@ -6,23 +6,23 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
-from nnapi_py.devices.interface import Control, Step
+from nnapi_py.devices.interface import Control, StepLabel
 from nnapi_py.devices.opencl.driver.launcher import Launcher
 from nnapi_py.devices.opencl.driver.session import Session
 from nnapi_py.devices.opencl.driver.tensor import OpenCLTensor
-from nnapi_py.devices.opencl.schedule import Allocation, Launch, Value
+from nnapi_py.devices.opencl.schedule import Allocation, DeviceTensor, Launch
 from nnapi_py.devices.transfer import Sink, Source
 
-UPLOAD = Step("upload", ())
-DOWNLOAD = Step("download", ())
+UPLOAD = StepLabel("upload", ())
+DOWNLOAD = StepLabel("download", ())
 
 
 class Blueprint(NamedTuple):
     """What all workspaces of a plan have in common."""
 
-    stages: Sequence[tuple[Step, Sequence[Launch]]]
-    inputs: Sequence[Value]
-    outputs: Sequence[Value]
+    stages: Sequence[tuple[StepLabel, Sequence[Launch]]]
+    inputs: Sequence[DeviceTensor]
+    outputs: Sequence[DeviceTensor]
     constants: Mapping[Allocation, cl.Buffer]
     buffer_numbers: Mapping[Allocation, int]
     buffer_sizes: Sequence[int]
@@ -87,7 +87,7 @@ class Workspace:
                 nanoseconds = sum(event.profile.end - event.profile.start for event in events)
                 control.step_times.append((step, nanoseconds))
 
-    def _own(self, queue: cl.CommandQueue, value: Value) -> OpenCLTensor:
+    def _own(self, queue: cl.CommandQueue, value: DeviceTensor) -> OpenCLTensor:
         return OpenCLTensor(
             self._session.health, queue, self._buffers[value.allocation], value.layout
         )
@@ -111,12 +111,12 @@ class Workspace:
 
     def _compute(
         self, queue: cl.CommandQueue, ends: Sequence[OpenCLTensor], control: Control | None
-    ) -> list[tuple[Step, list[cl.Event]]]:
+    ) -> list[tuple[StepLabel, list[cl.Event]]]:
         buffers, enqueue = self._buffers.copy(), self._launcher.enqueue
         values = (*self._blueprint.inputs, *self._blueprint.outputs)
         for value, tensor in zip(values, ends, strict=True):
             buffers[value.allocation] = tensor.buffer
-        stages: list[tuple[Step, list[cl.Event]]] = []
+        stages: list[tuple[StepLabel, list[cl.Event]]] = []
         for step, launches in self._blueprint.stages:
             if control and control.deadline is not None:
                 # Queued work cannot be withdrawn, so stay only one step ahead of the device.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from nnapi_py.devices.interface import Partition, Step
+from nnapi_py.devices.interface import Partition, StepLabel
 from nnapi_py.devices.opencl.layout import MAX_ELEMENTS, Layout
 from nnapi_py.devices.opencl.lowering import elementwise, movement, reductions, windows
 from nnapi_py.devices.opencl.records import WALK_AXES
@@ -54,7 +54,7 @@ _LOWERINGS = {op: function for ops, _, function in _TABLE for op in ops}
 def lower(partition: Partition, tuning: Tuning) -> Schedule:
     schedule = Schedule(partition, tuning)
     for node in partition.nodes:
-        schedule.begin(Step(node.op.name, (node.index,)))
+        schedule.begin(StepLabel(node.op.name, (node.index,)))
         _LOWERINGS[node.op](schedule, node)
     return schedule
 

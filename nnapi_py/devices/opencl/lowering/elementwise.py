@@ -5,7 +5,7 @@ import numpy as np
 from nnapi_py.devices.opencl import records
 from nnapi_py.devices.opencl.layout import Layout, Walk
 from nnapi_py.devices.opencl.lowering.coding import decoding, encoding
-from nnapi_py.devices.opencl.schedule import Schedule, Value
+from nnapi_py.devices.opencl.schedule import DeviceTensor, Schedule
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import Fuse, Op, Type
 from nnapi_py.operations.node import Node
@@ -41,7 +41,7 @@ def conversion(schedule: Schedule, node: Node) -> None:
     _binary(schedule, Op.MUL, [steps, scales, result], operands, encoding(output))
 
 
-def requantized(schedule: Schedule, tensor: Tensor, like: Tensor) -> Value:
+def requantized(schedule: Schedule, tensor: Tensor, like: Tensor) -> DeviceTensor:
     if same_quantization(tensor, like):
         return schedule.value(tensor)
     result = schedule.temporary(like.type, tensor.shape, schedule.value(tensor).allocation.constant)
@@ -70,7 +70,7 @@ def broadcast_rows(layout: Layout, shape: Shape) -> Walk:
 def _unary(
     schedule: Schedule,
     input: Tensor,
-    result: Value,
+    result: DeviceTensor,
     encoded: records.Record,
     formula: str = "IDENTITY",
 ) -> None:
@@ -82,7 +82,7 @@ def _unary(
 def _binary(
     schedule: Schedule,
     op: Op,
-    values: list[Value],
+    values: list[DeviceTensor],
     operands: list[records.Record],
     encoded: records.Record,
 ) -> None:
@@ -91,7 +91,9 @@ def _binary(
     schedule.launch("binary", layout.vectors, values, job, {"FORMULA": op.name})
 
 
-def _broadcast_pair(schedule: Schedule, node: Node) -> tuple[list[Value], list[records.Record]]:
+def _broadcast_pair(
+    schedule: Schedule, node: Node
+) -> tuple[list[DeviceTensor], list[records.Record]]:
     """The values of both inputs and the output, and how to read the inputs."""
     args = node.args
     pair, output = (
@@ -102,6 +104,6 @@ def _broadcast_pair(schedule: Schedule, node: Node) -> tuple[list[Value], list[r
     return [schedule.value(tensor) for tensor in (*pair, output)], operands
 
 
-def _operand(value: Value, coded_like: Tensor, shape: Shape) -> records.Record:
+def _operand(value: DeviceTensor, coded_like: Tensor, shape: Shape) -> records.Record:
     rows = broadcast_rows(value.layout, shape).record()
     return records.Operand(rows, value.layout.columns > 1, decoding(coded_like))

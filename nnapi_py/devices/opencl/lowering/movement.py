@@ -5,12 +5,12 @@ import numpy as np
 from nnapi_py.devices.opencl import records
 from nnapi_py.devices.opencl.layout import Walk
 from nnapi_py.devices.opencl.lowering.elementwise import requantized
-from nnapi_py.devices.opencl.schedule import Schedule, Value
+from nnapi_py.devices.opencl.schedule import DeviceTensor, Schedule
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.operations.node import Node
 
 
-def _bits(value: Value) -> dict[str, object]:
+def _bits(value: DeviceTensor) -> dict[str, object]:
     """Macros under which all types of one size share a program."""
     name = {1: "char", 4: "int"}[value.layout.element_size]
     return {"IN": name, "OUT": name, "INT_IN": 1, "INT_OUT": 1}
@@ -18,8 +18,8 @@ def _bits(value: Value) -> dict[str, object]:
 
 def copy(
     schedule: Schedule,
-    source: Value,
-    target: Value,
+    source: DeviceTensor,
+    target: DeviceTensor,
     source_walk: Walk | None = None,
     target_walk: Walk | None = None,
 ) -> None:
@@ -32,14 +32,14 @@ def copy(
     schedule.launch("copy", walks[0].size // width, [source, target], job, _bits(source))
 
 
-def gathered(schedule: Schedule, source: Value, walk: Walk, shape: Shape) -> Value:
+def gathered(schedule: Schedule, source: DeviceTensor, walk: Walk, shape: Shape) -> DeviceTensor:
     """A new tensor with the elements of a walk."""
     result = schedule.temporary(source.type, shape, source.allocation.constant)
     copy(schedule, source, result, walk)
     return result
 
 
-def reinterpreted(source: Value, shape: Shape) -> Value | None:
+def reinterpreted(source: DeviceTensor, shape: Shape) -> DeviceTensor | None:
     """The same allocation in another shape, if no element has to move."""
     layout = source.layout._replace(shape=shape)
     return source._replace(layout=layout) if layout.coincides_with(source.layout) else None

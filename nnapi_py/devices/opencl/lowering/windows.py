@@ -9,7 +9,7 @@ from nnapi_py.devices.opencl import records
 from nnapi_py.devices.opencl.layout import divide_up
 from nnapi_py.devices.opencl.lowering.coding import decoding, encoding
 from nnapi_py.devices.opencl.lowering.movement import copy, gathered, reinterpreted
-from nnapi_py.devices.opencl.schedule import Schedule, Value
+from nnapi_py.devices.opencl.schedule import DeviceTensor, Schedule
 from nnapi_py.devices.opencl.tuning import Tuning
 from nnapi_py.ir.enums import Type
 from nnapi_py.operations.accumulation import output_multipliers
@@ -23,7 +23,7 @@ _RUN_TERMS = 160  # A plain float32 sum of this many loses under 1e-5.
 
 
 @contextlib.contextmanager
-def _images(schedule: Schedule, node: Node) -> Iterator[tuple[Value, Value]]:
+def _images(schedule: Schedule, node: Node) -> Iterator[tuple[DeviceTensor, DeviceTensor]]:
     """The input and the output with their channels last. NCHW costs a copy on either side."""
     source, target = schedule.value(node.inputs[0]), schedule.value(node.outputs[0])
     if not node.nchw:
@@ -47,7 +47,7 @@ def _runs(window: Window, depth: int = 1) -> dict[str, int]:
     return {"RUN_TERMS": _RUN_TERMS if terms > _RUN_TERMS else 0}
 
 
-def _bias_and_multipliers(schedule: Schedule, node: Node, filter: Tensor) -> list[Value]:
+def _bias_and_multipliers(schedule: Schedule, node: Node, filter: Tensor) -> list[DeviceTensor]:
     input, bias, output = (node.args[name] for name in ("input", "bias", "output"))
     biases = schedule.value(bias)
     if not input.quantized:
@@ -76,7 +76,12 @@ def _tile_vectors(tuning: Tuning, vectors: int) -> int:
 
 
 def _multiply(
-    schedule: Schedule, node: Node, window: Window, source: Value, filter: Tensor, result: Value
+    schedule: Schedule,
+    node: Node,
+    window: Window,
+    source: DeviceTensor,
+    filter: Tensor,
+    result: DeviceTensor,
 ) -> None:
     tuning, pixels = schedule.tuning, result.layout.rows
     vectors = result.layout.pitch // tuning.lanes
@@ -104,7 +109,7 @@ def _multiply(
 
 def _pack_filter(
     schedule: Schedule, filter: Tensor, panels: int, width: int
-) -> tuple[Value, records.Record]:
+) -> tuple[DeviceTensor, records.Record]:
     """A constant filter is packed once. One that is an input is packed on every run."""
     given, channels = schedule.value(filter), filter.shape[0]
     terms = filter.size // channels

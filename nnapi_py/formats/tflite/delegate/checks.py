@@ -20,26 +20,26 @@ _FOR_TYPE = {
 }
 
 
-class Target(NamedTuple):
+class DelegateTarget(NamedTuple):
     level: int  # The feature level that the delegate aims for, from 1 to 8.
     has_accelerator: bool  # Whether it compiles for named devices, without NNAPI's own CPU path.
 
 
-Check = Callable[[Operator, Target], Iterator[Reason]]
+Check = Callable[[Operator, DelegateTarget], Iterator[Reason]]
 
 
 def refuse(
     condition: Callable[[Operator], object], why: str | Callable[[Operator], str], advice: str = ""
 ) -> Check:
-    def check(operator: Operator, target: Target) -> Iterator[Reason]:
+    def check(operator: Operator, target: DelegateTarget) -> Iterator[Reason]:
         if condition(operator):
             yield Reason(why if isinstance(why, str) else why(operator), advice)
 
     return check
 
 
-def when(applies: Callable[[Operator, Target], bool], *checks: Check) -> Check:
-    def check(operator: Operator, target: Target) -> Iterator[Reason]:
+def when(applies: Callable[[Operator, DelegateTarget], bool], *checks: Check) -> Check:
+    def check(operator: Operator, target: DelegateTarget) -> Iterator[Reason]:
         if applies(operator, target):
             for each in checks:
                 yield from each(operator, target)
@@ -54,7 +54,7 @@ def before(level: int, *checks: Check) -> Check:
 def types(*always: str, at: int | None = 0, role: str = "", **since: int) -> Check:
     """The types of input `at`, or of the output if that is None. Some come at a later level."""
 
-    def check(operator: Operator, target: Target) -> Iterator[Reason]:
+    def check(operator: Operator, target: DelegateTarget) -> Iterator[Reason]:
         dtype = (operator.output() if at is None else operator.input(at)).dtype
         allowed = [*always, *(name for name, level in since.items() if target.level >= level)]
         if dtype not in allowed:

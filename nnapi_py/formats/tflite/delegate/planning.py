@@ -11,7 +11,7 @@ import nnapi_py.formats.tflite.delegate.recurrent  # noqa: F401  Fills the table
 from nnapi_py.devices.interface import Device
 from nnapi_py.formats.tflite.budget import Budget
 from nnapi_py.formats.tflite.delegate import rules
-from nnapi_py.formats.tflite.delegate.checks import Target
+from nnapi_py.formats.tflite.delegate.checks import DelegateTarget
 from nnapi_py.formats.tflite.delegate.dynamic import dynamic_operators
 from nnapi_py.formats.tflite.delegate.nnapi_model import NnapiModel
 from nnapi_py.formats.tflite.delegate.operator import Operator, Reason
@@ -48,9 +48,11 @@ class Phone(NamedTuple):
         return min(highest, self.level).number
 
     @property
-    def target(self) -> Target:
+    def target(self) -> DelegateTarget:
         level = self.build_level
-        return Target(level if self.named else min(level, _HIGHEST_UNNAMED), bool(self.named))
+        return DelegateTarget(
+            level if self.named else min(level, _HIGHEST_UNNAMED), bool(self.named)
+        )
 
 
 @dataclass
@@ -205,7 +207,7 @@ class _Planner:
                 verdict.reasons = verdict.reasons or [reason]
 
 
-def _later_level(operator: Operator, target: Target) -> FeatureLevel | None:
+def _later_level(operator: Operator, target: DelegateTarget) -> FeatureLevel | None:
     later = (level for level in FeatureLevel if level.number > target.level)
     return next(
         (n for n in later if not rules.reasons(operator, target._replace(level=n.number))), None

@@ -14,7 +14,7 @@ from nnapi_py.formats.tflite.delegate.checks import (
     PLAIN_SAMPLING,
     SCALES_DOWN,
     Check,
-    Target,
+    DelegateTarget,
     before,
     constant,
     input_count,
@@ -49,7 +49,7 @@ def _rule(names: str, *conditions: Check, since: int = 1, version: int = 1) -> N
     RULES.update(dict.fromkeys(names.split(), Rule(since, version, conditions)))
 
 
-def reasons(operator: Operator, target: Target) -> list[Reason]:
+def reasons(operator: Operator, target: DelegateTarget) -> list[Reason]:
     """Empty if the delegate takes the operator."""
     if operator.record.custom:
         advice = "replace it with built-in operators, or keep it at an end of the model"
@@ -69,13 +69,13 @@ def reasons(operator: Operator, target: Target) -> list[Reason]:
     return found
 
 
-def _newest_version(operator: Operator, rule: Rule, target: Target) -> int:
+def _newest_version(operator: Operator, rule: Rule, target: DelegateTarget) -> int:
     if operator.name == "MUL" and target.has_accelerator:
         return 3
     return _ANY_VERSION if _widens_sparse_weights(operator, target) else rule.newest_version
 
 
-def _widens_sparse_weights(operator: Operator, target: Target) -> bool:
+def _widens_sparse_weights(operator: Operator, target: DelegateTarget) -> bool:
     """The delegate assumes that float16 which is not constant comes from a DENSIFY."""
     is_half = operator.name == "DEQUANTIZE" and operator.input().dtype == "float16"
     return is_half and target.level >= 4 and not operator.is_constant(0)
@@ -455,7 +455,7 @@ _rule(
 # Recurrent layers.
 
 
-def _basic_lstm(operator: Operator, target: Target) -> Iterator[Reason]:
+def _basic_lstm(operator: Operator, target: DelegateTarget) -> Iterator[Reason]:
     if {quantization(operator.input()), quantization(operator.output())} != {(1 / 128, 128)}:
         yield Reason("its input and its output must have scale 1/128 and zero point 128")
     scale, zero_point = quantization(operator.output(1))

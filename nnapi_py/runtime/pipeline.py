@@ -26,7 +26,7 @@ class _BoundStage(NamedTuple):
     sinks: Sequence[Sink]  # They own the memory that it writes and that later stages read.
 
 
-class Program:
+class Pipeline:
     def __init__(self, resolved: Resolved, stages: Sequence[Stage]) -> None:
         graph = resolved.graph
         self.stages = stages
@@ -98,12 +98,16 @@ def _is_small(stages: Sequence[Stage]) -> bool:
 
 
 class _Relay:
-    """Frees each tensor after its last use. A small program that runs again stays bound instead."""
+    """Frees each tensor after its last use. A small pipeline that runs again stays bound."""
 
     def __init__(
-        self, program: Program, sources: Sequence[Source | None], sinks: Sequence[Sink], small: bool
+        self,
+        pipeline: Pipeline,
+        sources: Sequence[Source | None],
+        sinks: Sequence[Sink],
+        small: bool,
     ) -> None:
-        self._bind_in_turn = functools.partial(program.bind_in_turn, sources, sinks)
+        self._bind_in_turn = functools.partial(pipeline.bind_in_turn, sources, sinks)
         self._small = small
         self._keeps = False
         self._kept: list[_BoundStage] = []
