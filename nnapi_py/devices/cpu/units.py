@@ -41,7 +41,7 @@ class Unit:
     def of(cls, node: Node) -> "Unit":
         reads = tuple(t.index for t in node.inputs if t.value is None and not t.omitted)
         clamp = stored_clamp(fused_activation(node.args) or Fuse.NONE, node.outputs[0])
-        return cls(node, node.op, node.args, node.params, reads, node.outputs, (node.index,), clamp)
+        return cls(node, node.op, node.args, node.params, reads, node.outputs, node.covers, clamp)
 
     @property
     def output(self) -> Tensor:

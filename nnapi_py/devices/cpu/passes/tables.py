@@ -31,7 +31,7 @@ _ELEMENTWISE = frozenset(
         *(Op.CLAMP, Op.ELU, Op.FLOOR, Op.LOG, Op.SIN, Op.COS, Op.SIGN),
         *(Op.LOGISTIC, Op.TANH, Op.HARD_SWISH, Op.PRELU, Op.QUANTIZE, Op.DEQUANTIZE, Op.CAST),
         *(Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MAXIMUM, Op.MINIMUM),
-        *(Op.ABS, Op.NEG, Op.EXP, Op.SQRT, Op.RSQRT),
+        *(Op.ABS, Op.NEG, Op.EXP, Op.SQRT, Op.RSQRT, Op.GELU),
     }
 )
 
