@@ -9,6 +9,7 @@ from nnapi_py.api.state import StateStore
 from nnapi_py.devices.interface import MAXIMUM_LOOP_TIMEOUT, Device
 from nnapi_py.formats.model_file import ModelFile, Port
 from nnapi_py.formats.sizes import usual_shapes
+from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.dtypes import Array
 from nnapi_py.ir.enums import FeatureLevel, Op
 from nnapi_py.ir.errors import bad_data, count_of, show_shape
@@ -81,7 +82,10 @@ def finished_model(file: ModelFile) -> Model:
 class Job:
     """A reusable execution, bound to buffers of its own. One thread uses it at a time."""
 
-    def __init__(self, file: ModelFile, compilation: Compilation, arrays: Inputs) -> None:
+    def __init__(
+        self, file: ModelFile, compilation: Compilation, arrays: Inputs, in_place: bool = False
+    ) -> None:
+        """With `in_place`, a run may overwrite the inputs that it updates, such as caches."""
         self._file = file
         self.execution = Execution(compilation)
         self.execution.set_reusable(True)
@@ -96,11 +100,28 @@ class Job:
             buffer = np.array(array, declared.dtype, order="C")
             bindings.set_array(index, buffer)
             self._inputs.append((index, buffer))
+        shared = self._updated_buffers() if in_place else {}
         for index in range(len(compilation.output_types)):
-            bindings.allocate_output(index)
+            if index in shared:
+                bindings.set_output(index, None, shared[index])
+            else:
+                bindings.allocate_output(index)
         # For each output, the storage and the shape that it last had, and a view of it.
         self._outputs: dict[int, tuple[object, Array]] = {}
         self.shortcut: Shortcut | None = None
+
+    def _updated_buffers(self) -> dict[int, Buffer]:
+        """By output. A variable shares its buffer only with its own next value."""
+        file, sources = self._file, self.bindings.sources
+        read = [*(None for _ in file.inputs), *(each.name for each in file.state_inputs)]
+        written = [*(None for _ in file.outputs), *(each.name for each in file.state_outputs)]
+        return {
+            after: source.storage
+            for before, after in self.execution.compilation.executable.pipeline(sources).updates
+            if read[before] == written[after]
+            and (source := sources[before])
+            and isinstance(source.storage, Buffer)
+        }
 
     def load(self, arrays: Inputs) -> None:
         """Take other inputs, of the dtypes and shapes that the first had."""
@@ -203,7 +224,7 @@ class Runner:
         try:
             job = (idle or []).pop()
         except IndexError:
-            job = self._new_job(operands)
+            job = self._new_job(operands, in_place=True)
         else:
             job.load(operands)
         results = job.run()
@@ -217,9 +238,9 @@ class Runner:
         self._recent = idle
         return results, shortcut
 
-    def _new_job(self, operands: Inputs) -> Job:
+    def _new_job(self, operands: Inputs, in_place: bool = False) -> Job:
         check_inputs(self.file.inputs, operands[: len(operands) - len(self.file.state_inputs)])
-        job = Job(self.file, self.compilation, operands)
+        job = Job(self.file, self.compilation, operands, in_place)
         if self._loops:
             job.execution.set_loop_timeout(MAXIMUM_LOOP_TIMEOUT)
         return job

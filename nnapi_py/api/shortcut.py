@@ -32,6 +32,8 @@ class Shortcut:
         self._outputs = outputs
         self.values = {name: value for name, (value, _) in variables.items()}
         pairs = [pair for pair in variables.values() if pair[0].size]
+        self._in_place = any(np.may_share_memory(*pair) for pair in pairs)
+        pairs = [pair for pair in pairs if not np.may_share_memory(*pair)]
         self._values = [_bytes(value) for value, _ in pairs]
         self._next_values = [_bytes(following) for _, following in pairs]
 
@@ -45,10 +47,25 @@ class Shortcut:
             if type(array) is not _ndarray or array.shape != shape or array.dtype != dtype:
                 return None
             buffer[...] = array
+        if self._in_place:
+            return self._run_in_place()
         self._run()
         results = (outputs[0].copy(),) if len(outputs) == 1 else (*map(_copy, outputs),)
         if self._values:
             self.advance()
+        return results
+
+    def _run_in_place(self) -> tuple[Array, ...]:
+        """The run itself changes some variables, so once it has ended the others must follow."""
+        results = (*map(np.empty_like, self._outputs),)
+        try:
+            self._run()
+            self.advance()
+        except KeyboardInterrupt:  # Before the run or after advancing, this changes nothing.
+            self.advance()
+            raise
+        for result, output in zip(results, self._outputs, strict=True):
+            result[...] = output
         return results
 
     def advance(self) -> None:

@@ -120,6 +120,9 @@ class Plan(ABC):
 
     steps: Sequence[StepLabel]
     own_bytes = 0  # The memory that it holds, beyond what is in the store of weights.
+    # Each input and output that may be one buffer, of which a run then writes only what changes.
+    # A run that fails on its data has not changed that buffer.
+    updates: Sequence[tuple[int, int]] = ()
 
     @abstractmethod
     def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:

@@ -1,7 +1,8 @@
 """Outputs that share bytes with an input or with each other, as when a state is updated in place.
 
 Plans write straight into the caller's buffers, and read from them until they end. So an output that
-may share bytes is computed in a buffer of ours, and copied to the caller's after the run.
+may share bytes is computed in a buffer of ours, and copied to the caller's after the run. The
+exception is an input that the plan can update in place.
 """
 
 import ctypes
@@ -20,9 +21,21 @@ _INPUT = -1  # In the place of an output's position.
 
 
 def bind_apart(pipeline: Pipeline, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
-    if positions := _endangered(sources, sinks):
+    others = _not_updated(pipeline, sources, sinks) if pipeline.updates else sources
+    if positions := _endangered(others, sinks):
         return _bind_staged(pipeline, sources, sinks, sorted(positions))
     return pipeline.bind(sources, sinks)
+
+
+def _not_updated(
+    pipeline: Pipeline, sources: Sequence[Source | None], sinks: Sequence[Sink]
+) -> list[Source | None]:
+    """With None for each input that is the very buffer of the output that updates it."""
+    others = list(sources)
+    for before, after in pipeline.updates:
+        if (source := sources[before]) and source.storage is sinks[after].storage:
+            others[before] = None
+    return others
 
 
 def _endangered(sources: Sequence[Source | None], sinks: Sequence[Sink]) -> set[int]:

@@ -56,6 +56,14 @@ class Pipeline:
         plan, reads, writes = self._direct
         return plan.bind([sources[n] for n in reads], [sinks[n] for n in writes])
 
+    @functools.cached_property
+    def updates(self) -> list[tuple[int, int]]:
+        """As in a Plan, by their positions in the model."""
+        if self._direct is None:
+            return []
+        plan, reads, writes = self._direct
+        return [(reads[before], writes[after]) for before, after in plan.updates]
+
     def devices_using(self, operand: int) -> set[Device | None]:
         return self._users.get(operand, set())
 

@@ -154,7 +154,8 @@ def _pieces(image: Image) -> Iterator[bytes | memoryview]:
             rows.append((number, part))
         else:
             rows.append((number, None, offsets[number], len(part)))
-    index = json.dumps({"parts": rows, "entry": image.entry, "labels": image.labels}).encode()
+    fields = {"entry": image.entry, "labels": image.labels, "updates": image.updates}
+    index = json.dumps({"parts": rows, **fields}).encode()
     yield index + len(index).to_bytes(_LENGTH_BYTES, "little")
 
 
@@ -169,4 +170,4 @@ def _parse(body: Array) -> Image:
         data = body[place[0] : place[0] + place[1]]
         parts[number] = Record(name, data.tobytes()) if name else data
     labels = [StepLabel(name, tuple(operations)) for name, operations in index["labels"]]
-    return Image(parts, index["entry"], labels, 0)
+    return Image(parts, index["entry"], labels, 0, list(map(tuple, index["updates"])))

@@ -9,7 +9,7 @@ from nnapi_py.devices.cpu.passes import optimize
 from nnapi_py.devices.cpu.program import Program, Routine
 from nnapi_py.devices.cpu.target import Target
 from nnapi_py.devices.cpu.units import Unit
-from nnapi_py.devices.cpu.updates import update_in_place
+from nnapi_py.devices.cpu.updates import possible_updates, update_in_place
 from nnapi_py.devices.interface import Control, Partition
 from nnapi_py.devices.weights import WeightStore
 
@@ -18,7 +18,9 @@ def compile_image(
     partition: Partition, target: Target, weights: WeightStore, control: Control
 ) -> Image:
     """The target need not be this machine: nothing is run, and no kernel is looked up."""
-    return image_of(Compiler(target, weights, control).lower(partition))
+    program = Compiler(target, weights, control).lower(partition)
+    updates = possible_updates(program, len(partition.inputs))
+    return image_of(program)._replace(updates=updates)
 
 
 class Compiler:

@@ -48,6 +48,7 @@ class Image(NamedTuple):
     entry: int  # The part that is the `struct plan` to run.
     labels: Sequence[interface.StepLabel]  # Of its steps.
     unshared_bytes: int  # Of the constants that are not in the compilation's store of weights.
+    updates: Sequence[tuple[int, int]] = ()  # As in a Plan.
 
     @property
     def kernels(self) -> list[str]:

@@ -25,7 +25,7 @@ _BOUND_PLAN = ffi.typeof("struct bound_plan *")
 
 class CpuPlan(Plan):
     def __init__(self, image: Image, target: Target, weights: WeightStore) -> None:
-        self.steps = image.labels
+        self.steps, self.updates = image.labels, image.updates
         self._constants = list(image.constants.values())
         self._records, self._plan = _load(image, target.isa)
         self.own_bytes = len(self._records) * POINTER_BYTES + image.unshared_bytes

@@ -72,6 +72,7 @@ static void copy_run(const void* parameters, const struct run* run) {
 void FOR_ISA(copy)(const struct call* call, int begin, int end, char* scratch) {
     (void)scratch;
     const struct copy* copy = call->parameters;
+    if (call->input == call->output) return; /* an update in place: see updates.py */
     for_each_run(call, &copy->loops, begin, end, copy_run);
 }
 
