@@ -90,6 +90,14 @@ def test_normalization(isa, op):
         case.check(case.add(op, case.arranged(rows), *factors, 1e-5))
 
 
+@pytest.mark.parametrize("place", (0, 5))
+def test_a_layer_norm_that_damps_a_channel_of_outliers(isa, place):
+    case = Case()
+    rows, gain = case.normal(2, 4096), np.ones(4096, np.float32)
+    rows[:, place], gain[place] = (3e3, 1e7), 1e-3
+    case.check(case.add(Op.LAYER_NORM, case.given(rows), gain, np.zeros_like(gain), 1e-5))
+
+
 @pytest.mark.parametrize("approximate", (False, True))
 def test_gelu(isa, approximate):
     case = Case()

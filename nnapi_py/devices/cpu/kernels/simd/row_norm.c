@@ -4,8 +4,8 @@
 
 #include "../parameters/row_norm.h"
 
-/* The mean in two parts, the first being the row's first element. A row that lies far from zero, or
- * is constant, then loses nothing to the rounding of its mean. */
+/* The mean in two parts, the first being a guess at it. A row that lies far from zero, or is
+ * constant, then loses nothing to the rounding of its mean. */
 struct center {
     float first, rest;
 };
@@ -33,6 +33,20 @@ SPECIALIZED float mean_deviation(const char* row, int length, struct center cent
     return sum_of_lanes(total_of(sum, REDUCE_SUM)) / (float)length;
 }
 
+/* The first element is the guess. If it is an outlier, subtracting it rounds away the others' last
+ * digits, so the mean that it led to becomes a second guess. */
+SPECIALIZED float variance_and_center(const char* row, int length, struct center* center) {
+    enum { FARTHEST_GUESS = 4 }; /* in standard deviations */
+    memcpy(&center->first, row, sizeof center->first);
+    for (bool again = false;; again = true) {
+        center->rest = mean_deviation(row, length, (struct center){center->first, 0}, false);
+        const float variance = mean_deviation(row, length, *center, true);
+        const bool far = center->rest * center->rest > FARTHEST_GUESS * FARTHEST_GUESS * variance;
+        if (again || !far) return variance;
+        center->first += center->rest;
+    }
+}
+
 SPECIALIZED void normalize_vector(const struct call* call, const char* row, char* output, int at,
                                   int count, struct center center, float factor, bool centered) {
     vfloat value = deviations(row + 4 * at, count, center) * factor;
@@ -47,11 +61,9 @@ SPECIALIZED void normalize_rows(struct call call, int begin, int end, bool cente
         const char* row = call.input + task * job.input_stride;
         char* output = call.output + (ptrdiff_t)task * job.length * 4;
         struct center center = {0, 0};
-        if (centered) {
-            memcpy(&center.first, row, sizeof center.first);
-            center.rest = mean_deviation(row, job.length, center, false);
-        }
-        const float factor = 1 / sqrtf(mean_deviation(row, job.length, center, true) + job.epsilon);
+        const float mean_square = centered ? variance_and_center(row, job.length, &center)
+                                           : mean_deviation(row, job.length, center, true);
+        const float factor = 1 / sqrtf(mean_square + job.epsilon);
         int at = 0;
         for (; at + LANES <= job.length; at += LANES)
             normalize_vector(&call, row, output, at, LANES, center, factor, centered);
