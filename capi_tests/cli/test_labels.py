@@ -3,6 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nnapi_py import NnapiError
+from nnapi_py.cli.labels import read_detector_labels
+
 PETS = ["cat", "3 toed sloth", "café dog"]
 IMAGENET = [f"class {number}" for number in range(1000)]
 
@@ -36,6 +39,9 @@ def labels(outcome):
         "1. cat\n2. 3 toed sloth\n3. café dog\n",
         "0,cat\n1,3 toed sloth\n2,café dog\n",
         "   0\tcat\n   1\t3 toed sloth\n   2\tcafé dog\n",
+        "2.0 café dog\n0.0 cat\n1.0 3 toed sloth\n",
+        "0E+00,cat\n1.000e+00,3 toed sloth\n2E+00,café dog\n",
+        "My pets\n\nindex,name\n0,cat\n1,3 toed sloth\n2,café dog\n",
         "__background__\ncat\n3 toed sloth\ncafé dog\n",
     ],
 )
@@ -44,7 +50,7 @@ def test_a_list_as_people_save_it(classify, text):
 
 
 def test_a_table_from_a_spreadsheet(classify):
-    table = '"2","dog",\r\n,,\r\n"0","cat, tabby",\r\n1,sloth,\r\n'
+    table = '"2","dog",\r\n,,\r\n"0","cat,\r\ntabby",\r\n1,sloth,\r\n'
     assert labels(classify(table, name="labels.csv")) == ["cat, tabby", "sloth", "dog"]
 
 
@@ -57,6 +63,20 @@ def test_classes_may_lack_a_label(classify):
 def test_labels_that_are_numbers_stay_labels(classify):
     assert labels(classify("20\n30\n50\n")) == ["20", "30", "50"]
     assert labels(classify("20 mph\n30 mph\n50 mph\n")) == ["20 mph", "30 mph", "50 mph"]
+    for names in (["none", "1 finger", "2 fingers"], ["0.5 l", "1.0 l", "1.5 l"]):
+        assert labels(classify("\n".join(names))) == names
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_heading_does_not_shift_a_detectors_labels(tmp_path, first):
+    (path := tmp_path / "labels.csv").write_text(f"id,name\n{first},cat\n{first + 1},dog\n")
+    assert read_detector_labels(path) == {0: "cat", 1: "dog"}
+
+
+def test_a_label_map_is_not_taken_for_a_list(tmp_path):
+    (path := tmp_path / "labels.pbtxt").write_text("item {\n  id: 1\n  name: 'cat'\n}\n")
+    with pytest.raises(NnapiError, match="is a label map"):
+        read_detector_labels(path)
 
 
 @pytest.mark.parametrize("listed", [IMAGENET, ["background", *IMAGENET]], ids=["1000", "1001"])
