@@ -138,6 +138,23 @@ def test_the_program_says_what_each_device_takes(phone):
     assert not Path("out.raw").exists()
 
 
+def test_saving_does_not_replace_an_input(phone):
+    save_run(phone)
+    before = Path("saved/output_0.raw").read_bytes()
+    done = phone("--save=saved", "saved/output_0.raw", "out.raw")
+    assert done.returncode == 1 and "saved/output_0.raw is an input too" in done.stderr
+    assert Path("saved/output_0.raw").read_bytes() == before
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_what_is_saved_is_as_private_as_the_input(nnapi, phone, mode):
+    Path("input_0.raw").chmod(mode)
+    save_run(phone)
+    assert nnapi("compare", "m.tflite", "--against", "saved", "--save", "all.npz").status == 0
+    for path in (Path("out.raw"), Path("all.npz"), Path("saved"), *Path("saved").iterdir()):
+        assert not path.stat().st_mode & 0o044 & ~mode, path
+
+
 def test_what_is_wrong_with_a_directory_is_named(nnapi, phone):
     def error(directory="saved", model="m.tflite"):
         return nnapi("compare", model, "--against", directory).error

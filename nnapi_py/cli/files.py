@@ -43,6 +43,8 @@ def writing(path: Path, kind: Kind, options: Namespace) -> AbstractContextManage
     """A file that takes the place of `path` once the block has succeeded."""
     given = vars(options)
     data = [given["model"], *given.get("inputs", ())]
+    if saved_run := given.get("against"):
+        data += saved_run.glob("*.raw")
     for source in (*data, given.get("labels")):
         if source and source.exists() and path.exists() and path.samefile(source):
             raise bad_data(f"{path} is read by this command; write to another file")

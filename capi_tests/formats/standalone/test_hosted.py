@@ -245,9 +245,22 @@ def test_edits_are_not_overwritten(export, nnapi):
     assert not kernel.parent.exists()
 
 
+@pytest.mark.parametrize("name", ["libmodel.a", "firmware.elf"])
+def test_make_will_replace_only_what_it_built(nnapi, name):
+    Path("model.tflite").write_bytes(negation())
+    Path(name).write_bytes(b"!<arch>")
+    outcome = nnapi("export", "model.tflite", "-o", ".", "--freestanding")
+    assert f"holds {name}, which no export wrote" in outcome.error
+
+
 def test_a_private_model_stays_private(export, tmp_path):
     (model := tmp_path / "secret.tflite").write_bytes(negation())
     model.chmod(0o600)
     directory = export(model, *PORTABLE).make(QUICK).directory
     for name in ("model_weights.bin", "objects/model.o", "libmodel.a", "run"):
         assert not (directory / name).stat().st_mode & 0o077
+    np.zeros(2, np.float32).tofile("in.raw")
+    subprocess.run([directory / "run", "in.raw", "out.raw"], check=True)
+    assert not Path("out.raw").stat().st_mode & 0o077
+    export(negation(), *PORTABLE)
+    assert not (directory / "libmodel.a").exists()

@@ -88,7 +88,8 @@ def export_c(
         sources=" ".join(name for name in texts if name.endswith(".c")),
         headers=" ".join(name for name in texts if name.endswith(".h")),
     )
-    write_export(Path(directory), {"Makefile": os.fsencode(makefile), **contents}, mode, force)
+    contents = {"Makefile": os.fsencode(makefile), **contents}
+    write_export(Path(directory), contents, ["run"], mode, force)
     return form
 
 

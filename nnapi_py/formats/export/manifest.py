@@ -1,11 +1,13 @@
 """Put an export in its directory, without losing anything that a user made or changed there.
 
-A manifest, in the format of sha256sum, records each file as it was written.
+A manifest, in the format of sha256sum, records each file as it was written. Its comments name the
+files that the export's Makefile builds.
 """
 
 import contextlib
 import hashlib
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from nnapi_py.host.files import make_directory, replacing
@@ -13,23 +15,27 @@ from nnapi_py.ir.errors import bad_data
 
 _MANIFEST = "export.sha256"
 _HEADING = b"# Written by nnapi-py export. The next export replaces the files that still match.\n"
-_PROGRAM, _PROGRAM_MAGIC = "run", b"\x7fELF"
+_BUILT = "# make builds"  # In the place of a checksum.
+_BUILT_MAGIC = (b"\x7fELF", b"!<arch>")
 
 
-def write_export(directory: Path, contents: dict[str, bytes], mode: int, force: bool) -> None:
+def write_export(
+    directory: Path, contents: dict[str, bytes], built: Collection[str], mode: int, force: bool
+) -> None:
     """`mode` is that of new files. `force` replaces whatever has the name of one.
 
-    A name may lead through folders, as in kernels/plan.c.
+    A name may lead through folders, as in kernels/plan.c. `built` names what `make` will replace.
     """
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     listing = "".join(f"{digest}  {name}\n" for name, digest in digests.items())
+    listing += "".join(f"{_BUILT}  {name}\n" for name in built)
     contents = {_MANIFEST: _HEADING + listing.encode(), **contents}
     folders = sorted({folder for name in contents for folder in _folders_of(name)})
     for folder in (directory / folder for folder in folders):
         if folder.is_symlink() or folder.is_file():
             raise bad_data(f"{folder} must be a directory; move it, or export to another one")
     untouched = _untouched(directory, digests)
-    present = {name for name in (*contents, _PROGRAM) if os.path.lexists(directory / name)}
+    present = {name for name in (*contents, *built) if os.path.lexists(directory / name)}
     in_the_way = sorted(present - untouched)
     if in_the_way and not force:
         raise bad_data(
@@ -63,7 +69,7 @@ def _lies_inside(directory: Path, name: str) -> bool:
 
 
 def _untouched(directory: Path, coming: dict[str, str]) -> set[str]:
-    """The files whose content an export wrote or is about to write, and the program built there."""
+    """The files whose content an export wrote or is about to write, and those that it built."""
     recorded: dict[str, str] = {}
     untouched = set()
     if _starts_with(directory / _MANIFEST, _HEADING):
@@ -71,10 +77,13 @@ def _untouched(directory: Path, coming: dict[str, str]) -> set[str]:
         for line in os.fsdecode((directory / _MANIFEST).read_bytes()).splitlines()[1:]:
             digest, _, name = line.partition("  ")
             recorded[name] = digest
-        if _starts_with(directory / _PROGRAM, _PROGRAM_MAGIC):
-            untouched.add(_PROGRAM)
     for name in {*recorded, *coming}:
-        if _lies_inside(directory, name) and _is_plain_file(directory / name):
+        if not (_lies_inside(directory, name) and _is_plain_file(directory / name)):
+            continue
+        if recorded.get(name) == _BUILT:
+            if any(_starts_with(directory / name, magic) for magic in _BUILT_MAGIC):
+                untouched.add(name)
+        else:
             with open(directory / name, "rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             if digest in (recorded.get(name), coming.get(name)):

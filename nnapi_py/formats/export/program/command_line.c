@@ -45,7 +45,9 @@ Tensor* parse_arguments(char** arguments, Ports ports) {
         print_usage(ports, stderr);
         exit(USAGE_ERROR);
     }
+    keep_as_private_as("/proc/self/exe");  // It holds the weights.
     for (uint32_t input = 0; input < ports.input_count; input++) {
+        keep_as_private_as(tensors[input].path);
         for (uint32_t output = ports.input_count; output < count; output++) {
             require_different_files(tensors[input].path, tensors[output].path);
         }

@@ -18,6 +18,15 @@ typedef struct {
     bool created;
 } Draft;
 
+void keep_as_private_as(const char* source) {
+    struct stat status;
+    if (stat(source, &status) == 0 && S_ISREG(status.st_mode)) {
+        const mode_t group = status.st_mode & S_IRGRP ? 0 : S_IRWXG;
+        const mode_t others = status.st_mode & S_IROTH ? 0 : S_IRWXO;
+        umask(umask(S_IRWXG | S_IRWXO) | group | others);
+    }
+}
+
 void require_different_files(const char* input, const char* output) {
     struct stat in, out;
     if (stat(input, &in) == 0 && stat(output, &out) == 0 && S_ISREG(in.st_mode) &&

@@ -94,6 +94,11 @@ static void write_directory(const char* directory, const Graph* graph, const Dev
         fail("cannot list the tensors: %s", strerror(errno));
     }
     listing.files[listing.count++] = (Output){path_in(directory, INDEX_NAME), {text, length}};
+    for (size_t i = 0; i < listing.count; i++) {
+        for (uint32_t input = 0; input < graph->inputs.count; input++) {
+            require_different_files(tensors[input].path, listing.files[i].path);
+        }
+    }
     write_outputs(listing.files, listing.count);
     for (size_t i = 0; i < listing.count; i++) {
         free((char*)listing.files[i].path);

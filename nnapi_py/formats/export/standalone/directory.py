@@ -52,9 +52,10 @@ class StandaloneExport:
         self._contents = {path: os.fsencode(t) for path, t in {"Makefile": script, **texts}.items()}
         self._contents[f"{name}_weights.bin"] = bytes(self.layout.weights)
         self._contents |= tensor_files(self.compiled.file)
+        self._built = ["run", f"lib{name}.a", *(["firmware.elf"] if self.has_firmware else [])]
 
     def write(self, directory: Path, force: bool = False) -> None:
-        write_export(directory, self._contents, self._mode, force)
+        write_export(directory, self._contents, self._built, self._mode, force)
 
     def footprint(self) -> Footprint:
         """Of the firmware, which is built for the purpose. Raises LinkError if it cannot be."""
