@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnapi_py.devices.cpu.program import Kernel, Program, Work
-from nnapi_py.devices.cpu.steps import elementwise, layouts
+from nnapi_py.devices.cpu.steps import compact_gemm, elementwise, layouts
 from nnapi_py.devices.cpu.steps.border import with_border
 from nnapi_py.devices.cpu.steps.filters import Filters, Requantization, padded
 from nnapi_py.devices.cpu.steps.groups import group_fields
@@ -79,7 +79,16 @@ def convolve(
     If the filters have fewer input channels than the image, the convolution is a grouped one.
     """
     target, fields = program.target, dict[str, Any](range=filters.clamp)
-    if scaling := filters.requantization:
+    scaling = filters.requantization
+    offsets, runs = depth_offsets(image, window)
+    if image.dtype.itemsize == 1:
+        bias = filters.bias_for_byte_input(program, signed=image.dtype != BYTE)
+    else:
+        bias = filters.bias if scaling else filters.bias.astype(FLOAT)
+    if scaling and target.compact:
+        tables = pixel_offsets(image, window), offsets
+        return compact_gemm.multiply(program, image, tables, runs, filters, bias, output)
+    if scaling:
         low, high = (int(limit) * 0x01010101 for limit in filters.clamp)
         fields |= {
             "output_offset": scaling.output_zero_point,
@@ -87,17 +96,12 @@ def convolve(
             "highest_bytes": high,
         }
         fields["scales"] = program.pointer(padded(scaling.scales, target.lanes))
-    offsets, runs = depth_offsets(image, window)
     groups = image.shape[3] // filters.weights.shape[3]
     if groups > 1 and not scaling:
         fields["groups"] = group_fields(program, filters, groups, offsets)
     weights, offsets, fields["halves"] = pack_weights(
         program, filters, groups, image.dtype, offsets, runs
     )
-    if image.dtype.itemsize == 1:
-        bias = filters.bias_for_byte_input(program, signed=image.dtype != BYTE)
-    else:
-        bias = filters.bias if scaling else filters.bias.astype(FLOAT)
     bias = pair_bias(target, bias) if fields["halves"] else padded(bias, target.lanes)
     operands = {
         "input": image,

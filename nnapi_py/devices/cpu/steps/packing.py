@@ -73,17 +73,17 @@ class _Words:
         if self._groups > 1:
             filters = as_one_group(filters, self._groups)
         if self._dtype == FLOAT:
-            elements = _in_words(filters.centered(FLOAT), self._runs, per_word, 0)
+            elements = in_words(filters.centered(FLOAT), self._runs, per_word, 0)
             order = np.arange(elements.shape[1], dtype=np.int32)
         else:
-            stored = _in_words(filters.weights, self._runs, per_word, filters.zero)
+            stored = in_words(filters.weights, self._runs, per_word, filters.zero)
             elements, order = _as_int8(stored, filters.zero)
             if (depth := self._program.target.dot_depth) > per_word:
                 elements, order = _in_steps(elements, order, depth)
         return elements.view(f"u{elements.shape[2] * elements.itemsize}")[..., 0], order
 
 
-def _in_words(weights: Array, runs: int, per_word: int, zero: int) -> Array:
+def in_words(weights: Array, runs: int, per_word: int, zero: int) -> Array:
     """As [channel, word, element], with each run filled up to whole words."""
     filled = padded(weights.reshape(len(weights), runs, -1), per_word, 2, zero)
     return np.ascontiguousarray(filled).reshape(len(weights), -1, per_word)

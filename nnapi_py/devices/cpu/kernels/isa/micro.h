@@ -17,7 +17,10 @@
 /* Cortex-M4 and later multiply two pairs of int16 at once. */
 SPECIALIZED int32_t add_word_products(int32_t sum, uint32_t inputs, uint32_t weights) {
     sum = __smlad((int32_t)__uxtb16(inputs), __sxtb16((int32_t)weights), sum);
-    return __smlad((int32_t)__uxtb16(inputs >> 8), __sxtb16((int32_t)(weights >> 8)), sum);
+    /* The intrinsics lack the rotation, which is free. */
+    __asm__("uxtb16 %0, %1, ror #8" : "=r"(inputs) : "r"(inputs));
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(weights) : "r"(weights));
+    return __smlad((int32_t)inputs, (int32_t)weights, sum);
 }
 #else
 SPECIALIZED int32_t add_word_products(int32_t sum, uint32_t inputs, uint32_t weights) {
