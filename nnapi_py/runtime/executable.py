@@ -18,10 +18,16 @@ from nnapi_py.ir.graph import Graph
 from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.operations.node import State
 from nnapi_py.operations.resolution import Resolved, resolve_graph
-from nnapi_py.runtime import control_flow, log
+from nnapi_py.runtime import control_flow, deferred, log
 from nnapi_py.runtime.calling import Caller
 from nnapi_py.runtime.control_flow import Values
-from nnapi_py.runtime.partitioning import left_to_reference, partition, submodels, with_composites
+from nnapi_py.runtime.partitioning import (
+    left_to_reference,
+    partition,
+    split_off,
+    submodels,
+    with_composites,
+)
 from nnapi_py.runtime.pipeline import Pipeline, Stage
 from nnapi_py.runtime.recent import RecentlyUsed
 
@@ -160,11 +166,17 @@ class Executable:
         pending = partition(resolved, devices, self._family.resolve, for_any_shapes)[::-1]
         if intercept := self._choice.intercept:
             pending = [(device, each) for device, part in pending for each in part.singly()[::-1]]
+        elif self._choice.recovers and not for_any_shapes:
+            pending = [each for pair in pending for each in self._with_deferred(*pair)[::-1]]
         stages = []
         while pending:
             device, part = pending.pop()
             if device is None:
                 stages.append(Stage(None, part, self._control_flow(part, control, for_any_shapes)))
+            elif device is not reference_device() and deferred.waits_for_shapes(part.nodes[0]):
+                # A strong reference would make a cycle.
+                prepare = functools.partial(Executable._prepare, weakref.proxy(self))
+                stages.append(Stage(device, part, deferred.Deferred(part, resolved, prepare)))
             elif plan := self._try_to_prepare(device, part, options):
                 stages.append(Stage(device, part, plan))
             else:
@@ -174,6 +186,17 @@ class Executable:
         if intercept:
             stages = [s._replace(plan=intercept(self.graph, s.partition, s.plan)) for s in stages]
         return Pipeline(resolved, stages)
+
+    def _with_deferred(
+        self, device: Device | None, part: Partition
+    ) -> list[tuple[Device | None, Partition]]:
+        """The first device gets those of the reference's nodes that only wait for shapes."""
+        first = self._choice.devices[0]
+        if device is not reference_device() or first is device:
+            return [(device, part)]
+        nodes = [n for n in part.nodes if deferred.waits_for_shapes(n) and n.op in first.operations]
+        worth_it = deferred.are_worth_deferring(nodes)
+        return split_off(part, first, nodes) if worth_it else [(device, part)]
 
     def _control_flow(self, part: Partition, control: Control | None, changing: bool) -> Plan:
         family = self._family

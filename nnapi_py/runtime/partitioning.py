@@ -115,6 +115,17 @@ def left_to_reference(part: Partition) -> list[tuple[Device | None, Partition]]:
     return _split(placements, [tensor.index for tensor in part.outputs])
 
 
+def split_off(
+    part: Partition, device: Device, nodes: Sequence[Node]
+) -> list[tuple[Device | None, Partition]]:
+    """Take some nodes from a partition of the reference, and give them to a device."""
+    taken = set(nodes)
+    placements: list[Placed] = [
+        (device if n in taken else reference_device(), n) for n in part.nodes
+    ]
+    return _split(placements, [tensor.index for tensor in part.outputs])
+
+
 class _Placer:
     def __init__(self, devices: Sequence[Device], resolve: Callable[[Graph], Resolved]) -> None:
         self._devices = devices
