@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nnapi_py.builder import Builder, Value
 from nnapi_py.builder.conversion import converted_to
+from nnapi_py.formats.tflite import lists
 from nnapi_py.formats.tflite.budget import Budget
 from nnapi_py.formats.tflite.records import Blocked, Damaged, File, FileOperator, Unsupported
 from nnapi_py.formats.tflite.tensors import Tensors, is_quantized
@@ -91,6 +92,8 @@ class Scope:
         self.subgraph = importing.file.subgraphs[self.number]
         self.tensors = importing.tensors(self.number)
         self._path = path
+        self._assignments = lists.find_assignments(self.subgraph, self.tensors)
+        self._unneeded = {index for each in self._assignments.values() for index in each.slices}
         self._contents: dict[int, Content | None] = {}  # None if it could not be made.
         self._all_sizes_fixed = all(
             None not in subgraph.tensors[index].dims
@@ -142,7 +145,7 @@ class Scope:
 
     def _convert(self, operator: FileOperator) -> None:
         try:
-            results = self.importing.convert(self, operator)
+            results = self._results_of(operator)
             for index, result in zip(operator.outputs, results, strict=False):
                 if isinstance(result, Value):
                     result = self._as_declared(index, result, operator)
@@ -151,6 +154,14 @@ class Scope:
             raise Unsupported(unnumbered(error).removeprefix(f"as {operator.name}, ")) from None
         except _MALFORMED:
             raise Unsupported("its operands or options are malformed") from None
+
+    def _results_of(self, operator: FileOperator) -> Sequence[Content]:
+        if self._unneeded.intersection(operator.outputs):
+            return []
+        if found := self._assignments.get(operator.outputs[0]) if operator.outputs else None:
+            values = [each for each in map(self.content, found[:3]) if isinstance(each, Value)]
+            return [lists.assign(self.builder, *values)]
+        return self.importing.convert(self, operator)
 
     def _as_declared(self, index: int, value: Value, operator: FileOperator) -> Value:
         """Give a result the elements that the file declares, and any sizes that only it knows."""
