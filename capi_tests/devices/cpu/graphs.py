@@ -82,7 +82,7 @@ class Case:
         layout = self.pick("constant", "plain", "plain", "reversed", "blocked")
         if layout == "constant" and self.arrays:
             return self.constant(array, elements)
-        if layout == "reversed" and array.ndim and elements.code is not Type.TENSOR_QUANT8_SYMM:
+        if layout == "reversed" and array.ndim > 1 and elements.code is not Type.TENSOR_QUANT8_SYMM:
             self.arrays.append(array.T.copy())
             value = self.builder.input(elements._replace(dims=array.T.shape))
             return self.add(Op.TRANSPOSE, value, list(range(array.ndim))[::-1])

@@ -5,6 +5,7 @@ import math
 from nnapi_py.devices.cpu.cache import CacheFile
 from nnapi_py.devices.cpu.compiler import compile_image
 from nnapi_py.devices.cpu.lowering import RULES
+from nnapi_py.devices.cpu.lowering.recurrent import LSTMS, RNNS
 from nnapi_py.devices.cpu.plan import CpuPlan
 from nnapi_py.devices.cpu.target import current_target
 from nnapi_py.devices.interface import Device, Options, Partition, Plan
@@ -32,6 +33,7 @@ class CpuDevice(Device):
         *(Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.GROUPED_CONV_2D, Op.TRANSPOSE_CONV_2D),
         *(Op.FULLY_CONNECTED, Op.BATCH_MATMUL, Op.STRIDED_SLICE, Op.PAD_V2),
         *(Op.CAST, Op.QUANTIZE, Op.EMBEDDING_LOOKUP, Op.DETECTION_POSTPROCESSING),
+        *(*LSTMS, *RNNS, Op.SVDF),
     )
 
     def limitation(self, node: Node) -> str | None:

@@ -45,8 +45,8 @@ def _state_shapes(input: Tensor, args: Args) -> list[Shape]:
 
 
 _UNIT = {Type.TENSOR_QUANT8_ASYMM: (1 / 128, 128)}
-_CELL_BITS = 4
-_CELL_RANGE = {_INT16: (2.0 ** (_CELL_BITS - 15), 0)}
+BASIC_CELL_BITS = 4
+_CELL_RANGE = {_INT16: (2.0 ** (BASIC_CELL_BITS - 15), 0)}
 
 
 @operation(Op.QUANTIZED_16BIT_LSTM, since=FeatureLevel.L3)
@@ -101,9 +101,9 @@ class Quantized16BitLstm:
             total = rescale(_weigh(values, weights) + args[BIAS.format(name)].data, params)
             return (tanh if name == "cell" else logistic)(saturate(total, 16), _GATE_BITS)
 
-        admitted = rounding_shift(multiply(gate("input"), gate("cell")), _CELL_BITS)
+        admitted = rounding_shift(multiply(gate("input"), gate("cell")), BASIC_CELL_BITS)
         cell = saturate(admitted + multiply(cell_state.data, gate("forget")), 16)
-        squashed = tanh(saturate(cell << (_CELL_BITS - _GATE_BITS), 16), _GATE_BITS)
+        squashed = tanh(saturate(cell << (BASIC_CELL_BITS - _GATE_BITS), 16), _GATE_BITS)
         return [
             cell,
             rounding_shift(multiply(gate("output"), squashed), 8) + output_state.zero_point,
@@ -190,7 +190,7 @@ class QuantizedLstm:
         cell = _clip(cell, cell_clip, cell_state)
 
         product = _gate("output", cell, args, params) * tanh(cell, params.cell_bits)
-        hidden = rescale(product, _ratio(2.0**-15, 2.0**-15, hidden_scale))
+        hidden = rescale(product, scale_ratio(2.0**-15, 2.0**-15, hidden_scale))
         if args["projection_weights"]:
             # On its way to a projection, TFLite stores it with the zero point negated.
             output = _project(saturate(hidden - hidden_zero_point, 8) + hidden_zero_point, args)
@@ -199,7 +199,7 @@ class QuantizedLstm:
         return [output, cell, output]
 
 
-def _ratio(first: float, second: float, divisor: float) -> Multiplier:
+def scale_ratio(first: float, second: float, divisor: float) -> Multiplier:
     """first * second / divisor, rounded to float32 at each step as TFLite's scales are."""
     ratio = np.float32(first) * np.float32(second) / np.float32(divisor)
     return Multiplier.of(float(np.nan_to_num(ratio)))
@@ -212,12 +212,12 @@ def _gate(gate: str, cell: Array, args: Args, params: IntegerCell) -> Array:
     def weigh(source: Tensor, kind: str, bias: Array | int = 0) -> Array:
         weights = args[kind.format(gate)]
         products = _weigh(centered(source), weights.data) + bias
-        return rescale(products, _ratio(weights.scale, source.scale, scale))
+        return rescale(products, scale_ratio(weights.scale, source.scale, scale))
 
     total = saturate(weigh(args["input"], INPUT_WEIGHTS, 0 if norm else bias), 16)
     total = saturate(total + weigh(args["output_state"], RECURRENT_WEIGHTS), 16)
     if peephole := args.get(PEEPHOLE_WEIGHTS.format(gate)):
-        ratio = _ratio(2.0 ** (params.cell_bits - 15), peephole.scale, scale)
+        ratio = scale_ratio(2.0 ** (params.cell_bits - 15), peephole.scale, scale)
         total = saturate(total + rescale(cell * _spread(peephole, args["output_state"]), ratio), 16)
     if norm:
         total = _normalize(total, norm, bias)
@@ -237,6 +237,12 @@ def _spread(peephole: Tensor, output_state: Tensor) -> Array:
     return spread.reshape(batches, -1)
 
 
+def norm_settings(weights: Tensor) -> tuple[Multiplier, int]:
+    """What brings a normalised sum to Q3, and what stands in for a variance below 1."""
+    fallback = int(np.clip(np.float32(weights.scale) * 10000, 1, 2**30))
+    return Multiplier.of(weights.scale / _GATE_SCALE), fallback
+
+
 def _normalize(values: Array, weights: Tensor, bias: Array) -> Array:
     """Layer normalisation. The mean and the normalised values carry 10 extra bits."""
     units = values.shape[1]
@@ -244,23 +250,27 @@ def _normalize(values: Array, weights: Tensor, bias: Array) -> Array:
     mean = np.sign(total) * (abs(total) // units)
     squares = (values * values).sum(1, keepdims=True)
     variance = (squares * (2**20 // units) - mean * mean) >> 20
-    fallback = int(np.clip(np.float32(weights.scale) * 10000, 1, 2**30))
+    multiplier, fallback = norm_settings(weights)
     normal = rescale(
         (values << 10) - mean, inverse_sqrt(np.where(variance < 1, fallback, variance))
     )
     weighed = rounding_shift(normal * weights.data + bias, 10)
-    return saturate(rescale(weighed, Multiplier.of(weights.scale / _GATE_SCALE)), 16)
+    return saturate(rescale(weighed, multiplier), 16)
 
 
 def _project(hidden: Array, args: Args) -> Array:
     weights, bias = args["projection_weights"], args["projection_bias"]
     state = args["output_state"]
     total = _weigh(hidden, weights.data) + (bias.data if bias else 0)
-    steps = rescale(total, _ratio(weights.scale, args["hidden_scale"], state.scale))
+    steps = rescale(total, scale_ratio(weights.scale, args["hidden_scale"], state.scale))
     return _clip(saturate(steps + state.zero_point, 8), args["projection_clip"], state)
 
 
+def clip_steps(limit: float, like: Tensor) -> int:
+    """A limit of less than one step gives 0, and clips nothing."""
+    return int(min(float(np.float32(limit) / np.float32(like.scale)), np.iinfo(like.dtype).max))
+
+
 def _clip(stored: Array, limit: float, like: Tensor) -> Array:
-    """A limit of less than one step clips nothing."""
-    steps = int(min(float(np.float32(limit) / np.float32(like.scale)), np.iinfo(like.dtype).max))
+    steps = clip_steps(limit, like)
     return stored.clip(-steps, steps) if steps else stored

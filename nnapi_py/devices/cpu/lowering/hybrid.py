@@ -40,7 +40,7 @@ def weights_limitation(weights: Tensor) -> str | None:
     return None
 
 
-def _identity(weights: Tensor) -> tuple[list[Array], object]:
+def identity_of(weights: Tensor) -> tuple[list[Array], object]:
     assert weights.value is not None
     declared = weights.declared
     tables = [declared.blocks.scales, declared.blocks.zero_points] if declared.blocks else []
@@ -50,21 +50,21 @@ def _identity(weights: Tensor) -> tuple[list[Array], object]:
 
 def real_weights(program: Program, weights: Tensor) -> Array:
     """For the kernels that have no narrow form. Every plan gets the same array."""
-    sources, key = _identity(weights)
+    sources, key = identity_of(weights)
     return program.packed(sources, ("real", key), lambda: weights.real)
 
 
 def real_view(values: Values, weights: Tensor) -> View:
     if weights.value is None or not weights.quantized:
         return values.dequantized(values[weights], weights)
-    program, (sources, key) = values.program, _identity(weights)
+    program, (sources, key) = values.program, identity_of(weights)
     return program.packed(sources, ("real view", key), lambda: program.constant(weights.real))
 
 
 def matrix_of(weights: Tensor, channel_axis: int, nibbles: bool = True) -> Matrix:
     """The other axes are the terms. Unless `nibbles`, int4 is widened to int8."""
     channels = weights.shape[channel_axis]
-    terms, (sources, key) = weights.size // channels, _identity(weights)
+    terms, (sources, key) = weights.size // channels, identity_of(weights)
 
     def flat(array: Array) -> Array:
         return np.moveaxis(array, channel_axis, 0).reshape(array.shape[channel_axis], -1)

@@ -144,19 +144,36 @@ static void detect_by_class(struct detector* image) {
     }
 }
 
+/* NaN if any of them is. */
+static float best_score(const struct detector* image, ptrdiff_t anchor) {
+    const struct detection* job = image->job;
+    const char* end = image->scores + (anchor + 1) * job->score_width * sizeof(float);
+    vfloat bests[2] = {splat(-INFINITY), splat(-INFINITY)};
+    vint nans = {0};
+    int left = job->classes;
+    for (; left >= 2 * LANES; left -= 2 * LANES) {
+        UNROLLED for (int half = 0; half < 2; half++) {
+            const vfloat scores = load_float(end - (left - half * LANES) * sizeof(float));
+            bests[half] = maximum(scores, bests[half]);
+            nans |= is_nan(scores);
+        }
+    }
+    const vfloat merged = maximum(bests[0], bests[1]);
+    float best = -INFINITY;
+    bool has_nan = false;
+    for (int at = -left; at < LANES; at++) {
+        const float score = at < 0 ? read_float(end, at) : merged[at];
+        best = score > best ? score : best;
+        has_nan |= at < 0 ? isnan(score) : nans[at];
+    }
+    return has_nan ? NAN : best;
+}
+
 /* Suppresses once, by the best score of each box, and then lists its best classes. */
 static void detect_by_box(struct detector* image) {
     const struct detection* job = image->job;
-    for (int anchor = 0; anchor < job->anchors; anchor++) {
-        float best = -INFINITY;
-        bool has_nan = false;
-        for (int label = 0; label < job->classes; label++) {
-            const float score = score_of(image, anchor, label);
-            best = score > best ? score : best;
-            has_nan |= isnan(score);
-        }
-        image->merits[anchor] = has_nan ? NAN : best;
-    }
+    for (int anchor = 0; anchor < job->anchors; anchor++)
+        image->merits[anchor] = best_score(image, anchor);
     const int count = choose_boxes(image, job->max_detections, NAN);
     for (int index = 0; index < count; index++) {
         const int anchor = image->chosen[index];
