@@ -10,6 +10,7 @@ from nnapi_py import Builder, Op
 from nnapi_py.captures.archive import write_capture
 from nnapi_py.captures.contents import Capture
 from nnapi_py.cli.main import main
+from nnapi_py.devices.cpu.device import CpuDevice
 
 
 class Outcome(NamedTuple):
@@ -72,8 +73,9 @@ def echo(save):
 
 
 @pytest.fixture
-def mixed():
+def mixed(monkeypatch):
     """(a - b) on nnapi-cpu, the top two of that on the reference, and their doubles."""
+    monkeypatch.delitem(CpuDevice.operations, Op.TOPK_V2)
     b = Builder()
     x = b.add(Op.SUB, b.input(np.float32, (1, 4)), b.input(np.float32, (1, 4)))
     values, indices = b.add_all(Op.TOPK_V2, x, k=2)

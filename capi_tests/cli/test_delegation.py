@@ -13,9 +13,7 @@ SHAPE = (2, 4)
 
 
 @pytest.fixture
-def inspect(nnapi, monkeypatch):
-    monkeypatch.setenv("NNAPI_PY_PHONE", "")  # --phone sets it.
-
+def inspect(nnapi):
     def run(content, *options):
         Path("m.tflite").write_bytes(content)
         return nnapi("inspect", "m.tflite", *options)
