@@ -209,6 +209,15 @@ def test_quantised_sums_near_and_beyond_32_bits(name, terms, bias):
     assert run(x)[0] == round((terms * 255**2 + bias) / 2**25)
 
 
+def test_a_bias_beyond_24_bits_cancels_a_quantised_sum(name):
+    generator, b = np.random.default_rng(0), Builder()
+    x, weights = (generator.integers(200, 256, (rows, 5000), np.uint8) for rows in (1, 16))
+    bias = (100 - weights.astype(np.int64) @ x[0]).astype(np.int32)
+    constants = (b.constant(array, scale=1) for array in (weights, bias))
+    y = b.add(Op.FULLY_CONNECTED, b.input(np.uint8, x.shape, scale=1), *constants, out=Out(scale=1))
+    assert (b.finish(y).compile(name)(x)[0] == 100).all()
+
+
 @pytest.mark.parametrize("name", instruction_sets(), indirect=True)
 def test_every_float16_result_is_rounded(name):
     x, b = np.arange(2**16, dtype=np.uint16).view(np.float16), Builder()

@@ -153,13 +153,17 @@ typedef int Bias;
 typedef float Bias;
 #endif
 
-static inline void store_sum(global OUT* row, int channel, floatv sum, global const Bias* biases,
-                             global const float* multipliers, Encoding encoding) {
+/* The sum is in the two parts that `carry` keeps. */
+static inline void store_sum(global OUT* row, int channel, floatv total, floatv partial,
+                             global const Bias* biases, global const float* multipliers,
+                             Encoding encoding) {
 #if INT_IN
-    sum += CONVERT(float, LOAD(int, biases + channel));
-    sum *= LOAD(float, multipliers + channel);
+    /* A float holds 24 bits, so the bias comes in two parts too, and the large ones meet first. */
+    const intv bias = LOAD(int, biases + channel), low = bias % 256;
+    const floatv steps = (total + CONVERT(float, bias - low)) + (partial + CONVERT(float, low));
+    const floatv sum = steps * LOAD(float, multipliers + channel);
 #else
-    sum += LOAD(float, biases + channel);
+    const floatv sum = total + partial + LOAD(float, biases + channel);
 #endif
     store_steps(row + channel, sum, encoding);
 }

@@ -5,7 +5,7 @@
  * items share their pixels and write neighbouring channels.
  *
  * Quantised tensors are multiplied as floats, which is what GPUs do fastest. The products are
- * exact, and the rounding of their sum is far below a step of the output.
+ * exact, and so are the runs in which they are added up.
  *
  * Set by the host: PIXELS, VECTORS, RUN_TERMS, and WEIGHT, the type that pack_filter.cl wrote.
  */
@@ -131,8 +131,8 @@ kernel void convolution(int count, global const IN* restrict input,
 #pragma unroll
         for (int p = 0; p < PIXELS; ++p) {
             if (channel < job.out_pitch && first_pixel + p < job.pixels) {
-                store_sum(output + (first_pixel + p) * job.out_pitch, channel,
-                          carried[p][v] + sums[p][v], biases, multipliers, job.encoding);
+                store_sum(output + (first_pixel + p) * job.out_pitch, channel, carried[p][v],
+                          sums[p][v], biases, multipliers, job.encoding);
             }
         }
     }

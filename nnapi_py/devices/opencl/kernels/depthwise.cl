@@ -59,7 +59,7 @@ kernel void depthwise(int count, global const IN* restrict input,
     for (int p = 0; p < PIXELS; ++p) {
         if (first_x + p < job.x.out_size) {
             store_sum(output + (out_row * job.x.out_size + first_x + p) * job.pitch, channel,
-                      carried[p] + sums[p], biases, multipliers, job.encoding);
+                      carried[p], sums[p], biases, multipliers, job.encoding);
         }
     }
 }
