@@ -38,7 +38,8 @@ def compile_c(output, *arguments):
     compiler = shlex.split(os.environ.get("CC", "cc"))
     sanitizers = ["-fsanitize=address,undefined"] if SANITIZED else []
     options = ["-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-pthread", *sanitizers]
-    succeed(*compiler, *options, "-o", output, *arguments, "-lm", "-ldl")
+    libraries = [] if "-c" in arguments else ["-lm", "-ldl"]  # Clang warns of unused ones.
+    succeed(*compiler, *options, "-o", output, *arguments, *libraries)
     return output
 
 
