@@ -69,6 +69,12 @@ def test_a_norm_is_one_step(norm):
     assert s.check(norm(s, s.given(s.normal(2, 5, WIDTH)))) == ["normalize"]
 
 
+@pytest.mark.parametrize("norm", (onnx_norm, flax_norm, llama_norm))
+def test_a_norm_in_nnapis_own_operations_is_one_step(norm):
+    s = Spelling(dialect=Dialect.ANDROID)
+    assert s.check(norm(s, s.given(s.normal(2, 5, WIDTH)))) == ["normalize"]
+
+
 def means_of_other_rows(s, x):
     centered = s.sub(x, s.mean(x, [-1], 0))
     return s.mul(centered, s.rsqrt(s.plus(s.row_mean(s.mul(centered, centered)), 1e-5)))
@@ -187,6 +193,13 @@ def test_attention_is_one_step_and_its_heads_are_not_copied(attend):
 
     steps = s.check(layer(joined(s, attend(s, layer(x), layer(x), layer(x), mask))))
     assert steps == ["gemm", "gemm", "gemm", "attention", "gemm"]
+
+
+def test_attention_in_nnapis_own_operations_is_one_step():
+    s = Spelling(dialect=Dialect.ANDROID)
+    q, k, v = (s.given(s.normal(1, 20, 64)) for _ in range(3))
+    mask = s.constant(s.normal(1, 1, 1, 20))
+    assert s.check(joined(s, tensorflow_attention(s, q, k, v, mask))) == ["attention"]
 
 
 def test_merging_batches_and_heads_copies_nothing():
