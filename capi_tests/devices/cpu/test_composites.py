@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from capi_tests.devices.cpu.graphs import Case, cases
-from nnapi_py.ir.enums import Op
+from nnapi_py.devices.cpu.device import CpuDevice
+from nnapi_py.ir.enums import Op, Type
 
 FLIPS = ("transpose_query", "transpose_key", "transpose_value")
 
@@ -22,8 +23,8 @@ def random_mask(case, shape):
     return {"mask": mask, "mask_hides": case.pick(True, False), "fill": case.pick(-np.inf, -1e9)}
 
 
-def test_attention(isa):
-    for case in cases(40):
+def random_attentions(count):
+    for case in cases(count):
         queries, keys = case.pick(1, 1, 2, 5, 17, 50, 200), case.pick(1, 3, 16, 33, 145, 300)
         depth, value_depth = case.pick(1, 7, 32, 170), case.pick(1, 5, 16, 67)
         batches = case.pick((), (4,), (2, 2))
@@ -37,7 +38,22 @@ def test_attention(isa):
         ]
         settings = random_mask(case, (*batches, queries, keys)) | flips
         settings |= {"scale": depth**-0.5, "repeats": repeats, "scores_shape": None}
-        case.check(case.add(Op.ATTENTION, *factors, **settings))
+        yield case, case.add(Op.ATTENTION, *factors, **settings)
+
+
+def test_attention(isa):
+    for case, result in random_attentions(40):
+        case.check(result)
+
+
+def test_what_the_device_refuses_runs_in_parts(monkeypatch):
+    for op in (Op.ATTENTION, Op.LAYER_NORM):
+        monkeypatch.setitem(CpuDevice.operations, op, frozenset({Type.TENSOR_FLOAT16}))
+    for case, result in random_attentions(12):
+        assert "attention" not in case.check(result)
+    case = Case()
+    norm = case.add(Op.LAYER_NORM, case.given(case.normal(3, 9)), case.normal(9), case.normal(9))
+    assert "normalize" not in case.check(norm)
 
 
 def attention(case, query, key, value, mask=None):
