@@ -186,6 +186,16 @@ def test_long_sums(name, case):
         np.testing.assert_allclose(run(x), terms.sum(dtype=np.float64) / divisor, 1e-5)
 
 
+@pytest.mark.parametrize("name", [CPU, REFERENCE])
+@pytest.mark.parametrize("op", [Op.SEGMENT_REDUCE, Op.SCATTER_ND])
+def test_many_rows_scattered_to_one_place(name, op):
+    x, places, b = np.full(LONG, 0.7, np.float32), np.zeros(LONG, np.int32), Builder()
+    rows = b.input(x.dtype, x.shape)
+    operands = (places[:, None], rows, [2]) if op is Op.SCATTER_ND else (rows, places, 2)
+    (sums,) = b.finish(b.add(op, *operands)).compile(name)(x)
+    np.testing.assert_allclose(sums, [x.sum(dtype=np.float64), 0], 1e-5)
+
+
 @pytest.mark.parametrize("rest", [-16, -16.7, -0.3])
 def test_a_long_softmax(name, rest):
     x = np.full((1, 250_000), rest, np.float32)

@@ -25,6 +25,8 @@ from nnapi_py.operations.wide.indexing import INDEX_VECTORS, flat_places, index_
 
 
 def _scatter(combiner: Combiner, rows: Array, places: Array, count: int) -> Array:
+    if combiner is Combiner.SUM and rows.dtype.kind == "f":
+        rows = rows.astype(np.float64)  # Any number of rows may meet.
     result = np.full((count, *rows.shape[places.ndim :]), combiner.start(rows.dtype), rows.dtype)
     combiner.ufunc.at(result, places, rows)
     return result

@@ -11,7 +11,7 @@ from nnapi_py.devices.cpu.steps.any_type import INDEX, Element, Numbers
 from nnapi_py.devices.cpu.steps.copying import copy, fill
 from nnapi_py.devices.cpu.steps.indexing import Places
 from nnapi_py.devices.cpu.units import Unit
-from nnapi_py.devices.cpu.views import FLOAT, View, put
+from nnapi_py.devices.cpu.views import FLOAT, DType, View, put
 from nnapi_py.ir.dtypes import Shape
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.errors import show_shape
@@ -22,6 +22,7 @@ from nnapi_py.operations.signature import ALL_NUMBERS, ALL_TENSORS, BOOLS
 from nnapi_py.operations.tensor import Tensor
 from nnapi_py_native.cpu import lib
 
+_LONGEST_FLOAT_SUM = 160  # In float32, this many terms lose under 1e-5.
 COMBINERS = {
     Combiner.SUM: lib.FUNCTION_ADD,
     Combiner.PROD: lib.FUNCTION_MUL,
@@ -153,14 +154,22 @@ def update_slice(values: Values, unit: Unit) -> View:
     return result
 
 
+def _sum_type(dtype: DType, places: Places) -> DType:
+    """All the rows may go to one place."""
+    is_long = dtype == FLOAT and places.vectors > _LONGEST_FLOAT_SUM
+    return np.dtype(np.float64) if is_long else dtype
+
+
 @lowers(Op.SCATTER_ND, ALL_NUMBERS | BOOLS)
 def scatter_nd(values: Values, unit: Unit) -> View:
     program, element = values.program, stored_element(unit.output)
     places = _places(values, unit, unit.output.shape[: unit.args["indices"].shape[-1]])
-    result = program.plain(unit.output.shape, element.dtype)
+    result = program.plain(unit.output.shape, _sum_type(element.dtype, places))
     fill(program, result, element.offset)
     updates = values.stored(unit.args["updates"])
     indexing.scatter(program, lib.FUNCTION_ADD, updates, places, Numbers(result, element.offset))
+    if result.dtype != element.dtype:
+        return any_type.convert(program, Numbers(result), element)
     return result
 
 
@@ -169,10 +178,13 @@ def segment_reduce(values: Values, unit: Unit) -> View:
     program, output, combiner = values.program, unit.output, unit.args["combiner"]
     failure = unit.failure("segments", f"holds {{}}; it must be less than {output.shape[0]}")
     places = Places(values[unit.args["segments"]], output.shape[:1], failure)
-    result = program.plain(output.shape, FLOAT if output.quantized else real_element(output).dtype)
+    element = real_element(output)
+    held = FLOAT if output.quantized else element.dtype
+    held = _sum_type(held, places) if combiner is Combiner.SUM else held
+    result = program.plain(output.shape, held)
     fill(program, result, combiner.start(result.dtype))
     rows = values.real(unit.args["input"])
     indexing.scatter(program, COMBINERS[combiner], rows, places, Numbers(result), True)
-    if output.quantized:
-        return any_type.convert(program, Numbers(result), real_element(output))
+    if held != element.dtype:
+        return any_type.convert(program, Numbers(result), element)
     return result
