@@ -101,6 +101,13 @@ def check_installation(python, requirement, directory):
     # These read files that are not Python, which an installation must carry too.
     succeed(command, "export", min(captures.iterdir()), "-o", directory / "exported")
     succeed("make", "-C", directory / "exported")
+    alone = directory / "standalone"
+    succeed(
+        command, "export", min(captures.iterdir()), "-o", alone, "--standalone", "--isa=portable"
+    )
+    succeed("make", "-C", alone, "CFLAGS=-O0")
+    succeed(alone / "run", *sorted(alone.glob("input_*.raw")), alone / "output.raw")
+    assert (alone / "output.raw").read_bytes() == (alone / "expected_0.raw").read_bytes()
     assert list(environment.site.glob("nnapi_py/devices/opencl/kernels/*.cl"))
     assert (environment.site / "nnapi_py/py.typed").exists()
 
