@@ -108,7 +108,9 @@ SPECIALIZED void multiply_row(const struct linear* job, const struct linear_tile
         struct group group;
         weights = read_group(job, weights, &group, blocks, format);
         for (int left = job->run_steps; left > 0; left -= steps) {
-            prefetch_weights(weights, steps * step_bytes, NULL, 0, shape);
+            /* Floats need nothing but loads, which prefetches would only hold up. */
+            if (format != WEIGHTS_F32)
+                prefetch_weights(weights, steps * step_bytes, NULL, 0, shape);
             UNROLLED for (int step = 0; step < steps; step++, weights += step_bytes) {
                 if (step == left) break;
                 UNROLLED for (int term = 0; term < terms; term++, input += 4) {
@@ -129,15 +131,43 @@ SPECIALIZED void multiply_row(const struct linear* job, const struct linear_tile
     store_tile(job, tile, sums, shape);
 }
 
-#define WITH_FORMAT(job, wanted_blocks, first_format, statement)                                \
-    UNROLLED for (enum weight_format format = first_format; format <= WEIGHTS_INT4; format++) { \
-        UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {                        \
-            if (format == (job)->format && blocks == (wanted_blocks)) statement;                \
-        }                                                                                       \
-    }
+/* Here the cases are spelt out. GCC unrolls a loop over them too late to keep the sums in
+ * registers. */
+SPECIALIZED void multiply_row_of(const struct linear* job, const struct linear_tile* tile,
+                                 enum weight_format format) {
+    _Static_assert(TILE_BLOCKS <= 3, "a case is missing");
+    if (TILE_BLOCKS >= 3 && tile->blocks == 3)
+        multiply_row(job, tile, 3, format);
+    else if (TILE_BLOCKS >= 2 && tile->blocks == 2)
+        multiply_row(job, tile, 2, format);
+    else
+        multiply_row(job, tile, 1, format);
+}
 
 static void multiply_only_row(const struct linear* job, struct linear_tile* tile) {
-    WITH_FORMAT(job, tile->blocks, WEIGHTS_F32, multiply_row(job, tile, blocks, format))
+    switch (job->format) {
+        case WEIGHTS_F32:
+            multiply_row_of(job, tile, WEIGHTS_F32);
+            break;
+        case WEIGHTS_F16:
+            multiply_row_of(job, tile, WEIGHTS_F16);
+            break;
+        case WEIGHTS_INT8:
+            multiply_row_of(job, tile, WEIGHTS_INT8);
+            break;
+        case WEIGHTS_INT4:
+            multiply_row_of(job, tile, WEIGHTS_INT4);
+            break;
+    }
+}
+
+static void widen(const struct linear* job, const struct linear_tile* tile, char* to) {
+    UNROLLED for (enum weight_format format = WEIGHTS_F16; format <= WEIGHTS_INT4; format++) {
+        UNROLLED for (int blocks = 1; blocks <= TILE_BLOCKS; blocks++) {
+            if (format == job->format && blocks == tile->blocks)
+                widen_panel(job, tile->weights, to, blocks, format);
+        }
+    }
 }
 
 void FOR_ISA(linear)(const struct call* call, int begin, int end, char* scratch) {
@@ -146,8 +176,7 @@ void FOR_ISA(linear)(const struct call* call, int begin, int end, char* scratch)
     for (int task = begin; task < end; task++) {
         struct linear_tile tile = task_at(call, task);
         if (job->rows > 1 && job->format != WEIGHTS_F32) {
-            WITH_FORMAT(job, tile.blocks, WEIGHTS_F16,
-                        widen_panel(job, tile.weights, scratch, blocks, format))
+            widen(job, &tile, scratch);
             tile.weights = scratch;
         }
         multiply_rows(job, tile, TILE_PIXELS, depth,
