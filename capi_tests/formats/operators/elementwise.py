@@ -52,6 +52,8 @@ def _basic(case):
     x, case.steps = case.elements(*SCALED_NUMBERS, *["i2"] * (case.name != "DIV")), 1
     y = case.rescaled(x)
     options = activation(case)
+    if x.dtype == "u4":  # LiteRT's bound of -1 would wrap around.
+        options["fusedActivationFunction"] %= 2
     if case.name in ("ADD", "SUB"):
         options["potScaleInt16"] = False
     edges = "no NaN" if options["fusedActivationFunction"] else "all"

@@ -196,6 +196,7 @@ def _resize(case):
     sizes = [case.pick(case.between(1, 11), 2 * size) for size in shape[1:3]]
     options = {"alignCorners": case.chance(0.4), "halfPixelCenters": case.chance(0.4)}
     case.steps = 0 if nearest else 1
+    case.must_fail = all(options.values()) and not nearest  # LiteRT checks only at constant sizes.
     operands = [case.input(x, shape, "all" if nearest else "none"), case.parameter(sizes)]
     case.op(operands, case.rescaled(x, 0.2), **{case.name.title().replace("_", ""): options})
 

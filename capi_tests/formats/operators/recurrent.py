@@ -154,7 +154,9 @@ def _bidirectional(case):
     operands = [cells.sequence()]
     aux = case.input(FLOAT, (*cells.leading, cells.depth), "none", fixed=_WHOLE)
     aux = aux if case.chance(0.4) else None
-    linked = aux is not None and case.chance()
+    # Otherwise the backward layer reads `aux`, but for LiteRT's batch-major RNN.
+    forgets = kind == "RNN" and not cells.options["timeMajor"]
+    linked = aux is not None and (case.chance() or forgets)
 
     def aux_weights():
         return cells.weights(cells.units, cells.depth) if linked else None

@@ -84,12 +84,13 @@ def attempt(action):
 def examine(case, oracle, capture_path=None):
     """Whether LiteRT's answers were compared, and each fault that was found."""
     content = case.file()
-    answers = functools.cache(lambda kernels: oracle.run(content, case.calls, kernels))
+    answers = functools.cache(lambda kernels: oracle.run(case.file(), case.calls, kernels))
     theirs = answers(XNNPACK if case.xnnpack_only else BUILTIN)
     computed = not isinstance(theirs, str)
-    if computed and case.chance(0.7):
+    if computed:  # XNNPACK needs the shapes of the outputs. Old converters left them out.
         case.declare([array.shape for array in theirs[0]])
-    file = attempt(lambda: import_file(case.file(), "tflite"))
+        content = case.file() if case.chance(0.7) else content
+    file = attempt(lambda: import_file(content, "tflite"))
 
     def fault(ours):
         if isinstance(ours, NnapiError):
