@@ -45,6 +45,8 @@ def real_operands(parts: Parts) -> dict[str, Any]:
 
 
 def through_floats(parts: Parts) -> list[Value]:
+    if parts.node.op is Op.RESIZE_BILINEAR and parts.out.code is Type.TENSOR_QUANT16_SYMM:
+        parts.note("RESIZE_BILINEAR of int16 blends at exact positions, not at LiteRT's 1024ths")
     outputs = [FLOAT32 if t.quantized else t.declared.elements for t in parts.node.outputs]
     return parts.again(**real_operands(parts), out=outputs)
 
