@@ -66,6 +66,7 @@ enum unary_function {
     UNARY_TANH,
     UNARY_HARD_SWISH,
     UNARY_EXP,
+    UNARY_LOG,
     UNARY_SQRT,
     UNARY_RSQRT,
     UNARY_ABS,
@@ -160,14 +161,6 @@ struct expansion {
     int32_t rows; /* of the output, at a time */
 };
 
-/* A task is one batch's whole sequence. */
-struct lstm {
-    struct gemm gemm;      /* of the last output and the recurrent weights */
-    int32_t steps, blocks; /* the blocks are those of one gate */
-    int64_t input_block_stride, output_block_stride;
-    struct range cell_range;
-};
-
 enum reduction { REDUCE_MEAN, REDUCE_SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_L2 };
 
 struct pool {
@@ -222,7 +215,8 @@ struct unary {
     struct range range;
 };
 
-/* From bytes: (input - zero_point) * scale. To bytes: input * scale + offset, saturating. */
+/* From bytes or int16: (input - zero_point) * scale. From floats to those: input * scale + offset,
+ * saturating. */
 struct convert {
     struct loops loops;
     enum element source, target;

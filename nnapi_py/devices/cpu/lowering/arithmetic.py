@@ -30,6 +30,7 @@ _UNARY: dict[Op | Fused, int] = {
     Op.TANH: lib.UNARY_TANH,
     Op.HARD_SWISH: lib.UNARY_HARD_SWISH,
     Op.EXP: lib.UNARY_EXP,
+    Op.LOG: lib.UNARY_LOG,
     Op.SQRT: lib.UNARY_SQRT,
     Op.RSQRT: lib.UNARY_RSQRT,
     Op.ABS: lib.UNARY_ABS,
@@ -77,7 +78,7 @@ def _sum_scaling(first: Tensor, second: Tensor, unit: Unit) -> Scaling:
 
 
 @lowers([*CLAMPS, Op.CLAMP, Op.LOGISTIC, Op.TANH, Op.HARD_SWISH, Op.RSQRT])
-@lowers([Op.EXP, Op.SQRT, Op.ABS, Op.NEG], FLOATS)
+@lowers([Op.EXP, Op.LOG, Op.SQRT, Op.ABS, Op.NEG], FLOATS)
 @lowers(Fused.SWISH)
 def unary(values: Values, unit: Unit) -> View:
     tensor = unit.args["input"]

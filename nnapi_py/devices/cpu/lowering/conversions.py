@@ -1,12 +1,12 @@
 """Operations that change the type of the elements."""
 
 from nnapi_py.devices.cpu.lowering.rules import lowers, lowers_movement
-from nnapi_py.devices.cpu.lowering.values import HALF, Values, real_element, stored_element
+from nnapi_py.devices.cpu.lowering.values import HALF, Values, stored_element
 from nnapi_py.devices.cpu.steps import any_type, elementwise
-from nnapi_py.devices.cpu.steps.any_type import INDEX, Numbers, parts_of
+from nnapi_py.devices.cpu.steps.any_type import INDEX, Element, Numbers, parts_of
 from nnapi_py.devices.cpu.steps.copying import copy, fill
 from nnapi_py.devices.cpu.steps.numbers import NO_CLAMP
-from nnapi_py.devices.cpu.units import Unit, has_byte_steps, unsigned_shift
+from nnapi_py.devices.cpu.units import Unit, unsigned_shift
 from nnapi_py.devices.cpu.views import BYTE, FLOAT, View
 from nnapi_py.ir.enums import Op, Type
 from nnapi_py.ir.quantization import as_blocks
@@ -27,10 +27,9 @@ def _output_limitation(node: Node) -> str | None:
 @lowers(Op.DEQUANTIZE, _OF_ONE_SCALE)
 def change_quantization(values: Values, unit: Unit) -> View:
     tensor, output = unit.args["input"], unit.output
-    if all(has_byte_steps(each) or each.type in FLOATS for each in (tensor, output)):
+    if output.type is not Type.TENSOR_INT32:
         return values.quantized(values.dequantized(values[tensor], tensor), output)
-    element = real_element(output)._replace(scale=output.scale)  # That of a bias counts too.
-    return any_type.convert(values.program, values.real(tensor), element)
+    return any_type.convert(values.program, values.real(tensor), Element(INDEX, 0, output.scale))
 
 
 @lowers(Op.DEQUANTIZE, frozenset({Type.TENSOR_QUANT8_SYMM_PER_CHANNEL}))

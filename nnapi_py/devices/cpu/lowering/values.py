@@ -128,7 +128,7 @@ class Values:
         if not tensor.quantized:
             return view
         scaling = Affine(1 / tensor.scale, zero_point(tensor))
-        return elementwise.convert(self.program, view, BYTE, result=scaling)
+        return elementwise.convert(self.program, view, real_element(tensor).dtype, result=scaling)
 
     def rounded(self, view: View, tensor: Tensor) -> View:
         """For the result of arithmetic, which has been done in float32."""

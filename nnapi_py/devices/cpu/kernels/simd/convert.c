@@ -19,6 +19,11 @@ SPECIALIZED vint to_half(vfloat value) {
 
 SPECIALIZED vfloat load_element(const char* from, enum element element) {
     if (element == ELEMENT_F16) return load_halves(from);
+    if (element == ELEMENT_I16) {
+        vshort_lanes shorts;
+        memcpy(&shorts, from, sizeof shorts);
+        return to_float(__builtin_convertvector(shorts, vint));
+    }
     return element == ELEMENT_I32 ? to_float(load_int(from))
                                   : load_pixel(from, element == ELEMENT_U8);
 }
@@ -33,7 +38,7 @@ SPECIALIZED vint truncate_to_int(vfloat value) {
 
 SPECIALIZED void convert_group(const struct convert* job, char* to, const char* from,
                                enum element source, enum element target) {
-    if (target == ELEMENT_I16) { /* only ever bytes less their zero point */
+    if (source == ELEMENT_U8 && target == ELEMENT_I16) { /* less their zero point, and no more */
         const int16_t zero_point = (int16_t)job->zero_point;
         int16_t values[GROUP];
         for (int index = 0; index < GROUP; index++)
@@ -44,17 +49,20 @@ SPECIALIZED void convert_group(const struct convert* job, char* to, const char* 
     vfloat values[4];
     UNROLLED for (int part = 0; part < 4; part++) {
         vfloat value = load_element(from + part * LANES * size_of(source), source);
-        if (source == ELEMENT_U8)
+        if (source == ELEMENT_U8 || source == ELEMENT_I16)
             value = (value - job->zero_point) * job->result.scale;
-        else if (target == ELEMENT_U8) /* NaN counts as zero */
+        else if (target == ELEMENT_U8 || target == ELEMENT_I16) /* NaN counts as zero */
             value = apply_affine(choose(is_nan(value), splat(0), value), job->result);
         char* output = to + part * LANES * size_of(target);
         if (target == ELEMENT_U8) {
             value = minimum(maximum(value, splat(0)), splat(255));
             values[part] = job->truncate ? to_float(__builtin_convertvector(value, vint)) : value;
-        } else if (target == ELEMENT_F16) {
-            vshort_lanes halves = __builtin_convertvector(to_half(value), vshort_lanes);
-            memcpy(output, &halves, sizeof halves);
+        } else if (target == ELEMENT_F16 || target == ELEMENT_I16) {
+            const struct range int16 = {INT16_MIN, INT16_MAX};
+            const vint bits =
+                target == ELEMENT_F16 ? to_half(value) : round_to_int(clamp(value, int16));
+            const vshort_lanes shorts = __builtin_convertvector(bits, vshort_lanes);
+            memcpy(output, &shorts, sizeof shorts);
         } else {
             store_float(output, target == ELEMENT_I32 ? (vfloat)truncate_to_int(value) : value);
         }
@@ -86,8 +94,12 @@ SPECIALIZED void convert_elements(const struct convert* parameters, const struct
 /* One side is float32, except when bytes are widened for a matrix product. */
 static void convert_run(const void* parameters, const struct run* run) {
     const struct convert* job = parameters;
-    if (job->target == ELEMENT_I16)
+    if (job->source == ELEMENT_U8 && job->target == ELEMENT_I16)
         convert_elements(job, run, ELEMENT_U8, ELEMENT_I16);
+    else if (job->source == ELEMENT_I16)
+        convert_elements(job, run, ELEMENT_I16, ELEMENT_F32);
+    else if (job->target == ELEMENT_I16)
+        convert_elements(job, run, ELEMENT_F32, ELEMENT_I16);
     else if (job->source == ELEMENT_U8)
         convert_elements(job, run, ELEMENT_U8, ELEMENT_F32);
     else if (job->source == ELEMENT_I32)

@@ -18,6 +18,21 @@ SPECIALIZED vfloat exponential(vfloat x) {
     return times_power_of_two(series, n);
 }
 
+/* x = 2^n m with m within a factor of sqrt(2) from 1, and ln(m) = 2 artanh((m - 1) / (m + 1)). */
+SPECIALIZED vfloat logarithm(vfloat x) {
+    const vint tiny = x < 0x1p-126f, root_of_half = (vint)splat(0.70710678f);
+    const vint above = (vint)absolute(choose(tiny, x * 0x1p23f, x)) - root_of_half;
+    const vfloat n = to_float((above >> 23) - (tiny & 23));
+    const vfloat m = (vfloat)((above & 0x7fffff) + root_of_half);
+    const vfloat ratio = (m - 1) / (m + 1), square = ratio * ratio;
+    vfloat series = square * (2.0f / 9) + 2.0f / 7;
+    series = series * square + 2.0f / 5;
+    series = series * square + 2.0f / 3;
+    const vfloat result = n * 0.693359375f + (ratio * (series * square + 2) - n * 2.12194440e-4f);
+    const vfloat special = choose(x == 0, splat(-INFINITY), choose(x < 0, splat(NAN), x));
+    return choose((x > 0) & (x < INFINITY), result, special);
+}
+
 SPECIALIZED vfloat logistic(vfloat x) {
     return 1 / (1 + exponential(-x));
 }

@@ -19,6 +19,8 @@ SPECIALIZED vfloat evaluate(vfloat x, enum unary_function function, struct range
             return hard_swish(x);
         case UNARY_EXP:
             return exponential(x);
+        case UNARY_LOG:
+            return logarithm(x);
         case UNARY_SQRT:
             return square_root(x);
         case UNARY_RSQRT:
