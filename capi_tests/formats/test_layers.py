@@ -166,7 +166,7 @@ def test_int8_weights_under_floats_round_the_input(scales, asymmetric):
     options = {"asymmetricQuantizeInputs": asymmetric}
     operands = [floats(2, 8), Held(matrix, scales), None]
     content, arrays = one_operator("FULLY_CONNECTED", operands, ("f4",), FullyConnected=options)
-    file = assert_like_litert(content, *arrays, in_nnapi=False, xnnpack=True)
+    file = assert_like_litert(content, *arrays, in_nnapi=False, xnnpack=scales.size > 1)
     assert file.graph.operands[1].value.dtype == np.int8
     (unrounded,) = run_legalized(file, noise(2, 8))
     np.testing.assert_allclose(unrounded, noise(2, 8) @ (matrix * scales[:, None]).T, atol=1e-5)
@@ -179,7 +179,7 @@ def test_int4_weights_stay_packed_and_are_exact_behind_a_dequantize():
     assert_multiplies_by(dense_layer(net, net.op("DEQUANTIZE", [packed])), matrix * 0.05)
     net = Net()
     packed = net.constant(nibbles[::2] | nibbles[1::2] << 4, 0.05, dtype="int4", shape=(6, 8))
-    file = assert_like_litert(dense_layer(net, packed), noise(2, 8), in_nnapi=False, xnnpack=True)
+    file = assert_like_litert(dense_layer(net, packed), noise(2, 8), in_nnapi=False)
     assert file.graph.operands[1].value.nbytes == 24
 
 

@@ -146,10 +146,12 @@ def _mediapipe_transposed_convolution(call: Call) -> Value:
 
 @converts("FULLY_CONNECTED")
 def _fully_connected(call: Call) -> Value:
-    # LiteRT's default back end, XNNPACK, uses all 256 steps whatever this option says. Half of
-    # them would nearly double the error of a language model, whose rows are far from symmetric.
-    call.option("asymmetricQuantizeInputs")
-    x, weights, bias, hybrid = layer_operands(call, InputQuantization.ASYMMETRIC)
+    rounding = asked_quantization(call)
+    if call.source(1).scales.size > 1:
+        # Converters that scale each channel write for XNNPACK, which always uses all 256 steps,
+        # and leave the option unset. Half the steps nearly double a language model's error.
+        rounding = InputQuantization.ASYMMETRIC
+    x, weights, bias, hybrid = layer_operands(call, rounding)
     keeps = call.option("keepNumDims") and x.rank != 2
     settings = {"keep_dims": True, **hybrid} if keeps else hybrid
     return call.finish(call.add(Op.FULLY_CONNECTED, x, weights, bias, call.fuse, **settings))
