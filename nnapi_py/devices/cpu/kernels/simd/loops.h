@@ -15,6 +15,12 @@ typedef void run_function(const void* parameters, const struct run* run);
 /* Neighbouring pieces of a run are handed over as one. */
 SPECIALIZED void for_each_run(const struct call* call, const struct loops* loops, int begin,
                               int end, run_function* function) {
+    if (!loops->count) { /* the divisions below would be much of a short step */
+        const int first = begin * loops->piece, last = min_int(end * loops->piece, loops->run);
+        function(call->parameters,
+                 &(struct run){call->input, call->second, call->output, first, last - first});
+        return;
+    }
     const int pieces = divide_up(loops->run, loops->piece);
     const int runs = loops->piece_major;
     int counters[MAX_LOOPS], piece = runs ? begin / runs : begin % pieces;
