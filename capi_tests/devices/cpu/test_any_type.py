@@ -61,6 +61,22 @@ def test_functions_of_two(op):
         case.check_each(case.add(op, x, y, *settings, out=alike(op, x)))
 
 
+def test_functions_made_of_vector_steps(isa):
+    for case in cases(8):
+        code, shape = case.pick(*sorted(FLOATS)), case.shape(least_rank=1)
+        x, exponent = case.tensor(code, shape, EDGES), np.array([case.pick(2, 3, 4, 2.5)])
+        case.check_each(
+            case.add(Op.ELU, x, case.pick(1.0, 0.25, 0.0, -1.0)),
+            case.add(Op.POW, x, case.constant(exponent, elements_of(code))),
+            case.add(Op.LOG, x),
+            case.add(
+                Op.LOG_SOFTMAX, case.tensor(code, shape, (-np.inf, 90.0)), 1.0, case.axis(shape)
+            ),
+        )
+    case = Case()
+    case.check(case.add(Op.ELU, case.given(case.normal(50) * 1e-6)))
+
+
 def test_clamps():
     for case, code in typed_cases(Op.CLAMP, 3):
         x = case.tensor(code, case.shape(), EDGES)
