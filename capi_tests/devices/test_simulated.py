@@ -120,6 +120,20 @@ def test_restrictions(phone, client, key, reason):
         assert reason in refused(model.compile, "d").message
 
 
+def test_a_limit_that_only_an_execution_shows(phone, client):
+    phone('name = "d"\nmax_elements = 3')
+    small, large = (
+        finished(client, Op.REDUCE_SUM, [x, constant([0]), True], output(dims=[1]))
+        for x in (tensor(np.ones(size), dims=[0]) for size in (3, 4))
+    )
+    assert small.compile("d").run()[0].tolist() == [3]
+    assert large.compile().run()[0].tolist() == [4]
+    assert large.compile("d", REFERENCE).run()[0].tolist() == [4]
+    error = refused(large.compile("d").run)
+    assert error.code is Result.OP_FAILED
+    assert "input 0 has 4 elements; it takes at most 3" in error.message
+
+
 def telltale(name, effect, keys):
     return f'name = "{name}"\n{keys}\nfault = {{ operation = "ABS", effect = "{effect}" }}'
 

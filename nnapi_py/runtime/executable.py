@@ -13,7 +13,7 @@ from nnapi_py.devices.interface import Control, Device, Options, Partition, Plan
 from nnapi_py.devices.registry import reference_device
 from nnapi_py.devices.transfer import Source
 from nnapi_py.ir.dtypes import Shape
-from nnapi_py.ir.errors import as_nnapi_error, count_of
+from nnapi_py.ir.errors import as_nnapi_error, count_of, op_failed
 from nnapi_py.ir.graph import Graph
 from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.operations.node import State
@@ -22,6 +22,7 @@ from nnapi_py.runtime import control_flow, deferred, log
 from nnapi_py.runtime.calling import Caller
 from nnapi_py.runtime.control_flow import Values
 from nnapi_py.runtime.partitioning import (
+    Support,
     left_to_reference,
     partition,
     split_off,
@@ -93,9 +94,18 @@ class Executable:
         pipeline = self._pipelines.get(key)
         if pipeline is None:
             resolved = self._resolve(key)
+            self._require_drivers_to_take(resolved)
             pipeline = self._prepare(resolved, control)
             self._pipelines.add(key, pipeline, pipeline.own_bytes + self._folded_bytes(resolved))
         return pipeline
+
+    def _require_drivers_to_take(self, resolved: Resolved) -> None:
+        """As on Android, a client that has named only vendor drivers never gets the reference."""
+        devices = self._choice.devices
+        if devices and all(device.is_vendor_driver for device in devices):
+            ready = (node for node in resolved.nodes if node.state is State.READY)
+            if obstacle := next(filter(None, map(Support(devices).obstacle, ready)), None):
+                raise op_failed(f"with these shapes, {obstacle}")
 
     def _folded_bytes(self, resolved: Resolved) -> int:
         """Of the constants that follow from the shapes, and as much again for their packed form."""
