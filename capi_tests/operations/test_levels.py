@@ -64,6 +64,14 @@ def test_the_cause_is_named(monkeypatch, level, op, inputs, result, cause):
     assert f"({op.name}): {cause} needs feature level {level + 1} " in message
 
 
+def test_a_c_client_that_wants_dilation_learns_why_it_has_no_bool(monkeypatch):
+    monkeypatch.setenv("NNAPI_PY_FEATURE_LEVEL", "2")
+    layer = [tensor(IMAGE), tensor(np.ones((1, 2, 2, 1))), tensor([0.0])]
+    dilated = [*layer, 1, 1, 1, 0, False, 2, 2]
+    message = refusal(Op.CONV_2D, dilated, output(dims=IMAGE.shape)).message
+    assert "BOOL, which the forms with a layout or dilation take, needs feature level 3" in message
+
+
 def test_dilation_is_not_blamed_on_the_layout_that_precedes_it(monkeypatch):
     net = Net()
     inputs = [net.input("f4", IMAGE.shape), np.ones((1, 2, 2, 1), np.float32), [0.0]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnapi_py.ir.buffer import Buffer
 from nnapi_py.ir.dtypes import ELEMENTS, Array, as_float32
-from nnapi_py.ir.enums import FeatureLevel, Op
+from nnapi_py.ir.enums import FeatureLevel, Op, Type
 from nnapi_py.ir.errors import NamingOperand, as_nnapi_error, bad_data, bad_state
 from nnapi_py.ir.graph import Graph, Operand, Operation, Role, name_operation
 from nnapi_py.ir.limits import MAX_NESTING, MAX_OPERANDS, MAX_OPERATIONS
@@ -132,7 +132,10 @@ class Model:
         declared = declared._replace(scale=as_float32(declared.scale))
         with NamingOperand(index):
             check_operand_type(declared)
-            require_level(ELEMENTS[declared.code].since, self._level, declared.code.name)
+            subject = declared.code.name
+            if declared.code is Type.BOOL:  # A client that only wants dilation fails here first.
+                subject += ", which the forms with a layout or dilation take,"
+            require_level(ELEMENTS[declared.code].since, self._level, subject)
             if declared.channel_scales:
                 declared = constants.per_channel(
                     declared, declared.channel_dim, declared.channel_scales
