@@ -54,6 +54,15 @@ def test_a_sound_device_has_no_fault(nnapi, save, mixed):
     )
 
 
+@pytest.mark.parametrize(("error", "result"), [(1e-6j, "agrees"), (1e-2j, "diverges")])
+def test_complex_numbers_may_be_rounded(nnapi, spoil, error, result):
+    spoil(Op.RFFT2D, lambda spectrum: spectrum + np.complex64(error))
+    net = Net()
+    spectrum = net.op("RFFT2D", [net.input("f4", (1, 4)), [1, 4]], net.tensor("c8", (1, 3)))
+    Path("m.tflite").write_bytes(net.file(spectrum))
+    assert results(nnapi("compare", "m.tflite", "--json")) == [result]
+
+
 def test_a_fault_is_named_and_does_not_spread(nnapi, save, mixed, spoil):
     spoil(Op.SUB, lambda result: result + np.float32([0, 0, 0.25, 0]))
     outcome = nnapi("compare", save(mixed, [A, B]))

@@ -48,6 +48,13 @@ def test_the_change_that_is_advised_helps(relaxed):
     assert relaxed(in_stages, NINES).rows[-1].endswith("float16 is enough for these inputs.")
 
 
+def test_a_driver_that_computes_in_float32_says_nothing_of_float16(relaxed):
+    Path("wide.toml").write_text('[[device]]\nname = "wide"\n')
+    outcome = relaxed(total, NINES, "--phone", "wide.toml")
+    assert outcome.rows[-1] == "No fault: 1 operation in tolerance."
+    assert "float16 is enough" in relaxed(total, NINES[:, :9], "--phone", "gpu").rows[-1]
+
+
 def test_a_model_that_is_not_relaxed_has_no_such_fault(nnapi, save):
     b = Builder()
     model = b.finish(total(b, b.input(np.float32, NINES.shape)))

@@ -80,7 +80,7 @@ def tolerance(op: Op, declared: OperandType, expected: Array, relaxed: bool) -> 
     """For one operation. Whole networks drift further."""
     if declared.code in QUANTIZED_TYPES:
         return 1
-    if expected.dtype.kind != "f":
+    if expected.dtype.kind not in "fc":
         return 0
     share = _WINOGRAD if op is Op.CONV_2D else _FLOAT32
     if relaxed or expected.dtype == np.float16:

@@ -132,4 +132,5 @@ def _report(file: ModelFile, case: Case, examination: Examination) -> Report:
     drifts_far = any(output.whole.share > RUINED for output in outputs)
     if drifts_far and report.is_random and not report.first_fault:
         explanation.append("Random inputs often drift further than real ones, so name a real one.")
-    return report._replace(outputs=outputs, explanation=explanation)
+    tried_float16 = graph.relaxed and case.subject.has_tried_float16()
+    return report._replace(outputs=outputs, explanation=explanation, tried_float16=tried_float16)

@@ -24,6 +24,7 @@ class Report(NamedTuple):
     outputs: Sequence[Output]
     explanation: Sequence[str]
     whole_model_fault: str | None = None
+    tried_float16: bool = False  # A phone may compute a relaxed model in float32 all the same.
 
     @property
     def is_random(self) -> bool:
@@ -141,7 +142,7 @@ def _print_conclusion(report: Report) -> None:
     elif not agreeing:
         terminal.say(f"No NaN, but {report.subject} runs none of the operations.", terminal.NOTABLE)
     else:
-        float16 = "; float16 is enough for these inputs" if report.relaxed else ""
+        float16 = "; float16 is enough for these inputs" if report.tried_float16 else ""
         terminal.say(f"No fault: {summary}{float16}.", terminal.GOOD)
 
 

@@ -46,6 +46,10 @@ class Subject(ABC):
         """In a model that is relaxed."""
         return True
 
+    def has_tried_float16(self) -> bool:
+        """Whether the comparison of a relaxed model is known to have computed in float16."""
+        return False
+
 
 class Devices(Subject):
     """Each operation goes to the first that takes it, whole or in parts."""
@@ -59,6 +63,7 @@ class Devices(Subject):
         self._plans: dict[Node, Plan] = {}  # Of referenced models, which may run many times.
         self._recorded: Tensors = {}
         self._failed: set[int] = set()  # Operations of the main model.
+        self._has_run_in_half = False
 
     def record(self, graph: Graph, inputs: Inputs) -> Tensors:
         self._recorded = record(graph, inputs, self._compute)
@@ -87,6 +92,9 @@ class Devices(Subject):
         place = self._place(node)
         return not self.is_phone or bool(place and place[0].computes_in_half)
 
+    def has_tried_float16(self) -> bool:
+        return not self.is_phone or self._has_run_in_half
+
     def _find_place(self, node: Node) -> tuple[Device, list[Node]] | None:
         for device in self._devices:
             if parts := placed(node, [device], itertools.count(MAX_OPERANDS)):
@@ -98,6 +106,7 @@ class Devices(Subject):
         assert place
         if plan is None:
             device, nodes = place
+            self._has_run_in_half |= device.computes_in_half
             with np.errstate(all="ignore"):
                 plan = device.prepare(visit.part._replace(nodes=nodes), Options(self._relaxed))
         if visit.model:
