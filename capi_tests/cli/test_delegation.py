@@ -146,6 +146,20 @@ def test_it_fits_a_terminal(inspect, monkeypatch):
     )
 
 
+def test_a_narrow_terminal_loses_no_digit(inspect, monkeypatch):
+    net, shape = Net(), (7, 77, 7, 77)
+    x = net.input("f4", shape, name="x")
+    content = net.file(net.op("HARD_SWISH", [x], net.tensor("f4", shape, name="y")))
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda _: True)
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    printed = inspect(content, "--level", 4).out
+    operators = printed[printed.index("Operators\n") : printed.index("Operators by type")]
+    assert operators.count("7") == 6
+    assert operators.splitlines()[3].split()[0] == "0"
+    assert max(map(len, operators.splitlines())) <= 40
+
+
 def test_android_s_versions_are_not_levels(inspect):
     assert inspect(chain("RELU"), "--level", 10).err.endswith("; Android 10 has level 3\n")
     for version, level in [("8.1", 1), ("9.0", 2), ("12", 5), ("15", 8)]:

@@ -15,6 +15,7 @@ from nnapi_py.cli.text import printable
 
 GOOD, NOTABLE, BAD, QUIET = "green", "yellow", "bold red", "dim"
 _UNWRAPPED = 10_000  # A pipe has no width, and grep wants each row on one line.
+_GAP, _NARROWEST = 2, 4  # Between two columns, and of a column that wraps.
 _REDRAW_SECONDS = 0.1
 
 Cell = str | int | Text
@@ -48,16 +49,30 @@ def width() -> int:
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """A column wraps unless its heading starts with "<" or ">", which also aligns it."""
-    columns = map(_column, headings)
+    """A column wraps unless its heading starts with "<" or ">", which also aligns it.
+
+    On a terminal that is too narrow for that, all may wrap.
+    """
+    columns = list(map(_column, headings))
     grid = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
     for row in rows:
         grid.add_row(*(cell if isinstance(cell, Text) else styled(str(cell)) for cell in row))
+    if _least_width(columns) > width():  # Rich would crop the cells, and show other numbers.
+        for column in columns:
+            column.no_wrap = False
     if title:
         heading(title)
     _show(grid)
+
+
+def _least_width(columns: Sequence[Column]) -> int:
+    def least(column: Column) -> int:
+        cells = (column.header, *column.cells) if column.no_wrap else ()
+        return max((cell.cell_len for cell in cells if isinstance(cell, Text)), default=_NARROWEST)
+
+    return sum(map(least, columns)) + _GAP * (len(columns) - 1)
 
 
 def _column(heading: str) -> Column:
