@@ -1,5 +1,6 @@
 """`nnapi-py exec`, and the libraries of older levels."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -75,11 +76,28 @@ def test_a_client_finds_the_level_by_name_though_it_opened_the_whole_library(lev
     assert (result.stdout.strip(), result.stderr) == (expected, "")
 
 
+@pytest.mark.parametrize(("level", "expected"), [(4, "4 30"), (8, "5 33")])
+def test_the_inner_of_two_levels_counts(level, expected):
+    inner = [sys.executable, "-m", "nnapi_py", "exec", "--level", level]
+    result = nnapi_exec("--level", 3, "--", *inner, "--", sys.executable, "-c", COUNT_LANDMARKS)
+    assert (result.stdout.strip(), result.stderr) == (expected, "")
+
+
 def test_a_linked_program_gets_the_level_and_the_drivers(list_devices, tmp_path):
     (tmp_path / "my phone.toml").write_text('[[device]]\nname = "old"\nlevel = 2\n')
     elsewhere = ["sh", "-c", f"cd / && {list_devices}"]
     result = nnapi_exec("--level", 3, "--phone", "my phone.toml", *elsewhere, cwd=tmp_path)
     assert result.stdout.splitlines() == ["old 28", "nnapi-reference 29", "API 29"]
+
+
+def test_a_sanitized_client_is_not_blamed_for_our_python(tmp_path):
+    (tmp_path / "main.c").write_text(LIST_DEVICES)
+    flags = ["-fsanitize=address", *installation.compile_flags(), *installation.link_flags()]
+    if subprocess.run(["cc", "main.c", *flags], cwd=tmp_path, check=False).returncode:
+        pytest.skip("the compiler has no AddressSanitizer")
+    environment = os.environ | {"ASAN_OPTIONS": "intercept_tls_get_addr=0"}  # See boundary.md.
+    result = nnapi_exec("--level", 3, "--phone", "npu", "--", tmp_path / "a.out", env=environment)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_linked_program_lacks_a_newer_function_as_on_the_phone(list_devices):
@@ -124,6 +142,7 @@ def test_the_command_keeps_its_arguments_its_streams_and_its_status():
         (["--"], 2, "say what to run"),
         (["--level", "9", "--", "true"], 2, "'9' is not a level from 1 to 8"),
         (["--phone", "tpu", "--", "true"], 1, "it must be gpu, npu or a TOML file"),
+        (["--phone", "", "--", "true"], 2, "--phone: it is empty"),
         (["--", "no-such-client"], 127, "cannot run no-such-client: No such file"),
         (["--", "/"], 126, "cannot run /: Permission denied"),
     ],

@@ -354,7 +354,10 @@ def _add_devices(
 
 def _add_phone(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--phone", metavar="NAME", help="have simulated drivers: gpu, npu or a TOML profile"
+        "--phone",
+        type=_phone,
+        metavar="NAME",
+        help="have simulated drivers: gpu, npu or a TOML profile",
     )
 
 
@@ -413,6 +416,12 @@ def _android(text: str) -> FeatureLevel:
     if (version := text.removesuffix(".0")) not in _ANDROID_LEVELS:
         raise ArgumentTypeError(f"{text!r} is not {one_of(_ANDROID_LEVELS)}; NNAPI came with 8.1")
     return _ANDROID_LEVELS[version]
+
+
+def _phone(text: str) -> str:
+    if not text.strip():  # As from a shell variable that is not set. It would mean no phone.
+        raise ArgumentTypeError("it is empty; give gpu, npu or a TOML profile")
+    return text
 
 
 def _finite(text: str) -> float:

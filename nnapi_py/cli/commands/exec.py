@@ -10,6 +10,7 @@ from nnapi_py.capi.installation import library_path, library_path_for
 from nnapi_py.cli.text import note
 from nnapi_py.devices.simulated.profile import built_in_names
 from nnapi_py.host.files import PRIVATE_MODE, make_directory
+from nnapi_py.ir.enums import FeatureLevel
 from nnapi_py.ir.errors import bad_data
 from nnapi_py.runtime.settings import check
 
@@ -41,6 +42,7 @@ def main(options: Namespace) -> int:
 def _provide_libraries(library: Path) -> None:
     if not {":", ";"}.isdisjoint(str(library)):
         raise bad_data(f"the dynamic loader cannot search {library.parent}, which has a : or a ;")
+    _undo_outer_exec()
     _prepend("LD_LIBRARY_PATH", str(library_path().parent))
     if library != library_path():
         _prepend("LD_LIBRARY_PATH", str(library.parent))
@@ -49,6 +51,15 @@ def _provide_libraries(library: Path) -> None:
         _prepend("LD_PRELOAD", library.name if " " in str(library) else str(library))
         # AddressSanitizer refuses to start behind a preloaded library, though ours has no malloc.
         _prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+
+
+def _undo_outer_exec() -> None:
+    """If this command itself runs under `exec`, that one's level must not stay preloaded."""
+    older = (level for level in FeatureLevel if level < FeatureLevel.L8)
+    ours = {library_path().name, *(str(library_path_for(level)) for level in older)}
+    entries = os.environ.pop("LD_PRELOAD", "").split(":")
+    if others := ":".join(entry for entry in entries if entry not in ours):
+        os.environ["LD_PRELOAD"] = others
 
 
 def _prepend(variable: str, entry: str) -> None:
