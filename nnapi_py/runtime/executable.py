@@ -126,7 +126,8 @@ class Executable:
     def _with_shapes(self, shapes: ShapeKey) -> Resolved:
         if self._unshaped is None:
             return resolve_graph(self.graph, shapes)
-        if self._recognized is not self._unshaped:
+        # A composite may do without an input that its parts need, such as a mask.
+        if None not in shapes and self._recognized is not self._unshaped:
             resolved = self._recognized.with_shapes(shapes)
             composites = (node for node in resolved.nodes if node.wiring.parts)
             # Otherwise their parts may yet fit these shapes, or can say what is wrong with them.

@@ -48,12 +48,22 @@ def _parts_for(
     return parts_that_run(node, lambda part: choose_device(part, devices) is not None, indices)
 
 
-def with_composites(resolved: Resolved, devices: Sequence[Device]) -> Resolved:
-    """With those that a device other than the reference runs, in place of their parts."""
+def with_composites(
+    resolved: Resolved, devices: Sequence[Device], for_any_shapes: bool = False
+) -> Resolved:
+    """With those that a device other than the reference runs, in place of their parts.
+
+    One that waits for shapes may not fit all that its parts do, so it cannot serve any shapes.
+    """
     others = [each for each in devices if each is not reference_device()]
     if not any(Op.ATTENTION in each.operations for each in others):
         return resolved
-    return recognize(resolved, lambda node: choose_device(node, others) is not None)
+
+    def runs(node: Node) -> bool:
+        waits = for_any_shapes and node.state is not State.READY
+        return not waits and choose_device(node, others) is not None
+
+    return recognize(resolved, runs)
 
 
 def submodels(node: Node) -> list[Graph]:
@@ -135,7 +145,7 @@ class _Placer:
     def place(self, resolved: Resolved, for_any_shapes: bool = False) -> list[Placed]:
         unused_indices = itertools.count(len(resolved.tensors))
         placements: list[Placed] = []
-        for node in with_composites(resolved, self._devices).nodes:
+        for node in with_composites(resolved, self._devices, for_any_shapes).nodes:
             if node.op in CONTROL_FLOW:
                 placements.append(self._with_models(node) or (None, node))
             elif for_any_shapes and node.state not in (State.READY, State.FOLDED):

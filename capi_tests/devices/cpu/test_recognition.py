@@ -9,6 +9,7 @@ import pytest
 from capi_tests.devices.cpu.graphs import Case
 from capi_tests.devices.cpu.test_hybrid import weights
 from nnapi_py.builder.conversion import FLOAT32, converted_to
+from nnapi_py.devices.interface import Control
 from nnapi_py.ir.enums import Op
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Dialect
@@ -97,6 +98,18 @@ def rectified_norm(s, x):
     return s.mul(x, s.rsqrt(s.plus(s.row_mean(s.mul(x, x)), 1e-5)), 1)
 
 
+def infinite_offset(s, x):
+    return s.plus(onnx_norm(s, x), -np.inf)
+
+
+def infinite_term(s, x):
+    return s.plus(onnx_norm(s, x), s.mul(x, np.inf))
+
+
+def epsilon_beyond_floats(s, x):
+    return s.mul(x, s.rsqrt(s.plus(s.mul(s.row_mean(s.mul(x, x)), 1e-30), 1e10)))
+
+
 def sigmoid_gelu(s, x):
     return s.mul(s.mul(s.mul(x, 0.5), s.logistic(s.mul(s.mul(x, 0.851), 2.0))), 2.0)
 
@@ -110,6 +123,7 @@ def gelu_with_a_far_limit(s, x):
     (
         *(means_of_other_rows, roots_of_other_rows, epsilon_outside_the_root),
         *(variance_without_centering, rectified_norm, sigmoid_gelu, gelu_with_a_far_limit),
+        *(infinite_offset, infinite_term, epsilon_beyond_floats),
     ),
 )
 def test_a_near_miss_keeps_its_meaning(function):
@@ -236,9 +250,17 @@ def test_attention_weights_that_are_an_output_are_still_computed():
     s.check(s.batch_matmul(weights, v, False, False), weights)
 
 
+def test_attention_without_queries_gives_nothing():
+    s = Spelling()
+    x = s.given(s.normal(2, 3, 4))
+    scores = s.batch_matmul(s.slice(x, [0, 0, 0], [2, 0, 4]), x, False, True)
+    scores = s.select_v2(np.ones(3, bool), scores, np.zeros(scores.shape, "f4"))
+    runner = s.runner("nnapi-cpu", s.batch_matmul(s.softmax(scores, 1.0), x, False, False))
+    assert runner.run(s.arrays)[0].shape == (2, 0, 4)
+
+
 def attention_of_any_length(s):
-    dims = (None, None, 8)
-    q, k, mask = (s.given(s.normal(1, 8, 8), dims) for _ in range(3))
+    q, k, mask = (s.given(s.normal(1, 8, 8), (None, rows, 8)) for rows in (None, 8, None))
     scores = s.plus(s.batch_matmul(q, k, False, True), mask)
     return llama_norm(
         s, s.batch_matmul(s.softmax(scores, 1.0), s.normal(1, 8, WIDTH), False, False)
@@ -251,6 +273,22 @@ def test_composites_serve_every_shape():
     assert s.check(result) == ["transpose", "attention", "normalize"]
     s.arrays = [s.normal(1, 1, 8), s.normal(1, 8, 8), s.normal(1, 5, 8)]  # The mask has more rows.
     s.check(result)
+
+
+def test_a_loops_body_with_ever_changing_shapes_serves_them_all():
+    s = Spelling()
+    executable = s.runner("nnapi-cpu", attention_of_any_length(s)).compilation.executable
+    arrays = [s.normal(1, 1, 8), s.normal(1, 8, 8), s.normal(1, 5, 8)]
+    job = s.runner("nnapi-reference").job(arrays)
+    (result,) = executable.caller(changing=True)(list(job.bindings.sources), Control())
+    np.testing.assert_allclose(result.host_bytes().view("f4"), job.run()[0].ravel(), atol=1e-5)
+
+
+def test_an_omitted_mask_is_a_mistake():
+    s = Spelling()
+    runner = s.runner("nnapi-cpu", attention_of_any_length(s))
+    with pytest.raises(NnapiError, match=r"operation 1 \(ADD\).*omitted"):
+        runner.run([*s.arrays[:2], None])
 
 
 def test_a_wrong_shape_is_blamed_on_an_operation_of_the_model():

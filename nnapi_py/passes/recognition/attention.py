@@ -176,7 +176,7 @@ def _pass_mask(graph: Rewriting, node: Node, scores: _Scores) -> Tensor | None:
         scores.mask, unmasked, other = node.inputs
         if unmasked.value is not None:
             unmasked, other, scores.mask_hides = other, unmasked, True
-        if other.value is None or (other.value != other.value.flat[0]).any():
+        if other.value is None or not other.size or (other.value != other.value.flat[0]).any():
             return None
         if node.op is Op.SELECT and scores.mask.dims != unmasked.dims:
             return None

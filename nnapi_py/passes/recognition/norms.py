@@ -6,6 +6,7 @@ worked out as a polynomial in x, the mean of its row, the mean of the row's squa
 """
 
 import heapq
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def _sum(first: Polynomial, second: Polynomial, sign: float = 1) -> Polynomial:
     total = dict(first)
     for powers, factor in second.items():
         total[powers] = both = total.get(powers, 0) + sign * factor
-        if _is_number(both) and abs(both) <= _ROUNDING * abs(factor):
+        if _is_number(both) and abs(both) <= _ROUNDING * abs(factor) < math.inf:
             del total[powers]
     return total
 
@@ -129,7 +130,8 @@ class _Algebra:
             return None
         centered, epsilon = self._root
         gain, offset = (np.full(self._length, polynomial.get(key, 0.0)) for key in (_X_R, _ONE))
-        if not np.isfinite(gain.astype(np.float32)).all():
+        fits_float32 = not epsilon or 0 < np.float32(epsilon) < math.inf
+        if not (fits_float32 and np.isfinite(gain.astype(np.float32)).all()):
             return None
         if not centered:
             return (Op.RMS_NORM, [self._x, gain, epsilon]) if len(polynomial) == 1 else None
