@@ -118,13 +118,14 @@ class Compilation:
         self._closed = True
         control = Control(time.monotonic_ns() + self._timeout) if self._timeout else None
         devices = by_preference(self._chosen or default_devices(), self._options.preference)
-        graph = self._resolved.graph
+        resolved, graph = self._resolved, self._resolved.graph
+        del self._resolved  # This frees the folded constants that no plan reads.
         try:
             # The last device is the one most likely to say yes, which ends the question.
-            if obstacle := Support(devices[::-1]).first_obstacle(self._resolved):
+            if obstacle := Support(devices[::-1]).first_obstacle(resolved):
                 raise bad_data(obstacle)
             choice = DeviceChoice(devices, self._options, recovers=self._chosen is None)
-            self._executable = Executable(self._resolved, choice, control)
+            self._executable = Executable(resolved, choice, control)
         except Exception as error:
             capture.refused(lambda: graph, "Compilation_finish", (), as_nnapi_error(error))
             raise

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from nnapi_py.devices.interface import Control
 from nnapi_py.ir.enums import Op
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Dialect
+from nnapi_py.runtime.compilation import Compilation
+from nnapi_py.runtime.model import Model
 
 WIDTH = 48
 
@@ -310,3 +313,15 @@ def test_widened_weights_stay_narrow(kind, axis, rows):
     (stage,) = s.runner("nnapi-cpu").compilation.executable.static.stages
     (layer,) = stage.partition.nodes
     assert layer.args["weights"].dtype.itemsize < 4
+
+
+def test_the_float_copy_of_narrow_weights_goes_with_the_model():
+    s = Spelling()
+    wide = converted_to(s.builder, weights(s, "float16", (512, 256), 0), FLOAT32)
+    result = s.fully_connected(s.given(s.normal(1, 256)), wide, s.normal(512), 0)
+    model = Model.from_validated(s.builder.finish([result]))
+    floats = weakref.ref(model.resolved.nodes[-1].args["weights"].value)
+    compilation = Compilation(model)
+    compilation.finish()
+    del model
+    assert floats() is None
