@@ -17,6 +17,7 @@ from nnapi_py.ir.enums import Op
 from nnapi_py.ir.errors import NnapiError
 from nnapi_py.ir.graph import Graph
 from nnapi_py.operations.tensor import Tensor
+from nnapi_py.runtime.deferred import Deferred
 from nnapi_py.runtime.execution import Timing
 from nnapi_py.runtime.partitioning import submodels
 
@@ -101,6 +102,8 @@ def summarize(
 ) -> list[ProfiledStep]:
     executable = job.execution.compilation.executable
     stages = executable.pipeline(job.bindings.sources).stages
+    deferred = [stage.plan for stage in stages if isinstance(stage.plan, Deferred)]
+    stages = [*stages, *(stage for plan in deferred for stage in plan.compiled_stages())]
     # Two devices may have equal steps, such as transfers, so go by identity.
     owners = {id(step): stage.device for stage in stages for step in stage.plan.steps}
     medians = np.median([[spent for _, spent in timing.steps] for timing in timings], axis=0)

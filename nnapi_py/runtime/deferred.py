@@ -11,7 +11,7 @@ from nnapi_py.ir.operand_type import byte_size
 from nnapi_py.operations.node import Node, State, resolve
 from nnapi_py.operations.resolution import Resolved
 from nnapi_py.operations.signature import Param, Scalar
-from nnapi_py.runtime.pipeline import Pipeline
+from nnapi_py.runtime.pipeline import Pipeline, Stage
 from nnapi_py.runtime.recent import RecentlyUsed
 
 # With fewer operations and no weights, a handover costs as much as a device saves.
@@ -55,6 +55,9 @@ class Deferred(Plan):
         self._tensors = resolved.tensors
         self._pipelines: RecentlyUsed[Pipeline] = RecentlyUsed()
         self._seen: set[tuple[Shape, ...]] = set()
+
+    def compiled_stages(self) -> list[Stage]:
+        return [stage for pipeline in self._pipelines.values() for stage in pipeline.stages]
 
     def bind(self, sources: Sequence[Source | None], sinks: Sequence[Sink]) -> Run:
         given = [source for source in sources if source]

@@ -24,6 +24,9 @@ class RecentlyUsed(Generic[Value]):
         except KeyError:
             return None
 
+    def values(self) -> list[Value]:
+        return [value for value, _ in list(self._entries.values())]
+
     def add(self, key: Hashable, value: Value, size: int) -> None:
         entry = (value, size)
         if self._entries.setdefault(key, entry) is entry:
