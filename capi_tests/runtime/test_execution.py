@@ -132,6 +132,12 @@ def test_a_scalar_bool_may_be_an_input_and_any_byte_is_true(client):
     assert model.finish().compile().run()[0].shape == (1, 4, 1, 1)
 
 
+@pytest.fixture
+def cpu_lacks_sin(monkeypatch):
+    monkeypatch.delitem(CpuDevice.operations, Op.SIN)
+
+
+@pytest.mark.usefixtures("cpu_lacks_sin")
 def test_a_graph_is_split_between_devices_and_an_output_is_read_again(client):
     x, doubled, sine, total = tensor([0.0, 1.0]), output(), temporary(), output()
     model = client.model().operation(Op.ADD, [x, x, 0], [doubled])
@@ -145,6 +151,7 @@ def test_a_graph_is_split_between_devices_and_an_output_is_read_again(client):
     assert "operation 1 (SIN) runs on none of the devices (nnapi-cpu: it has no SIN)" in str(error)
 
 
+@pytest.mark.usefixtures("cpu_lacks_sin")
 def test_constants_are_folded_so_that_the_fast_device_takes_the_rest(client):
     weights = temporary()
     model = client.model().operation(Op.SIN, [constant([0.0, 0.0])], [weights])
