@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nnapi_py
 from nnapi_py import Builder, NnapiError, Op, Result
+from nnapi_py.devices.cpu.device import CpuDevice
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -111,7 +112,8 @@ def test_threads_share_a_compiled_model():
         assert all(pool.map(call, range(400)))
 
 
-def test_named_devices_are_the_only_ones_used():
+def test_named_devices_are_the_only_ones_used(monkeypatch):
+    monkeypatch.delitem(CpuDevice.operations, Op.TOPK_V2)
     b = Builder()
     model = b.finish(*b.add_all(Op.TOPK_V2, b.input(np.float32, (3,)), k=1))
     with pytest.raises(NnapiError, match="nnapi-cpu: it has no TOPK_V2"):

@@ -35,6 +35,8 @@ print(*census(10_000) - before)
 def test_a_long_chain_meets_no_recursion_limit(ops):
     """The second has a partition for every operation."""
     assert printed_by(f"""
+from nnapi_py.devices.cpu.device import CpuDevice
+del CpuDevice.operations[Op.FLOOR]
 count, ops = 10_000, ({ops})
 with Client() as client:
     model = client.model()

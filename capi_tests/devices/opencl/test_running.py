@@ -29,6 +29,7 @@ from capi_tests.harness import (
 )
 from nnapi_py.capi.functions import handles
 from nnapi_py.devices import interface
+from nnapi_py.devices.cpu.device import CpuDevice
 from nnapi_py.ir.enums import DeviceType, Duration, Op, Result
 from nnapi_py.runtime.compilation import Compilation
 
@@ -118,7 +119,9 @@ def test_nnapi_cpu_is_preferred_where_both_are_named(client):
     assert placement(model.compile()) == [("nnapi-cpu", [Op.ADD])]
 
 
-def test_a_model_split_across_all_three_devices(client):
+def test_a_model_split_across_all_three_devices(client, monkeypatch):
+    for op in (Op.LOCAL_RESPONSE_NORMALIZATION, Op.SELECT):
+        monkeypatch.delitem(CpuDevice.operations, op)
     draw = Draw()
     image, filter = draw.tensor(FLOAT, (1, 9, 7, 3)), constant(draw.rng.normal(size=(5, 3, 3, 3)))
     features, waves, larger, mask = temporary(), temporary(), temporary(), temporary(BOOL8)
