@@ -54,6 +54,19 @@ def test_it_looks_inside_a_loop(nnapi, save, loop):
     assert any(row.endswith("% 2:0 MUL") for row in rows)
 
 
+def test_a_loop_whose_body_is_not_timed_is_not_put_down_to_its_condition(nnapi, save):
+    b = Builder()
+    condition = b.finish(b.add(Op.LESS, b.input(np.int32, (1,)), 3))
+    b = Builder()
+    place = b.add(Op.SUB, b.input(np.int32, (1,)), 1)  # From a zero, this is out of range.
+    body = b.finish(b.add(Op.GATHER, np.int32([2, 3]), 0, place))
+    b = Builder()
+    model = b.finish(b.add(Op.WHILE, condition, body, b.input(np.int32, (1,))))
+    report = nnapi("bench", save(model, [np.int32([1])]), "--runs", 1, "--json").json
+    assert "fails on zeros" in report["steps"][0]["inside"][1]["problem"]
+    assert list(report["types_ms"]) == ["WHILE"]
+
+
 def test_it_leads_with_the_latency_and_what_it_depends_on(nnapi, save, mixed, monkeypatch):
     monkeypatch.setenv("NNAPI_PY_THREADS", "1")
     monkeypatch.setenv("NNAPI_PY_ISA", "portable")

@@ -140,10 +140,11 @@ def _look_inside(
 
 
 def time_by_type(steps: Sequence[ProfiledStep]) -> dict[str, float]:
-    """The costliest first. A loop's time is shared among the steps of a round."""
+    """The costliest first. A loop's time is shared among the steps of a round, if all ran."""
     totals: dict[str, float] = defaultdict(float)
     for step in steps:
-        inner = [each for inside in step.inside if step.name == "WHILE" for each in inside.steps]
+        is_shared = step.name == "WHILE" and not any(inside.problem for inside in step.inside)
+        inner = [each for inside in step.inside if is_shared for each in inside.steps]
         if one_round := sum(each.median for each in inner):
             for name, spent in time_by_type(inner).items():
                 totals[name] += step.median * spent / one_round
