@@ -16,6 +16,7 @@ from capi_tests.formats.comparing import (
 )
 from capi_tests.formats.running import run, run_legalized, run_litert
 from nnapi_py.formats.tflite.importer import import_file
+from nnapi_py.ir.errors import NnapiError
 
 SAME, VALID = 0, 1
 SCALES = np.linspace(0.002, 0.004, 6)
@@ -127,6 +128,20 @@ def test_uint8_fully_connected():
     weights, bias = Held(noise(6, 8, dtype="u1"), 0.003, 120), int8_weights(1, per_channel=False)[1]
     operands = [steps(3, 8, dtype="u1"), weights, bias]
     check("FULLY_CONNECTED", operands, [("u1", (), 0.05, 99)], FullyConnected={})
+
+
+def test_int16_products_that_nearly_cancel_are_added_exactly():
+    row, column = np.int16([[[32767, 32766]]]), np.int16([[[32765], [-32766]]])
+    operands = [Fed(row, 0.5), Fed(column, 0.5)]
+    content, arrays = one_operator("BATCH_MATMUL", operands, [("i2", (), 0.25)], BatchMatMul={})
+    assert run(import_file(content, "tflite"), *arrays)[0].item() == -1
+
+
+def test_a_complex_product_takes_no_activation():
+    operands = [Fed(np.complex64([-1 - 1j]))] * 2
+    content, _ = one_operator("MUL", operands, ["c8"], Mul={"fusedActivationFunction": 1})
+    with pytest.raises(NnapiError, match="a fused activation, which complex numbers cannot take"):
+        import_file(content, "tflite")
 
 
 def test_int16_activations_with_an_int64_bias():

@@ -81,21 +81,23 @@ def centered(tensor: Tensor, dtype: type[np.number] = np.int64) -> Array:
 
 
 def factors(input: Tensor, weights: Tensor) -> tuple[Array, Array]:
-    """Both operands as float32, unless they are plain integers."""
+    """Both operands as float32, unless they are plain integers, or int16 ones that need float64."""
     if not input.quantized:
         return input.real, weights.real
-    return centered(input, np.float32), centered(weights, np.float32)
+    exact = np.float32 if input.dtype.itemsize == 1 else np.float64
+    return centered(input, exact), centered(weights, exact)
 
 
-def sum_type(terms: int) -> type[np.floating]:
-    return np.float32 if terms <= _RUN_TERMS else np.float64
+def sum_type(terms: int, factors: Array) -> type[np.floating]:
+    return np.float32 if terms <= _RUN_TERMS and factors.dtype != np.float64 else np.float64
 
 
 def sum_in_runs(terms: int, sum_of: Callable[[slice], Array]) -> Array:
-    """Sums of `sum_type(terms)`, given a function that adds up a slice of their terms."""
+    """Sums of their `sum_type`, given a function that adds up a slice of their terms."""
     if accumulator_type() is np.float16:
         return _sum_in_half(terms, sum_of)
-    total = sum_of(slice(_RUN_TERMS)).astype(sum_type(terms), copy=False)
+    total = sum_of(slice(_RUN_TERMS))
+    total = total.astype(sum_type(terms, total), copy=False)
     for start in range(_RUN_TERMS, terms, _RUN_TERMS):
         total += sum_of(slice(start, start + _RUN_TERMS))
     return total
@@ -105,7 +107,7 @@ def _sum_in_half(terms: int, sum_of: Callable[[slice], Array]) -> Array:
     total = rounded_to_half(sum_of(slice(_HALF_RUN_TERMS)))
     for start in range(_HALF_RUN_TERMS, terms, _HALF_RUN_TERMS):
         total = rounded_to_half(total + sum_of(slice(start, start + _HALF_RUN_TERMS)))
-    return total.astype(sum_type(terms), copy=False)
+    return total.astype(sum_type(terms, total), copy=False)
 
 
 def matrix_sums(left: Array, right: Array) -> Array:

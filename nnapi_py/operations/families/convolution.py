@@ -126,7 +126,7 @@ def _slide(
     args: Mapping[str, Any], image: Array, window: Window, combine: Callable[[Array], Array]
 ) -> Array:
     depth = args["output"].shape[3]
-    dtype = sum_type(args["filter"].size // depth)
+    dtype = sum_type(args["filter"].size // depth, image)
 
     def sums_of(piece: Piece) -> Array:
         part, moved = crop(image, window, (*piece[:3], slice(None)))
@@ -262,7 +262,7 @@ class TransposeConv(_Convolution):
     @staticmethod
     def run(filter: Tensor, args: Mapping[str, Any], params: Window) -> Array:
         image, weights = _factors(args)
-        dtype = sum_type(filter.size // filter.shape[0])
+        dtype = sum_type(filter.size // filter.shape[0], image)
 
         def sums_of(piece: Piece) -> Array:
             sums = np.zeros([cut.stop - cut.start for cut in piece], dtype)

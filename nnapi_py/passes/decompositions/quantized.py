@@ -1,5 +1,6 @@
 """Quantised operations as float ones, between a DEQUANTIZE and a QUANTIZE."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ _NOT_ON_REALS = frozenset(
         QUANTIZED_LSTM RESHAPE REVERSE SELECT SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SQUEEZE
         STRIDED_SLICE TILE TRANSPOSE""".split()  # noqa: SIM905
 )
+_SUMS_OF_PRODUCTS = frozenset(
+    {Op.FULLY_CONNECTED, Op.BATCH_MATMUL, *(op for op in Op if op.name.endswith("CONV_2D"))}
+)
+_SUM_ROUNDING = 2**-23  # As a share of the largest product.
 
 
 def computes_on_steps(node: Node) -> bool:
@@ -30,6 +35,8 @@ def computes_on_steps(node: Node) -> bool:
 
 
 def real_operands(parts: Parts) -> dict[str, Any]:
+    if _outruns_float32(parts.node):
+        parts.note("its int16 result has finer steps than a float32 sum of its products can hold")
     changes = {
         name: to_float(parts.builder, value)
         for name, value in parts.args.items()
@@ -42,6 +49,20 @@ def real_operands(parts: Parts) -> dict[str, Any]:
         )
         changes["bias"] = parts.multiply(to_float(parts.builder, bias), scales)
     return changes
+
+
+def _outruns_float32(node: Node) -> bool:
+    """Whether rounding a sum of a few of its largest products could move the result by a step."""
+    output = node.outputs[0]
+    if node.op not in _SUMS_OF_PRODUCTS or output.type is not Type.TENSOR_QUANT16_SYMM:
+        return False
+    factors = [node.args.get(name) for name in ("input", "weights", "filter", "other")]
+    ranges = [
+        max(t.declared.channel_scales, default=t.scale) * np.iinfo(t.dtype).max
+        for t in factors
+        if t is not None and t.quantized
+    ]
+    return bool(math.prod(ranges) * _SUM_ROUNDING > output.scale)
 
 
 def through_floats(parts: Parts) -> list[Value]:

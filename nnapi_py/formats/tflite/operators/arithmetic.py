@@ -4,6 +4,7 @@ import functools
 
 from nnapi_py.builder import Value
 from nnapi_py.formats.tflite.call import Call, converts
+from nnapi_py.formats.tflite.records import Unsupported
 from nnapi_py.ir.enums import Op
 from nnapi_py.operations.signature import ALL_INTS
 
@@ -43,6 +44,8 @@ def _basic(call: Call) -> Value:
     op, (a, b) = Op[call.name], call.inputs()
     if a.type.code in ALL_INTS:
         return call.activate(call.add(Op.TRUNCATE_DIV if op is Op.DIV else op, a, b))
+    if a.dtype.kind == "c" and call.option("fusedActivationFunction"):
+        raise Unsupported("it has a fused activation, which complex numbers cannot take")
     if a.dtype != call.out().dtype:  # Such as the int16 product that leaves as int8.
         return call.finish(call.builder.add(op, call.real(0), call.real(1), call.fuse))
     return call.finish(call.add(op, a, b, call.fuse))
