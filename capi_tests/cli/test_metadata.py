@@ -88,6 +88,13 @@ def test_a_classifier_brings_its_labels_and_its_normalisation(nnapi):
     assert ranked(outcome) == [("b", 40), ("g", 20), ("r", 10)]
 
 
+def test_a_file_that_lost_its_archive_keeps_its_normalisation(nnapi):
+    write_classifier("", mean=(0, 10, 20), std=(1, 2, 10))
+    outcome = nnapi("run", "m.tflite", "a.png", "--json")
+    assert ranked(outcome) == [(None, 10), (None, 5), (None, 2)]
+    assert "--range" not in outcome.err
+
+
 def test_a_uint8_input_takes_the_pixels(nnapi):
     write_classifier("r\ng\nb", "u1", mean=(127.5,), std=(127.5,))
     assert ranked(nnapi("run", "m.tflite", "a.png", "--json"))[0] == ("b", 40)
@@ -97,7 +104,7 @@ def test_a_uint8_input_takes_the_pixels(nnapi):
     ("labels", "std", "problem"),
     [
         ("r\ng", 1, "its metadata has 2 labels for 3 classes"),
-        ("", 1, "its metadata is damaged: File is not a zip file"),
+        ("", 1, "their file is missing or damaged: File is not a zip file"),
         (
             "r\ng\nb",
             0,

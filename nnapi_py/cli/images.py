@@ -62,8 +62,9 @@ def _packed_span(port: Port, layout: _Layout, metadata: Metadata) -> Sequence[Ar
     """Black and white by the file's metadata. As in TFLite's libraries, uint8 takes the pixels."""
     if port.dtype == np.uint8:
         return None
-    if metadata.problem:
+    if metadata.normalizations is None:
         note(f"warning: the image may need --range, since the model cannot say: {metadata.problem}")
+        return None
     if port.name not in metadata.normalizations:
         return None
     mean, std = map(np.array, metadata.normalizations[port.name])

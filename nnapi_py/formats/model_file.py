@@ -56,9 +56,10 @@ class Normalization(NamedTuple):
 class Metadata:
     """What a file says of the meaning of its inputs and outputs, by their names."""
 
-    normalizations: Mapping[str, Normalization] = field(default_factory=dict)
+    # None if they could not be read.
+    normalizations: Mapping[str, Normalization] | None = field(default_factory=dict)
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    problem: str = ""  # Why there is none, if it could not be read.
+    problem: str = ""  # Why there are no labels, and perhaps no normalisations either.
 
 
 @dataclass(frozen=True, eq=False)

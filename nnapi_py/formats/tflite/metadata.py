@@ -36,7 +36,7 @@ def read_metadata(content: bytes) -> Metadata:
     try:
         return _read(content)
     except _DAMAGE as error:
-        return Metadata(problem=f"its metadata is damaged: {error}")
+        return Metadata(None, problem=f"its metadata is damaged: {error}")
 
 
 def _read(content: bytes) -> Metadata:
@@ -61,10 +61,12 @@ def _read(content: bytes) -> Metadata:
 
     inputs = named(_INPUTS, subgraph.Inputs, subgraph.InputsLength())
     outputs = named(_OUTPUTS, subgraph.Outputs, subgraph.OutputsLength())
-    return Metadata(
-        {name: found for name, tensor in inputs if (found := _normalization(tensor))},
-        {name: labels for name, tensor in outputs if (labels := _labels(tensor, content))},
-    )
+    normalizations = {name: found for name, tensor in inputs if (found := _normalization(tensor))}
+    try:
+        labels = {name: lines for name, tensor in outputs if (lines := _labels(tensor, content))}
+    except _DAMAGE as error:  # Tools that rewrite a model keep its metadata and drop the archive.
+        return Metadata(normalizations, problem=f"their file is missing or damaged: {error}")
+    return Metadata(normalizations, labels)
 
 
 def _normalization(tensor: Table) -> Normalization | None:
