@@ -8,6 +8,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import numpy
+
 import nnapi_py
 import nnapi_py_native
 
@@ -66,7 +68,7 @@ class Environment:
     def borrow_packages(self):
         """Install without pip: copy the compiled parts, and point at the rest."""
         shutil.copytree(Path(nnapi_py_native.__file__).parent, self.package)
-        borrowed = [Path(nnapi_py.__file__).parents[1], sysconfig.get_path("platlib")]
+        borrowed = [Path(package.__file__).parents[1] for package in (nnapi_py, numpy)]
         (self.site / "borrowed.pth").write_text("".join(f"{path}\n" for path in borrowed))
         return self
 
