@@ -10,7 +10,12 @@
 
 /* The terms in a run. The longer is the most that keeps within 1e-5, for loops that are bound by
  * arithmetic. The shorter leaves room for sums of sums. */
-enum { PRODUCTS_PER_RUN = 160, TERMS_PER_RUN = 64 };
+enum { TERMS_PER_RUN = 64 };
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+enum { PRODUCTS_PER_RUN = 160 };
+#else /* Each term is rounded twice: as a product, and in the sum. */
+enum { PRODUCTS_PER_RUN = 80 };
+#endif
 
 /* What rounding keeps out of the total stays in the partial sum, as in Kahan's summation. */
 SPECIALIZED void carry(vfloat* total, vfloat* partial) {
