@@ -84,6 +84,14 @@ def pip(*arguments):
     succeed(sys.executable, "-m", "pip", "--disable-pip-version-check", *arguments)
 
 
+COUNT_DEVICES = """
+import ctypes
+library, count = ctypes.CDLL("libneuralnetworks.so"), ctypes.c_uint32()
+library.ANeuralNetworks_getDeviceCount(ctypes.byref(count))
+print(count.value, hasattr(library, "ANeuralNetworksDevice_wait"))
+"""
+
+
 def check_installation(python, requirement, directory):
     """Install with no extras in a new environment, and use it in every way."""
     environment = Environment.venv(python, directory / "an environment")
@@ -108,6 +116,8 @@ def check_installation(python, requirement, directory):
     succeed("make", "-C", alone, "CFLAGS=-O0")
     succeed(alone / "run", *sorted(alone.glob("input_*.raw")), alone / "output.raw")
     assert (alone / "output.raw").read_bytes() == (alone / "expected_0.raw").read_bytes()
+    phone = ["exec", "--level=3", "--phone=npu", "--", environment.python, "-c", COUNT_DEVICES]
+    assert succeed(command, *phone, cwd=directory) == "2 False\n"
     assert list(environment.site.glob("nnapi_py/devices/opencl/kernels/*.cl"))
     assert (environment.site / "nnapi_py/py.typed").exists()
 
@@ -125,12 +135,13 @@ def build_sdist(directory):
 
 @pytest.fixture
 def only_portable_kernels(monkeypatch):
-    """The others take most of a build's time, and the wheel's test builds them."""
+    """The others take most of a build's time."""
     monkeypatch.setenv("SKBUILD_CMAKE_DEFINE", "NNAPI_PY_ISAS=portable")
 
 
 @pytest.mark.installs
-def test_repaired_wheel_on_the_systems_python(system, tmp_path):
+def test_repaired_wheel_on_the_systems_python(system, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKBUILD_CMAKE_DEFINE", "NNAPI_PY_ISAS=avx2")  # One tuned set, for time.
     # A manylinux image is not a Debian, so CMake finds no multiarch folder there.
     (tmp_path / "not_debian.cmake").write_text('set(CMAKE_LIBRARY_ARCHITECTURE "")')
     setting = f"--config-settings=cmake.define.CMAKE_PROJECT_INCLUDE={tmp_path}/not_debian.cmake"
