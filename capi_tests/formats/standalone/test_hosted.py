@@ -164,7 +164,8 @@ def test_run_takes_and_gives_the_state_last(export):
     assert exported.run(np.array([10, 10], "f4"))[0].tolist() == [21, 22]
 
 
-def test_another_processor(export):
+def test_another_processor(export, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)  # It would name this machine's compiler.
     require("aarch64-linux-gnu-gcc", "qemu-aarch64")
     exported = export(negation(), "--isa", "neondot").make(QUICK, "LDFLAGS=-static")
     noise(2).tofile("in")
