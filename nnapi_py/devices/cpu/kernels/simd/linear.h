@@ -27,6 +27,8 @@ SPECIALIZED void prefetch_weights(const char* weights, int step_bytes, uintptr_t
                                   size_t prefetch_step, struct tile_shape shape) {
     if (shape.rows > STREAMING_ROWS) {
         __builtin_prefetch((const void*)*ahead, 0, 2);
+        /* With wide steps and few tiles to a panel, one line a turn would skip every other. */
+        if (step_bytes > 128) __builtin_prefetch((const void*)(*ahead + prefetch_step / 2), 0, 2);
         *ahead += prefetch_step;
         return;
     }
